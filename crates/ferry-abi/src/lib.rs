@@ -1,0 +1,10 @@
+//! Versioned formats that Ferry's compiler and runtime share.
+//!
+//! Objects and programs outlive the compiler that made them, so a change to anything here either
+//! keeps old data readable or raises that format's version.
+
+pub mod formula;
+pub mod image;
+pub mod map;
+pub mod side_table;
+pub mod unit;

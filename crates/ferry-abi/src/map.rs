@@ -1,0 +1,28 @@
+//! The operands of the runtime's mapping calls. `docs/region-ir.md` lists the calls.
+
+/// The `device` operand of a construct with no `device` clause.
+pub const DEFAULT_DEVICE: i64 = i64::MIN;
+/// `omp_initial_device`. Also the `device` operand of a construct whose `if` clause is false.
+pub const INITIAL_DEVICE: i64 = -1;
+/// The `argument` operand of an item that no kernel parameter depends on.
+pub const NO_ARGUMENT: i32 = -1;
+
+bitflags::bitflags! {
+    /// What to do with one item. With neither `TO` nor `FROM` it is `alloc` or `release`.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct MapFlags: u32 {
+        const TO = 1;
+        const FROM = 1 << 1;
+        const ALWAYS = 1 << 2;
+        const DELETE = 1 << 3;
+        const PRESENT = 1 << 4;
+        const CLOSE = 1 << 5;
+        /// No clause names the item. If part of it is already mapped, only that part is used.
+        const IMPLICIT = 1 << 6;
+        /// `firstprivate`: the kernel gets a copy that is not entered in the mapping table.
+        const PRIVATE = 1 << 7;
+        /// A member of the struct at `base`. All members of one struct in one list share one
+        /// allocation, from the lowest to the highest.
+        const MEMBER = 1 << 8;
+    }
+}

@@ -1,0 +1,227 @@
+//! What an image's PTX can't say: how to launch each kernel, and the source behind its variables
+//! and barriers.
+
+use crate::formula::Formula;
+use ferry_diagnostic::Location;
+use serde::{Deserialize, Serialize};
+
+pub const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SideTable {
+    pub version: u32,
+    /// In the order of the `cpu` image's kernels.
+    pub kernels: Vec<Kernel>,
+    /// In the order of the `cpu` image's variables.
+    pub globals: Vec<Global>,
+    /// The entry name for each row of the device array [`ADDRESS_TABLE`].
+    pub addresses: Vec<String>,
+    /// Indexed by the annotations in the PTX.
+    pub variables: Vec<Variable>,
+    /// Indexed by the annotations in the PTX.
+    pub barriers: Vec<Barrier>,
+    /// The clauses of the program's `requires` directives.
+    pub requires: Vec<String>,
+}
+
+/// A device array of one 64-bit word for each of [`SideTable::addresses`], which the runtime sets
+/// to the entry's host address when it loads the image. Indirect calls translate through it.
+pub const ADDRESS_TABLE: &str = "__ferry_host_addresses";
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Kernel {
+    /// The name of its offload entry.
+    pub name: String,
+    /// The name of its PTX entry.
+    pub symbol: String,
+    pub location: Location,
+    pub role: Role,
+    pub mode: Mode,
+    /// What kept it from each cheaper mode.
+    pub mode_reasons: Vec<Remark>,
+    pub grid: Grid,
+    /// The most threads that its `parallel` regions ask for.
+    pub threads: Threads,
+    /// The PTX entry's parameters, in order.
+    pub parameters: Vec<Parameter>,
+    /// Bytes of [`Parameter::ReductionScratch`] for each team.
+    pub reduction_bytes: u64,
+    /// Bytes of its static team record.
+    pub record_bytes: u64,
+    /// Whether it allocates on the data-sharing stack.
+    pub uses_sharing_stack: bool,
+    /// Whether its call stack has no bound that `ptxas` can compute.
+    pub recursive: bool,
+    pub shared_bytes: u64,
+    /// Indices into [`SideTable::variables`] of those that left the stack.
+    pub globalized: Vec<u32>,
+    /// Barriers in its code.
+    pub barrier_count: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    #[default]
+    Region,
+    /// Run once on each device, without arguments, when the image is loaded there.
+    Constructor,
+    /// Run once on each device that loaded the image, when it is unregistered.
+    Destructor,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    #[default]
+    Flat,
+    Spmd,
+    Generic,
+}
+
+/// How a GPU launch is shaped. Except under `Cover`, grid and block are one-dimensional, and the
+/// kernel is right for any numbers of teams and threads.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Grid {
+    /// No `teams` construct: one team.
+    #[default]
+    OneTeam,
+    /// One thread for each iteration, and no loop. `trips` has one to three entries, for x, y and z.
+    /// The kernel can't observe the grid, so any block shape serves, and a space that is too large
+    /// for one grid takes several launches, told apart by [`Parameter::First`].
+    Cover { trips: Vec<Formula> },
+    /// Iterations are spread over all threads of all teams.
+    OverThreads { trips: Option<Formula> },
+    /// Iterations, if there is a `distribute` loop, are spread over teams.
+    OverTeams { trips: Option<Formula> },
+}
+
+/// A `thread_limit` clause sets the team size, unless the kernel is `Serial`. Else this does.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Threads {
+    /// No `parallel` region: one thread.
+    #[default]
+    Serial,
+    /// No `num_threads` clause. `useful` is the most that a region's loop can keep busy.
+    Any { useful: Option<Formula> },
+    /// The largest `num_threads`.
+    Requested(Formula),
+    /// A `num_threads` whose value only the kernel knows: as many as the device allows.
+    Unknown,
+}
+
+/// Every parameter is passed from a 64-bit word, of which the entry may declare only the low bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Parameter {
+    /// That argument of the launch, after mapping.
+    Argument(u32),
+    /// Under [`Grid::Cover`], this launch's first iteration along an axis.
+    First(u8),
+    /// Under [`Grid::Cover`], this launch's iterations along an axis; at most 2^31.
+    Count(u8),
+    /// The value of `omp_get_thread_limit`.
+    ThreadLimit,
+    DeviceNumber,
+    DeviceCount,
+    /// Device memory of [`Kernel::reduction_bytes`] for each team, aligned to 256.
+    ReductionScratch,
+    /// The address of a 32-bit word that is zero at launch, and that the kernel leaves zero.
+    ReductionCounter,
+    /// The address of `SlotCount` 32-bit words that are zero at launch and left zero. A team claims
+    /// a slot by setting one.
+    SlotFlags,
+    /// At least the number of teams of this launch that can be resident at once.
+    SlotCount,
+    /// The address of the slots, aligned to 256. Each holds a team's record (rounded up to 256
+    /// bytes) and then, if the kernel uses one, its data-sharing stack.
+    Slots,
+    /// The bytes from one slot to the next, a multiple of 256.
+    SlotBytes,
+}
+
+/// A `declare target` variable.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Global {
+    /// The name of its offload entry.
+    pub name: String,
+    /// The name of its PTX variable.
+    pub symbol: String,
+    pub source_name: String,
+    pub size: u64,
+    /// The device variable is only a pointer, which the runtime keeps at the device address of the
+    /// entry's host address: for `link` variables, and those that another image defines.
+    pub indirect: bool,
+}
+
+/// A local variable of device code.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Variable {
+    pub name: String,
+    pub location: Location,
+    /// `None` where it is known only at run time.
+    pub size: Option<u64>,
+    pub home: Home,
+    /// The steps by which another thread comes to reach it.
+    pub escape: Vec<Remark>,
+    /// Why it has no cheaper home.
+    pub reason: String,
+    /// The change that would avoid the cost.
+    pub advice: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Home {
+    #[default]
+    Stack,
+    SharedMemory,
+    TeamRecord,
+    SharingStack,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Remark {
+    pub location: Location,
+    pub text: String,
+}
+
+/// The construct behind the barrier instructions annotated `// ferry.barrier INDEX`. Threads that
+/// meet at barriers of different indices have diverged.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Barrier {
+    pub location: Location,
+    /// In words, such as "the end of a `parallel` region".
+    pub construct: String,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum SideTableError {
+    #[error("its side table is corrupt: {0}")]
+    Corrupt(#[from] serde_json::Error),
+    #[error("its side table has format version {0}, but this Ferry reads version {VERSION}")]
+    UnknownVersion(u32),
+}
+
+impl SideTable {
+    pub fn to_json(&self) -> Vec<u8> {
+        serde_json::to_vec(self).expect("a side table is plain data")
+    }
+
+    pub fn from_json(json: &[u8]) -> Result<Self, SideTableError> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u32,
+        }
+        match serde_json::from_slice::<Versioned>(json)?.version {
+            VERSION => Ok(serde_json::from_slice(json)?),
+            other => Err(SideTableError::UnknownVersion(other)),
+        }
+    }
+}

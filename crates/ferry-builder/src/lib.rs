@@ -1,0 +1,1 @@
+//! Builds OpenMP constructs in LLVM IR, for any source language.

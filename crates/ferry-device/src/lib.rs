@@ -1,0 +1,1 @@
+//! The device link: from region IR to PTX and cpu code.

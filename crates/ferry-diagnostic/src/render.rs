@@ -1,0 +1,93 @@
+//! Turns a diagnostic into text, quoting the source files that can still be read.
+
+use crate::{Diagnostic, Location, Severity};
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use std::io::{IsTerminal, Write};
+use std::ops::Range;
+
+impl Diagnostic {
+    /// Writes the message to standard error, in colour on a terminal unless `NO_COLOR` is set.
+    pub fn emit(&self) {
+        let mut stderr = std::io::stderr().lock();
+        let colour =
+            stderr.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|v| v.is_empty());
+        // There is nowhere left to report a failure to write to standard error.
+        let _ = writeln!(stderr, "{}", self.render(colour));
+    }
+
+    pub fn render(&self, colour: bool) -> String {
+        let level = match self.severity {
+            Severity::Error => Level::ERROR,
+            Severity::Warning => Level::WARNING,
+        };
+        let mut title = level.primary_title(&self.message);
+        if let Some(kind) = &self.kind {
+            title = title.id(kind);
+        }
+        let quotes: Vec<Option<Quote>> =
+            self.labels.iter().map(|l| Quote::read(&l.location)).collect();
+        let mut group = Group::with_title(title);
+        for (index, (label, quote)) in self.labels.iter().zip(&quotes).enumerate() {
+            let location = &label.location;
+            let kind = if index == 0 { AnnotationKind::Primary } else { AnnotationKind::Context };
+            let text = Some(label.text.as_str()).filter(|text| !text.is_empty());
+            if let Some(quote) = quote {
+                let snippet = Snippet::source(&quote.line).line_start(location.line as usize);
+                let annotation = kind.span(quote.span.clone()).label(text);
+                group = group.element(snippet.path(&location.file).annotation(annotation));
+            } else {
+                group = group.element(Origin::path(location.to_string()));
+                if let Some(text) = text {
+                    group = group.element(Level::NOTE.message(text));
+                }
+            }
+        }
+        let notes = self.notes.iter().map(|note| Level::NOTE.message(note));
+        let help = self.help.iter().map(|help| Level::HELP.message(help));
+        let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
+        renderer.render(&[group.elements(notes.chain(help))])
+    }
+}
+
+/// A source line, and the word in it that a location points to.
+struct Quote {
+    line: String,
+    span: Range<usize>,
+}
+
+impl Quote {
+    fn read(location: &Location) -> Option<Self> {
+        let path = std::path::Path::new(&location.file);
+        let bytes = std::fs::read(Some(path).filter(|path| path.is_file())?).ok()?;
+        let raw = bytes.split(|&byte| byte == b'\n').nth(location.line.checked_sub(1)? as usize)?;
+        let line = String::from_utf8_lossy(raw).trim_end().to_owned();
+        if location.column == 0 {
+            return Some(Self { span: line.len() - line.trim_start().len()..line.len(), line });
+        }
+        let before = String::from_utf8_lossy(raw.get(..location.column as usize - 1)?).len();
+        let start = line.floor_char_boundary(before);
+        let rest = &line[start..];
+        let word = rest.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(rest.len());
+        let length = word.max(rest.chars().next().map_or(0, char::len_utf8));
+        Some(Self { span: start..start + length, line })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Diagnostic, Location};
+
+    #[test]
+    fn a_missing_file_is_still_named() {
+        let error = Diagnostic::error("bad").kind("race").at(Location::new("gone.c", 4, 2));
+        let text = error.render(false);
+        assert!(text.starts_with("error[race]: bad"), "{text}");
+        assert!(text.contains("gone.c:4:2"), "{text}");
+    }
+
+    #[test]
+    fn the_source_line_is_quoted() {
+        let text = Diagnostic::error("bad").at(Location::new("Cargo.toml", 1, 2)).render(false);
+        assert!(text.contains("1 | [package]\n  |  ^^^^^^^"), "{text}");
+    }
+}

@@ -1,0 +1,1 @@
+//! OpenMP directives and clauses: one table, and its parser.

@@ -1,0 +1,1 @@
+//! Thin handles over LLVM's C API, for passes that rewrite IR.

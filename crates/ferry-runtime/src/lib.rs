@@ -1,0 +1,1 @@
+//! Mapping, launches and the three devices.

@@ -1,0 +1,1 @@
+//! Parses, executes and checks PTX.

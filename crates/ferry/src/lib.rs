@@ -1,0 +1,1 @@
+//! An OpenMP offloading compiler for C and C++.
