@@ -1,0 +1,120 @@
+//! What the rest of the runtime needs of a device.
+//!
+//! A device knows nothing of mapping. Each host thread has a queue of its own on each device:
+//! copies and launches from one thread run in order, and may still be running until that thread
+//! calls [`Device::wait`]. A device that does its work at once needs no queue.
+
+use crate::image::Image;
+use crate::text::Text;
+use ferry_diagnostic::Diagnostic;
+use std::sync::Arc;
+
+pub type DeviceAddress = u64;
+pub type Result<T, E = DeviceError> = std::result::Result<T, E>;
+
+/// The alignment of device memory.
+pub const ALIGNMENT: usize = 256;
+/// The most threads that a team can have.
+pub const MAX_THREADS: u32 = 1024;
+
+/// One device. Many host threads use it at once.
+pub trait Device: Send + Sync {
+    /// Whether freed memory may be kept and used again without the device's knowledge.
+    fn allows_pooling(&self) -> bool {
+        true
+    }
+
+    /// Returns an address that is `request.offset` past a multiple of [`ALIGNMENT`].
+    fn allocate(&self, request: &Allocation) -> Result<DeviceAddress>;
+
+    /// Frees an allocation that no queued work uses. `site` is the directive that frees it.
+    fn free(&self, address: DeviceAddress, size: usize, site: Text) -> Result<()>;
+
+    /// `from` may be changed or freed as soon as this returns.
+    fn copy_to_device(&self, to: DeviceAddress, from: &[u8]) -> Result<()>;
+
+    /// Runs after the thread's queued work, and returns when `to` is filled.
+    fn copy_from_device(&self, to: &mut [u8], from: DeviceAddress) -> Result<()>;
+
+    /// The two ranges don't overlap.
+    fn copy_within(&self, to: DeviceAddress, from: DeviceAddress, size: usize) -> Result<()>;
+
+    /// Waits for all that the calling thread has queued.
+    fn wait(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Makes an image's kernels runnable, and gives its variables storage with their initial values.
+    fn load(&self, image: &Arc<Image>) -> Result<Box<dyn LoadedImage>>;
+
+    /// Lets kernels use any host address, for `requires unified_shared_memory`, or says why not.
+    fn share_host_memory(&self) -> Result<(), String>;
+}
+
+/// An image on one device. Dropping it unloads it.
+pub trait LoadedImage: Send + Sync {
+    /// The storage of `table.globals[index]`: for an indirect one, of the pointer.
+    fn global_address(&self, index: usize) -> Result<DeviceAddress>;
+
+    /// The array [`ferry_abi::side_table::ADDRESS_TABLE`], if kernels translate through one.
+    fn address_table(&self) -> Result<Option<DeviceAddress>>;
+
+    /// Queues a kernel.
+    fn launch(&self, launch: &Launch<'_>) -> Result<Shape>;
+}
+
+/// A request for device memory.
+#[derive(Clone, Copy, Debug)]
+pub struct Allocation {
+    /// Never zero.
+    pub size: usize,
+    /// Less than [`ALIGNMENT`], and zero on a device that allows pooling.
+    pub offset: usize,
+    /// What the source calls it.
+    pub name: Text,
+    /// The directive that asks for it.
+    pub site: Text,
+    /// The host address that it stands for, if it is a mapping.
+    pub host: Option<usize>,
+}
+
+/// A request to run a kernel.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Launch<'a> {
+    /// An index into `table.kernels`.
+    pub kernel: usize,
+    /// One word for each argument, with device addresses already in place.
+    pub arguments: &'a [u64],
+    /// The `num_teams` clause: granted exactly.
+    pub num_teams: Option<u32>,
+    /// The `thread_limit` clause, cut to [`MAX_THREADS`]: granted exactly.
+    pub thread_limit: Option<u32>,
+    /// `OMP_NUM_TEAMS` or its setter: an upper bound where there is no clause.
+    pub max_teams: Option<u32>,
+    /// `OMP_TEAMS_THREAD_LIMIT` or its setter: an upper bound where there is no clause.
+    pub max_threads: Option<u32>,
+    pub device_number: u32,
+    pub device_count: u32,
+}
+
+/// How a kernel was run, for the log and the profile.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Shape {
+    pub teams: u64,
+    pub threads: u32,
+}
+
+#[derive(Debug)]
+pub enum DeviceError {
+    OutOfMemory,
+    /// The program stops with this message and exit status 1.
+    Failed(Box<Diagnostic>),
+    /// The simulator found a bug, and can't go on: the program stops with exit status 66.
+    Finding(Box<Diagnostic>),
+}
+
+impl From<Diagnostic> for DeviceError {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self::Failed(Box::new(diagnostic))
+    }
+}
