@@ -1,0 +1,165 @@
+// What LLVM's C API lacks. src/shim.rs declares these functions.
+
+#include "llvm/IR/Constants.h"
+#include "llvm/IR/DebugInfoMetadata.h"
+#include "llvm/IR/Instructions.h"
+#include "llvm/IR/Module.h"
+#include "llvm/IR/Operator.h"
+#include "llvm/IR/ReplaceConstant.h"
+#include "llvm/Linker/Linker.h"
+#include "llvm/Target/TargetMachine.h"
+#include "llvm/Transforms/Utils/Cloning.h"
+#include "llvm/Transforms/Utils/Local.h"
+#include "llvm/Transforms/Utils/ModuleUtils.h"
+
+using namespace llvm;
+
+extern "C" {
+
+LLVMValueRef FerryCloneFunction(LLVMValueRef function) {
+  ValueToValueMapTy map;
+  return wrap(CloneFunction(unwrap<Function>(function), map));
+}
+
+LLVMBasicBlockRef FerrySplitBlock(LLVMValueRef first) {
+  auto *instruction = unwrap<Instruction>(first);
+  return wrap(instruction->getParent()->splitBasicBlock(instruction));
+}
+
+bool FerryInlineCall(LLVMValueRef call) {
+  InlineFunctionInfo info;
+  return InlineFunction(*unwrap<CallBase>(call), info, /*MergeAttributes=*/true).isSuccess();
+}
+
+LLVMValueRef FerryInvokeToCall(LLVMValueRef invoke) {
+  return wrap(changeToCall(unwrap<InvokeInst>(invoke)));
+}
+
+void FerryChangeToUnreachable(LLVMValueRef first) {
+  changeToUnreachable(unwrap<Instruction>(first));
+}
+
+void FerryRemoveDeadBlocks(LLVMValueRef handle) {
+  auto *function = unwrap<Function>(handle);
+  for (BasicBlock &block : *function) {
+    SimplifyInstructionsInBlock(&block);
+    ConstantFoldTerminator(&block);
+  }
+  removeUnreachableBlocks(*function);
+}
+
+void FerryMoveBefore(LLVMValueRef instruction, LLVMValueRef before) {
+  unwrap<Instruction>(instruction)->moveBefore(unwrap<Instruction>(before)->getIterator());
+}
+
+void FerryMoveBody(LLVMValueRef from, LLVMValueRef to) {
+  auto *source = unwrap<Function>(from), *target = unwrap<Function>(to);
+  target->splice(target->end(), source);
+  target->setSubprogram(source->getSubprogram());
+  source->setSubprogram(nullptr);
+}
+
+void FerryDeleteBody(LLVMValueRef handle) {
+  auto *function = unwrap<Function>(handle);
+  function->deleteBody();
+  function->setComdat(nullptr);
+}
+
+bool FerryMaterialize(LLVMValueRef function) {
+  return !errorToBool(unwrap<Function>(function)->materialize());
+}
+
+bool FerryMaterializeAll(LLVMModuleRef module) {
+  return !errorToBool(unwrap(module)->materializeAll());
+}
+
+bool FerryLinkNeeded(LLVMModuleRef into, LLVMModuleRef from) {
+  return !Linker::linkModules(*unwrap(into), std::unique_ptr<Module>(unwrap(from)),
+                              Linker::LinkOnlyNeeded);
+}
+
+void FerryExpandConstantUsers(LLVMValueRef constant) {
+  convertUsersOfConstantsToInstructions({unwrap<Constant>(constant)});
+}
+
+void FerryRemoveDeadConstantUsers(LLVMValueRef constant) {
+  unwrap<Constant>(constant)->removeDeadConstantUsers();
+}
+
+bool FerryHasAddressTaken(LLVMValueRef function) {
+  return unwrap<Function>(function)->hasAddressTaken(nullptr, false, true, /*IgnoreLLVMUsed=*/true);
+}
+
+bool FerryConstantOffset(LLVMModuleRef module, LLVMValueRef gep, int64_t *offset) {
+  APInt total(64, 0);
+  bool known = unwrap<GEPOperator>(gep)->accumulateConstantOffset(unwrap(module)->getDataLayout(), total);
+  *offset = total.getSExtValue();
+  return known;
+}
+
+void FerrySetGlobalAttribute(LLVMValueRef global, const char *key, const char *value) {
+  unwrap<GlobalVariable>(global)->addAttribute(key, value);
+}
+
+LLVMAttributeRef FerryGetGlobalAttribute(LLVMValueRef global, const char *key) {
+  return wrap(unwrap<GlobalVariable>(global)->getAttribute(key));
+}
+
+void FerryAddConstructor(LLVMModuleRef module, LLVMValueRef function, int priority) {
+  appendToGlobalCtors(*unwrap(module), unwrap<Function>(function), priority);
+}
+
+void FerryAddUsed(LLVMModuleRef module, LLVMValueRef global) {
+  appendToUsed(*unwrap(module), {unwrap<GlobalValue>(global)});
+}
+
+void FerryEraseNamedMetadata(LLVMModuleRef module, const char *name) {
+  if (NamedMDNode *node = unwrap(module)->getNamedMetadata(name))
+    node->eraseFromParent();
+}
+
+// A compile unit's emission kind has no setter, so each unit gets a twin.
+void FerrySetEmissionKind(LLVMModuleRef handle, unsigned kind) {
+  Module *module = unwrap(handle);
+  NamedMDNode *units = module->getNamedMetadata("llvm.dbg.cu");
+  if (!units)
+    return;
+  DenseMap<DICompileUnit *, DICompileUnit *> twins;
+  for (unsigned i = 0; i < units->getNumOperands(); i++) {
+    auto *unit = cast<DICompileUnit>(units->getOperand(i));
+    auto *twin = DICompileUnit::getDistinct(
+        module->getContext(), unit->getSourceLanguage(), unit->getFile(), unit->getProducer(),
+        unit->isOptimized(), "", 0, "", static_cast<DICompileUnit::DebugEmissionKind>(kind),
+        nullptr, nullptr, nullptr, nullptr, nullptr, 0, false, false,
+        DICompileUnit::DebugNameTableKind::None, false, "", "");
+    twins[unit] = twin;
+    units->setOperand(i, twin);
+  }
+  auto adopt = [&](DISubprogram *subprogram) {
+    if (auto *twin = subprogram ? twins.lookup(subprogram->getUnit()) : nullptr)
+      subprogram->replaceUnit(twin);
+  };
+  for (Function &function : *module) {
+    adopt(function.getSubprogram());
+    for (BasicBlock &block : function)
+      for (Instruction &instruction : block)
+        for (DILocation *at = instruction.getDebugLoc().get(); at; at = at->getInlinedAt())
+          adopt(at->getScope()->getSubprogram());
+  }
+}
+
+// The C API's default is the obsolete .ctors section.
+void FerryUseInitArray(TargetMachine *machine) { machine->Options.UseInitArray = true; }
+
+void FerryEraseGlobal(LLVMValueRef global) { unwrap<GlobalValue>(global)->eraseFromParent(); }
+
+LLVMMetadataRef FerryDistinctNode(LLVMContextRef context) {
+  return wrap(MDNode::getDistinct(*unwrap(context), {}));
+}
+
+const char *FerryScopeName(LLVMMetadataRef scope, size_t *length) {
+  StringRef name = unwrap<DILocalScope>(scope)->getSubprogram()->getName();
+  *length = name.size();
+  return name.data();
+}
+}

@@ -1,0 +1,282 @@
+//! Functions, their blocks, and the attributes of functions and calls.
+
+use crate::shim::*;
+use crate::{
+    Builder, Module, Opcode, TargetMachine, Type, Value, c_text, collect, copy_text, module,
+};
+use llvm_sys::core::*;
+use llvm_sys::prelude::*;
+use llvm_sys::transforms::pass_builder::LLVMRunPassesOnFunction;
+use std::mem::ManuallyDrop;
+use std::ptr::null_mut;
+
+/// A function. It dereferences to its [`Value`].
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub struct Function(pub(crate) Value);
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[repr(transparent)]
+pub struct Block(pub(crate) LLVMBasicBlockRef);
+
+/// What an attribute is attached to.
+#[derive(Clone, Copy)]
+pub enum Position {
+    Function,
+    Result,
+    Parameter(usize),
+}
+
+impl std::ops::Deref for Function {
+    type Target = Value;
+
+    fn deref(&self) -> &Value {
+        &self.0
+    }
+}
+
+impl Function {
+    pub fn module(self) -> ManuallyDrop<Module> {
+        Module::borrowed(llvm!(LLVMGetGlobalParent(self.raw())))
+    }
+
+    pub fn is_intrinsic(self) -> bool {
+        llvm!(LLVMGetIntrinsicID(self.raw())) != 0
+    }
+
+    pub fn has_address_taken(self) -> bool {
+        llvm!(FerryHasAddressTaken(self.raw()))
+    }
+
+    pub fn parameters(self) -> Vec<Value> {
+        collect(llvm!(LLVMGetFirstParam(self.raw())), LLVMGetNextParam, Value)
+    }
+
+    pub fn blocks(self) -> Vec<Block> {
+        collect(llvm!(LLVMGetFirstBasicBlock(self.raw())), LLVMGetNextBasicBlock, Block)
+    }
+
+    pub fn entry(self) -> Block {
+        assert!(!self.is_declaration(), "{self:?} has no body");
+        Block(llvm!(LLVMGetEntryBasicBlock(self.raw())))
+    }
+
+    pub fn instructions(self) -> Vec<Value> {
+        self.blocks().into_iter().flat_map(Block::instructions).collect()
+    }
+
+    /// The calls and invokes in it.
+    pub fn calls(self) -> Vec<Value> {
+        self.instructions().into_iter().filter(|instruction| instruction.is_call()).collect()
+    }
+
+    /// The direct calls of it.
+    pub fn call_sites(self) -> Vec<Value> {
+        self.users().into_iter().filter(|user| user.callee() == Some(self)).collect()
+    }
+
+    pub fn add_block(self, name: &str) -> Block {
+        let context = llvm!(LLVMGetValueContext(self.raw()));
+        Block(llvm!(LLVMAppendBasicBlockInContext(context, self.raw(), c_text(name).as_ptr())))
+    }
+
+    /// A copy in the same module, with debug info of its own.
+    pub fn duplicate(self, name: &str) -> Self {
+        let copy = Self(Value(llvm!(FerryCloneFunction(self.raw()))));
+        copy.set_name(name);
+        copy
+    }
+
+    /// Moves the blocks and debug info into a function that has none. Uses of the old parameters
+    /// are the caller's to replace.
+    pub fn move_body_to(self, other: Self) {
+        llvm!(FerryMoveBody(self.raw(), other.raw()));
+    }
+
+    pub fn delete_body(self) {
+        llvm!(FerryDeleteBody(self.raw()));
+    }
+
+    pub fn materialize(self) -> Result<(), String> {
+        module::check(llvm!(FerryMaterialize(self.raw())))
+    }
+
+    /// Folds constants and branches on them, and erases the blocks that are then unreachable.
+    pub fn remove_dead_blocks(self) {
+        llvm!(FerryRemoveDeadBlocks(self.raw()));
+    }
+
+    /// Runs a pipeline of function passes, in `opt`'s syntax.
+    pub fn run_passes(self, pipeline: &str, machine: Option<&TargetMachine>) -> Result<(), String> {
+        module::run_passes(pipeline, machine, |passes, machine, options| {
+            llvm!(LLVMRunPassesOnFunction(self.raw(), passes, machine, options))
+        })
+    }
+
+    pub fn personality(self) -> Option<Value> {
+        let present = llvm!(LLVMHasPersonalityFn(self.raw())) != 0;
+        present.then(|| Value(llvm!(LLVMGetPersonalityFn(self.raw()))))
+    }
+
+    pub fn set_personality(self, personality: Option<Value>) {
+        llvm!(LLVMSetPersonalityFn(self.raw(), personality.map_or(null_mut(), Value::raw)));
+    }
+
+    pub fn set_calling_convention(self, convention: u32) {
+        llvm!(LLVMSetFunctionCallConv(self.raw(), convention));
+    }
+
+    pub fn remove_attribute(self, key: &str) {
+        let (index, start) = (Position::Function.index(), key.as_ptr().cast());
+        llvm!(LLVMRemoveStringAttributeAtIndex(self.raw(), index, start, key.len() as u32));
+    }
+}
+
+impl Position {
+    pub(crate) fn index(self) -> u32 {
+        match self {
+            Self::Function => u32::MAX,
+            Self::Result => 0,
+            Self::Parameter(index) => index as u32 + 1,
+        }
+    }
+}
+
+/// *Flags* are the attributes that LLVM itself defines, such as `noinline` or `align`. These
+/// methods serve functions and calls alike.
+impl Value {
+    fn flag(self, position: Position, name: &str) -> LLVMAttributeRef {
+        let get =
+            if self.is_call() { LLVMGetCallSiteEnumAttribute } else { LLVMGetEnumAttributeAtIndex };
+        llvm!(get(self.0, position.index(), flag_kind(name)))
+    }
+
+    pub(crate) fn attach(self, position: Position, attribute: LLVMAttributeRef) {
+        let add = if self.is_call() { LLVMAddCallSiteAttribute } else { LLVMAddAttributeAtIndex };
+        llvm!(add(self.0, position.index(), attribute));
+    }
+
+    pub fn has_flag(self, name: &str) -> bool {
+        self.has_flag_at(Position::Function, name)
+    }
+
+    pub fn has_flag_at(self, position: Position, name: &str) -> bool {
+        !self.flag(position, name).is_null()
+    }
+
+    pub fn flag_value(self, position: Position, name: &str) -> Option<u64> {
+        let flag = self.flag(position, name);
+        (!flag.is_null()).then(|| llvm!(LLVMGetEnumAttributeValue(flag)))
+    }
+
+    /// The type in a flag such as `byval`.
+    pub fn flag_type(self, position: Position, name: &str) -> Option<Type> {
+        let flag = self.flag(position, name);
+        (!flag.is_null()).then(|| Type(llvm!(LLVMGetTypeAttributeValue(flag))))
+    }
+
+    pub fn add_flag(self, name: &str) {
+        self.add_flag_at(Position::Function, name, 0);
+    }
+
+    pub fn add_flag_at(self, position: Position, name: &str, value: u64) {
+        let context = llvm!(LLVMGetValueContext(self.0));
+        self.attach(position, llvm!(LLVMCreateEnumAttribute(context, flag_kind(name), value)));
+    }
+
+    pub fn remove_flag(self, name: &str) {
+        self.remove_flag_at(Position::Function, name);
+    }
+
+    pub fn remove_flag_at(self, position: Position, name: &str) {
+        let remove = if self.is_call() {
+            LLVMRemoveCallSiteEnumAttribute
+        } else {
+            LLVMRemoveEnumAttributeAtIndex
+        };
+        llvm!(remove(self.0, position.index(), flag_kind(name)));
+    }
+
+    /// Adds all the attributes that another function or call has at a position.
+    pub fn copy_attributes(self, position: Position, from: Self, from_position: Position) {
+        let index = from_position.index();
+        let count = if from.is_call() {
+            LLVMGetCallSiteAttributeCount
+        } else {
+            LLVMGetAttributeCountAtIndex
+        };
+        let list =
+            if from.is_call() { LLVMGetCallSiteAttributes } else { LLVMGetAttributesAtIndex };
+        let mut attributes = vec![null_mut(); llvm!(count(from.0, index)) as usize];
+        llvm!(list(from.0, index, attributes.as_mut_ptr()));
+        attributes.into_iter().for_each(|attribute| self.attach(position, attribute));
+    }
+}
+
+fn flag_kind(name: &str) -> u32 {
+    let kind = llvm!(LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len()));
+    assert_ne!(kind, 0, "no attribute {name}");
+    kind
+}
+
+pub(crate) fn attribute_text(attribute: LLVMAttributeRef) -> Option<String> {
+    let mut length = 0;
+    (!attribute.is_null()).then(|| {
+        copy_text(llvm!(LLVMGetStringAttributeValue(attribute, &mut length)), length as usize)
+    })
+}
+
+impl Block {
+    pub fn from_raw(raw: LLVMBasicBlockRef) -> Self {
+        Self(raw)
+    }
+
+    pub fn raw(self) -> LLVMBasicBlockRef {
+        self.0
+    }
+
+    pub fn as_value(self) -> Value {
+        Value(llvm!(LLVMBasicBlockAsValue(self.0)))
+    }
+
+    pub fn function(self) -> Function {
+        Function(Value(llvm!(LLVMGetBasicBlockParent(self.0))))
+    }
+
+    pub fn instructions(self) -> Vec<Value> {
+        collect(llvm!(LLVMGetFirstInstruction(self.0)), LLVMGetNextInstruction, Value)
+    }
+
+    pub fn first(self) -> Option<Value> {
+        Value::from_raw(llvm!(LLVMGetFirstInstruction(self.0)))
+    }
+
+    /// A builder placed after the block's phis.
+    pub fn builder_at_start(self) -> Builder {
+        let mut all = std::iter::successors(self.first(), |instruction| instruction.next());
+        let first = all.find(|i| !i.is(Opcode::LLVMPHI) && !i.is(Opcode::LLVMLandingPad));
+        first.map_or_else(|| Builder::at_end(self), Builder::before)
+    }
+
+    pub fn terminator(self) -> Option<Value> {
+        Value::from_raw(llvm!(LLVMGetBasicBlockTerminator(self.0)))
+    }
+
+    pub fn successors(self) -> Vec<Self> {
+        let Some(terminator) = self.terminator() else { return Vec::new() };
+        let count = llvm!(LLVMGetNumSuccessors(terminator.0));
+        (0..count).map(|index| Self(llvm!(LLVMGetSuccessor(terminator.0, index)))).collect()
+    }
+
+    pub fn predecessors(self) -> Vec<Self> {
+        let users = self.as_value().users().into_iter();
+        users.filter(|user| user.is_instruction()).map(Value::block).collect()
+    }
+
+    pub fn move_after(self, other: Self) {
+        llvm!(LLVMMoveBasicBlockAfter(self.0, other.0));
+    }
+
+    pub fn erase(self) {
+        llvm!(LLVMDeleteBasicBlock(self.0));
+    }
+}

@@ -1,0 +1,33 @@
+//! The functions of `shim/shim.cpp`.
+
+use llvm_sys::prelude::*;
+use std::ffi::c_char;
+
+unsafe extern "C" {
+    pub fn FerryCloneFunction(function: LLVMValueRef) -> LLVMValueRef;
+    pub fn FerrySplitBlock(first: LLVMValueRef) -> LLVMBasicBlockRef;
+    pub fn FerryInlineCall(call: LLVMValueRef) -> bool;
+    pub fn FerryInvokeToCall(invoke: LLVMValueRef) -> LLVMValueRef;
+    pub fn FerryChangeToUnreachable(first: LLVMValueRef);
+    pub fn FerryRemoveDeadBlocks(function: LLVMValueRef);
+    pub fn FerryMoveBefore(instruction: LLVMValueRef, before: LLVMValueRef);
+    pub fn FerryMoveBody(from: LLVMValueRef, to: LLVMValueRef);
+    pub fn FerryDeleteBody(function: LLVMValueRef);
+    pub fn FerryMaterialize(function: LLVMValueRef) -> bool;
+    pub fn FerryMaterializeAll(module: LLVMModuleRef) -> bool;
+    pub fn FerryLinkNeeded(into: LLVMModuleRef, from: LLVMModuleRef) -> bool;
+    pub fn FerryExpandConstantUsers(constant: LLVMValueRef);
+    pub fn FerryRemoveDeadConstantUsers(constant: LLVMValueRef);
+    pub fn FerryHasAddressTaken(function: LLVMValueRef) -> bool;
+    pub fn FerryConstantOffset(module: LLVMModuleRef, gep: LLVMValueRef, offset: *mut i64) -> bool;
+    pub fn FerrySetGlobalAttribute(global: LLVMValueRef, key: *const c_char, value: *const c_char);
+    pub fn FerryGetGlobalAttribute(global: LLVMValueRef, key: *const c_char) -> LLVMAttributeRef;
+    pub fn FerryAddConstructor(module: LLVMModuleRef, function: LLVMValueRef, priority: i32);
+    pub fn FerryAddUsed(module: LLVMModuleRef, global: LLVMValueRef);
+    pub fn FerryEraseNamedMetadata(module: LLVMModuleRef, name: *const c_char);
+    pub fn FerrySetEmissionKind(module: LLVMModuleRef, kind: u32);
+    pub fn FerryUseInitArray(machine: llvm_sys::target_machine::LLVMTargetMachineRef);
+    pub fn FerryEraseGlobal(global: LLVMValueRef);
+    pub fn FerryDistinctNode(context: LLVMContextRef) -> LLVMMetadataRef;
+    pub fn FerryScopeName(scope: LLVMMetadataRef, length: *mut usize) -> *const c_char;
+}
