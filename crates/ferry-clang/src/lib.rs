@@ -1,0 +1,223 @@
+//! Runs Clang's driver and compiler inside Ferry's process.
+//!
+//! That saves starting Clang several times for each file, and lets Ferry's work on a module be one
+//! pass of Clang's own pipeline, so that every flag keeps its meaning. Clang frees little of what it
+//! allocates, and may abort: call [`Job::run`] in a process that exists for one file.
+
+use llvm_sys::prelude::LLVMModuleRef;
+use std::ffi::{CStr, CString, OsStr, OsString, c_char, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::ptr::null;
+
+/// Where LLVM's programs were when Ferry was built.
+pub const PROGRAMS_AT_BUILD_TIME: &str = env!("FERRY_LLVM_PROGRAMS");
+
+/// One command line of Clang's, and the ways in which Ferry steps into it.
+#[derive(Default)]
+pub struct Job<'a> {
+    /// The path of `clang`, by which it finds its headers and tools, and then its arguments.
+    pub arguments: Vec<OsString>,
+    /// The value of `-o`, and the file to write in its place.
+    pub staging: Option<(&'a Path, &'a Path)>,
+    /// Text to compile in place of the input file's.
+    pub source: Option<&'a [u8]>,
+    /// Decides whether each of the compiler's diagnostics is printed.
+    pub show: Option<&'a dyn Fn(Report) -> bool>,
+    /// Called when the source may hold an OpenMP directive, which Clang would skip.
+    pub on_directive: Option<&'a dyn Fn()>,
+    /// Changes the module before any pass has run.
+    pub transform: Option<&'a dyn Fn(LLVMModuleRef)>,
+}
+
+/// A diagnostic that Clang is about to print.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Report {
+    pub file: String,
+    pub line: u32,
+    /// The name after `-W` that controls it, if there is one.
+    pub flag: String,
+    pub is_error: bool,
+}
+
+/// An option with its values, or an input file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Argument {
+    /// Clang's usual spelling, such as `-o` for `--output=a`, or else [`Argument::INPUT`] or
+    /// `<unknown>`.
+    pub name: String,
+    /// As it was written; never empty.
+    pub words: Vec<OsString>,
+    /// Its first value, if it has one.
+    pub value: OsString,
+}
+
+impl Argument {
+    pub const INPUT: &str = "<input>";
+}
+
+impl Job<'_> {
+    /// Whether it succeeded. If not, Clang or the tool that it ran has said why.
+    pub fn run(&self) -> bool {
+        let words = Words::new(&self.arguments);
+        let staging = self.staging.map(|(real, staged)| (c_string(real), c_string(staged)));
+        let hooks = Hooks {
+            output: staging.as_ref().map_or(null(), |(real, _)| real.as_ptr()),
+            staged_output: staging.as_ref().map_or(null(), |(_, staged)| staged.as_ptr()),
+            source: self.source.map_or(Text { start: null(), length: 0 }, |source| Text {
+                start: source.as_ptr(),
+                length: source.len(),
+            }),
+            context: self,
+            show: self.show.map(|_| show as _),
+            on_directive: self.on_directive.map(|_| on_directive as _),
+            transform: self.transform.map(|_| transform as _),
+        };
+        // SAFETY: the strings and hooks outlive the call, after which Clang no longer uses them.
+        unsafe {
+            ferry_clang_run(
+                words.pointers.as_ptr(),
+                words.pointers.len(),
+                (&raw const hooks).cast(),
+            )
+        }
+    }
+}
+
+/// Expands response files and splits a command line as Clang's own table of options does.
+pub fn parse_arguments(words: &[OsString]) -> Result<Vec<Argument>, String> {
+    type Parsed = Result<Vec<Argument>, String>;
+
+    extern "C" fn accept(
+        parsed: *mut c_void,
+        name: Text,
+        words: *const *const c_char,
+        count: usize,
+        value: *const c_char,
+    ) {
+        // SAFETY: `parsed` is the local below, and the shim passes `count` words and a value, each
+        // ending in a NUL.
+        unsafe {
+            let own = |word| OsStr::from_bytes(CStr::from_ptr(word).to_bytes()).to_owned();
+            let words = std::slice::from_raw_parts(words, count).iter().copied().map(own).collect();
+            if let Ok(arguments) = &mut *parsed.cast::<Parsed>() {
+                arguments.push(Argument { name: name.to_text(), words, value: own(value) });
+            }
+        }
+    }
+
+    extern "C" fn refuse(parsed: *mut c_void, message: Text) {
+        // SAFETY: `parsed` is the local below.
+        unsafe { *parsed.cast::<Parsed>() = Err(message.to_text()) }
+    }
+
+    let words = Words::new(words);
+    let mut parsed: Parsed = Ok(Vec::new());
+    let context = (&raw mut parsed).cast();
+    // SAFETY: the words outlive the call, and the callbacks match the context.
+    unsafe {
+        ferry_clang_parse(words.pointers.as_ptr(), words.pointers.len(), context, accept, refuse);
+    }
+    parsed
+}
+
+/// Clang's version, such as `22.1.8`.
+pub fn version() -> &'static str {
+    // SAFETY: the shim returns a string literal.
+    unsafe { CStr::from_ptr(ferry_clang_version()) }.to_str().unwrap_or_default()
+}
+
+/// The file of Clang's library that this process has loaded.
+pub fn library() -> Option<PathBuf> {
+    // SAFETY: `Dl_info` is plain data, and a successful `dladdr` sets its file name.
+    unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        (libc::dladdr(ferry_clang_anchor(), &mut info) != 0)
+            .then(|| OsStr::from_bytes(CStr::from_ptr(info.dli_fname).to_bytes()).into())
+    }
+}
+
+/// An `argv`.
+struct Words {
+    pointers: Vec<*const c_char>,
+    _strings: Vec<CString>,
+}
+
+impl Words {
+    fn new(words: &[OsString]) -> Self {
+        let strings: Vec<CString> = words.iter().map(c_string).collect();
+        Self { pointers: strings.iter().map(|word| word.as_ptr()).collect(), _strings: strings }
+    }
+}
+
+/// Arguments and paths come from the system, and so hold no NUL.
+fn c_string(text: impl AsRef<OsStr>) -> CString {
+    CString::new(text.as_ref().as_bytes()).unwrap_or_default()
+}
+
+#[repr(C)]
+struct Text {
+    start: *const u8,
+    length: usize,
+}
+
+impl Text {
+    fn to_text(&self) -> String {
+        if self.length == 0 {
+            return String::new();
+        }
+        // SAFETY: the shim lends texts that last for the callback that receives them.
+        String::from_utf8_lossy(unsafe { std::slice::from_raw_parts(self.start, self.length) })
+            .into_owned()
+    }
+}
+
+#[repr(C)]
+struct RawReport {
+    file: Text,
+    flag: Text,
+    line: u32,
+    is_error: bool,
+}
+
+#[repr(C)]
+struct Hooks<'a> {
+    output: *const c_char,
+    staged_output: *const c_char,
+    source: Text,
+    context: &'a Job<'a>,
+    show: Option<extern "C" fn(&Job, &RawReport) -> bool>,
+    on_directive: Option<extern "C" fn(&Job)>,
+    transform: Option<extern "C" fn(&Job, LLVMModuleRef)>,
+}
+
+extern "C" fn show(job: &Job, report: &RawReport) -> bool {
+    let RawReport { file, flag, line, is_error } = report;
+    let (file, flag) = (file.to_text(), flag.to_text());
+    job.show.is_none_or(|show| show(Report { file, line: *line, flag, is_error: *is_error }))
+}
+
+extern "C" fn on_directive(job: &Job) {
+    if let Some(on_directive) = job.on_directive {
+        on_directive();
+    }
+}
+
+extern "C" fn transform(job: &Job, module: LLVMModuleRef) {
+    if let Some(transform) = job.transform {
+        transform(module);
+    }
+}
+
+unsafe extern "C" {
+    fn ferry_clang_run(words: *const *const c_char, count: usize, hooks: *const c_void) -> bool;
+    fn ferry_clang_parse(
+        words: *const *const c_char,
+        count: usize,
+        context: *mut c_void,
+        accept: extern "C" fn(*mut c_void, Text, *const *const c_char, usize, *const c_char),
+        refuse: extern "C" fn(*mut c_void, Text),
+    );
+    safe fn ferry_clang_version() -> *const c_char;
+    safe fn ferry_clang_anchor() -> *const c_void;
+}

@@ -1,0 +1,265 @@
+// Clang's driver and compiler as library calls. lib.rs documents each function and hook.
+
+#include "clang/Basic/Version.h"
+#include "clang/Driver/Compilation.h"
+#include "clang/Driver/Driver.h"
+#include "clang/Frontend/CompilerInstance.h"
+#include "clang/Frontend/FrontendAction.h"
+#include "clang/Frontend/TextDiagnosticPrinter.h"
+#include "clang/FrontendTool/Utils.h"
+#include "clang/Lex/Preprocessor.h"
+#include "clang/Lex/PreprocessorOptions.h"
+#include "clang/Options/Options.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Option/ArgList.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Support/TimeProfiler.h"
+#include "llvm/Support/Timer.h"
+#include "llvm/TargetParser/Host.h"
+
+using namespace clang;
+
+namespace {
+
+struct Text {
+  const char *start;
+  size_t length;
+  Text(StringRef text) : start(text.data()), length(text.size()) {}
+  StringRef str() const { return {start, length}; }
+};
+
+struct Report {
+  Text file;
+  Text flag;
+  unsigned line;
+  bool is_error;
+};
+
+struct Hooks {
+  const char *output;
+  const char *staged_output;
+  Text source;
+  void *context;
+  bool (*show)(void *context, const Report *);
+  void (*on_directive)(void *context);
+  void (*transform)(void *context, LLVMModuleRef);
+};
+
+// Prints the diagnostics that the hook lets through, each with its notes.
+class FilteredPrinter : public TextDiagnosticPrinter {
+  const Hooks &hooks;
+  bool showing = true;
+
+public:
+  FilteredPrinter(DiagnosticOptions &options, const Hooks &hooks)
+      : TextDiagnosticPrinter(llvm::errs(), options), hooks(hooks) {}
+
+  void HandleDiagnostic(DiagnosticsEngine::Level level, const Diagnostic &diagnostic) override {
+    if (level != DiagnosticsEngine::Note) {
+      PresumedLoc place;
+      if (diagnostic.hasSourceManager())
+        place = diagnostic.getSourceManager().getPresumedLoc(diagnostic.getLocation());
+      Report report{StringRef(place.isValid() ? place.getFilename() : ""),
+                    diagnostic.getDiags()->getDiagnosticIDs()->getWarningOptionForDiag(diagnostic.getID()),
+                    place.isValid() ? place.getLine() : 0, level >= DiagnosticsEngine::Error};
+      showing = hooks.show(hooks.context, &report);
+    }
+    if (showing)
+      TextDiagnosticPrinter::HandleDiagnostic(level, diagnostic);
+  }
+};
+
+// Sees every `omp` pragma, even where its warning is off, as in a system header.
+class PragmaWatch : public PPCallbacks {
+  struct Handler : PragmaHandler {
+    const Hooks &hooks;
+    Handler(const Hooks &hooks) : PragmaHandler("omp"), hooks(hooks) {}
+    void HandlePragma(Preprocessor &, PragmaIntroducer, Token &) override {
+      hooks.on_directive(hooks.context);
+    }
+  };
+
+  Preprocessor &preprocessor;
+  Handler handler;
+  bool installed = false;
+
+public:
+  PragmaWatch(Preprocessor &preprocessor, const Hooks &hooks) : preprocessor(preprocessor), handler(hooks) {}
+
+  // The parser has its own handler in place by now. Removal goes by name, and frees nothing.
+  void PragmaDirective(SourceLocation, PragmaIntroducerKind) override {
+    if (std::exchange(installed, true))
+      return;
+    preprocessor.RemovePragmaHandler(&handler);
+    preprocessor.AddPragmaHandler(&handler);
+  }
+};
+
+class WatchedAction : public WrapperFrontendAction {
+  const Hooks &hooks;
+
+public:
+  WatchedAction(std::unique_ptr<FrontendAction> action, const Hooks &hooks)
+      : WrapperFrontendAction(std::move(action)), hooks(hooks) {}
+
+  bool BeginSourceFileAction(CompilerInstance &compiler) override {
+    // A precompiled header hides its pragmas.
+    if (!compiler.getPreprocessorOpts().ImplicitPCHInclude.empty())
+      hooks.on_directive(hooks.context);
+    Preprocessor &preprocessor = compiler.getPreprocessor();
+    preprocessor.addPPCallbacks(std::make_unique<PragmaWatch>(preprocessor, hooks));
+    // The attribute forms are `[[omp::...]]` and `[[using omp: ...]]`.
+    preprocessor.setTokenWatcher(
+        [this, omp = preprocessor.getIdentifierInfo("omp"), after_omp = false](const Token &token) mutable {
+          if (after_omp && token.isOneOf(tok::coloncolon, tok::colon))
+            hooks.on_directive(hooks.context);
+          after_omp = token.is(tok::identifier) && token.getIdentifierInfo() == omp;
+        });
+    return WrapperFrontendAction::BeginSourceFileAction(compiler);
+  }
+};
+
+struct TransformPass : llvm::PassInfoMixin<TransformPass> {
+  const Hooks &hooks;
+  TransformPass(const Hooks &hooks) : hooks(hooks) {}
+  static bool isRequired() { return true; }
+  llvm::PreservedAnalyses run(llvm::Module &module, llvm::ModuleAnalysisManager &) {
+    hooks.transform(hooks.context, llvm::wrap(&module));
+    return llvm::PreservedAnalyses::none();
+  }
+};
+
+bool execute(CompilerInstance &compiler, const Hooks &hooks) {
+  if (!hooks.on_directive)
+    return ExecuteCompilerInvocation(&compiler);
+  // What ExecuteCompilerInvocation does, but with our action around Clang's.
+  compiler.LoadRequestedPlugins();
+  std::vector<const char *> llvm_arguments{"ferry (LLVM option parsing)"};
+  for (const std::string &argument : compiler.getFrontendOpts().LLVMArgs)
+    llvm_arguments.push_back(argument.c_str());
+  llvm::cl::ParseCommandLineOptions(llvm_arguments.size(), llvm_arguments.data());
+  std::unique_ptr<FrontendAction> action = CreateFrontendAction(compiler);
+  // The process ends soon, and freeing a syntax tree takes time.
+  return action && compiler.ExecuteAction(*new WatchedAction(std::move(action), hooks));
+}
+
+// Does the work of `clang -cc1`.
+bool compile(const driver::Command &job, DiagnosticsEngine &driver_diagnostics, const Hooks &hooks) {
+  llvm::InitializeAllTargets();
+  llvm::InitializeAllTargetMCs();
+  llvm::InitializeAllAsmPrinters();
+  llvm::InitializeAllAsmParsers();
+  llvm::cl::ResetAllOptionOccurrences();
+
+  auto invocation = std::make_shared<CompilerInvocation>();
+  ArrayRef<const char *> arguments = job.getArguments();
+  if (!CompilerInvocation::CreateFromArgs(*invocation, arguments.drop_front(), driver_diagnostics,
+                                          job.getExecutable()))
+    return false;
+  CompilerInstance &compiler = *new CompilerInstance(invocation);
+  compiler.createVirtualFileSystem();
+  compiler.createDiagnostics(hooks.show ? new FilteredPrinter(compiler.getDiagnosticOpts(), hooks) : nullptr);
+
+  FrontendOptions &frontend = compiler.getFrontendOpts();
+  if (hooks.source.start) {
+    FrontendInputFile &input = frontend.Inputs.front();
+    std::string name = input.getFile() == "-" ? "<stdin>" : input.getFile().str();
+    input = FrontendInputFile(name, input.getKind());
+    compiler.getPreprocessorOpts().addRemappedFile(
+        name, llvm::MemoryBuffer::getMemBufferCopy(hooks.source.str(), name).release());
+  }
+  if (hooks.transform)
+    compiler.getCodeGenOpts().PassBuilderCallbacks.push_back([&](llvm::PassBuilder &builder) {
+      builder.registerPipelineStartEPCallback(
+          [&](llvm::ModulePassManager &passes, llvm::OptimizationLevel) { passes.addPass(TransformPass(hooks)); });
+    });
+
+  if (!frontend.TimeTracePath.empty())
+    llvm::timeTraceProfilerInitialize(frontend.TimeTraceGranularity, job.getExecutable());
+  bool succeeded = execute(compiler, hooks) && !compiler.getDiagnostics().hasErrorOccurred();
+  if (llvm::timeTraceProfilerEnabled()) {
+    llvm::logAllUnhandledErrors(llvm::timeTraceProfilerWrite(frontend.TimeTracePath, ""), llvm::errs());
+    llvm::timeTraceProfilerCleanup();
+  }
+  llvm::TimerGroup::printAll(llvm::errs());
+  return succeeded;
+}
+
+// Sends a job's output to the staging file. The driver has by now named dependency files and the
+// like after the real output.
+void stage_output(driver::Command &job, const Hooks &hooks) {
+  llvm::opt::ArgStringList arguments = job.getArguments();
+  for (size_t index = 1; index < arguments.size(); index++)
+    if (StringRef(arguments[index - 1]) == "-o" && StringRef(arguments[index]) == hooks.output)
+      arguments[index] = hooks.staged_output;
+  job.replaceArguments(arguments);
+}
+
+bool run_job(driver::Compilation &compilation, driver::Command &job, const Hooks &hooks) {
+  DiagnosticsEngine &diagnostics = compilation.getDriver().getDiags();
+  if (!job.getArguments().empty() && StringRef(job.getArguments().front()) == "-cc1") {
+    if (compilation.getArgs().hasArg(options::OPT_v))
+      job.Print(llvm::errs(), "\n", false);
+    return compile(job, diagnostics, hooks);
+  }
+  const driver::Command *failed = nullptr;
+  return compilation.ExecuteCommand(job, failed) == 0;
+}
+
+} // namespace
+
+extern "C" bool ferry_clang_run(const char *const *words, size_t count, const Hooks *hooks) {
+  ArrayRef<const char *> arguments(words, count);
+  std::unique_ptr<DiagnosticOptions> options = CreateAndPopulateDiagOpts(arguments);
+  auto *printer = new TextDiagnosticPrinter(llvm::errs(), *options);
+  printer->setPrefix("ferry");
+  DiagnosticsEngine diagnostics(DiagnosticIDs::create(), *options, printer);
+  ProcessWarningOptions(diagnostics, *options, *llvm::vfs::getRealFileSystem(), false);
+
+  driver::Driver driver(words[0], llvm::sys::getDefaultTargetTriple(), diagnostics);
+  std::unique_ptr<driver::Compilation> compilation(driver.BuildCompilation(arguments));
+  bool succeeded = compilation && !compilation->containsError() && !diagnostics.hasErrorOccurred();
+  if (succeeded && compilation->getArgs().hasArg(options::OPT__HASH_HASH_HASH))
+    compilation->getJobs().Print(llvm::errs(), "\n", true);
+  else if (succeeded)
+    for (driver::Command &job : compilation->getJobs()) {
+      if (hooks->output)
+        stage_output(job, *hooks);
+      succeeded = succeeded && run_job(*compilation, job, *hooks);
+    }
+  llvm::outs().flush();
+  return succeeded;
+}
+
+extern "C" void ferry_clang_parse(const char *const *words, size_t count, void *context,
+                                  void (*accept)(void *context, Text name, const char *const *words,
+                                                 size_t count, const char *value),
+                                  void (*refuse)(void *context, Text message)) {
+  llvm::BumpPtrAllocator allocator;
+  llvm::SmallVector<const char *> expanded(words, words + count);
+  llvm::cl::ExpansionContext expansion(allocator, llvm::cl::TokenizeGNUCommandLine);
+  if (llvm::Error error = expansion.expandResponseFiles(expanded))
+    return refuse(context, StringRef(llvm::toString(std::move(error))));
+
+  llvm::opt::InputArgList list(expanded.begin(), expanded.end());
+  for (unsigned next = 0; next < expanded.size();) {
+    unsigned first = next;
+    if (!*expanded[first]) {
+      next++;
+      continue;
+    }
+    std::unique_ptr<llvm::opt::Arg> argument =
+        getDriverOptTable().ParseOneArg(list, next, llvm::opt::Visibility(options::ClangOption));
+    if (!argument)
+      return refuse(context, StringRef(std::string("`") + expanded[first] + "` needs a value"));
+    accept(context, argument->getOption().getPrefixedName(), &expanded[first], next - first,
+           argument->getNumValues() ? argument->getValue() : "");
+  }
+}
+
+extern "C" const char *ferry_clang_version() { return CLANG_VERSION_STRING; }
+
+// An address inside Clang's library.
+extern "C" const void *ferry_clang_anchor() { return reinterpret_cast<const void *>(&getClangFullVersion); }

@@ -1,0 +1,13 @@
+/* Merges the runtime's thousands of small sections, which would slow every link. */
+SECTIONS {
+  .text : { *(.text .text.*) }
+  .rodata : { *(.rodata .rodata.*) }
+  .gcc_except_table : { *(.gcc_except_table .gcc_except_table.*) }
+  .data.rel.ro : { *(.data.rel.ro .data.rel.ro.*) }
+  .data : { *(.data .data.*) }
+  .bss : { *(.bss .bss.*) }
+  .tdata : { *(.tdata .tdata.*) }
+  .tbss : { *(.tbss .tbss.*) }
+  .init_array : { KEEP(*(.init_array .init_array.*)) }
+  .fini_array : { KEEP(*(.fini_array .fini_array.*)) }
+}

@@ -1,0 +1,66 @@
+//! The `ferry` command and its subcommands.
+
+use crate::failure::{Failure, Result};
+use crate::program::{self, ProgramArguments};
+use clap::{CommandFactory, Parser};
+use std::ffi::OsString;
+use std::io::Write;
+use std::process::ExitCode;
+
+/// Builds, runs, checks and explains OpenMP offload programs.
+///
+/// `ferry-cc` and `ferry-cxx` take the place of `cc` and `c++` in builds.
+#[derive(Parser)]
+#[command(name = "ferry", version)]
+enum Command {
+    /// Build files and run the program
+    Run(ProgramArguments),
+    /// Print the PTX inside a program
+    Ptx(ProgramArguments),
+}
+
+pub fn run(words: Vec<OsString>) -> Result<ExitCode> {
+    match Command::parse_from(own_options_first(words)) {
+        Command::Run(program) => program::run(&mut program.prepare(&["-O2"])?.command()),
+        Command::Ptx(program) => {
+            print(&program.prepare(&["-O2"])?.ptx()?).map(|()| ExitCode::SUCCESS)
+        }
+    }
+}
+
+/// Clap takes all words after the first file for compiler flags, so the subcommand's own options
+/// are moved ahead of it.
+fn own_options_first(mut words: Vec<OsString>) -> Vec<OsString> {
+    let mut command = Command::command();
+    command.build();
+    let Some(subcommand) = words.get(1).and_then(|name| command.find_subcommand(name)) else {
+        return words;
+    };
+    let mut rest = words.split_off(2).into_iter().peekable();
+    let mut others = Vec::new();
+    while let Some(word) = rest.next_if(|word| word != "--") {
+        let text = word.to_string_lossy().into_owned();
+        let name = text.strip_prefix("--").and_then(|name| name.split('=').next());
+        match subcommand.get_arguments().find(|option| name.is_some() && option.get_long() == name)
+        {
+            Some(option) => {
+                words.push(word);
+                if option.get_action().takes_values() && !text.contains('=') {
+                    words.extend(rest.next());
+                }
+            }
+            None => others.push(word),
+        }
+    }
+    words.into_iter().chain(others).chain(rest).collect()
+}
+
+/// Writes to standard output, whose reader may have seen enough.
+pub fn print(text: &str) -> Result<()> {
+    match std::io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            Err(Failure::new(format!("cannot write to standard output: {error}")))
+        }
+        _ => Ok(()),
+    }
+}

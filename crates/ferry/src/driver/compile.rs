@@ -1,0 +1,302 @@
+//! Compiles one file.
+//!
+//! Most files have no directive, so Clang starts on the original, and the attempt is dropped if it
+//! meets one. Then the file is preprocessed, rewritten, and compiled from the rewritten text.
+//! Either way the module passes through `ferry-builder` before Clang optimises it.
+
+use super::flags::{Goal, Input};
+use super::pending::ferry_builder;
+
+use super::pending::ferry_frontend;
+
+use super::reports::Reports;
+use super::{Session, succeeded};
+use crate::failure::{Failure, Result};
+use crate::{Language, process};
+use ferry_clang::{Job, Report};
+use ferry_diagnostic::Diagnostic;
+use ferry_llvm::Module;
+use std::cell::Cell;
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+/// The exit status of an attempt that met a directive.
+const MET_DIRECTIVE: i32 = 3;
+
+/// Options that libclang must not get, since they write files or were spent on preprocessing.
+const NOT_FOR_PARSING: &[&str] = &[
+    "-M",
+    "-include",
+    "-imacros",
+    "-D",
+    "-U",
+    "-W",
+    "-c",
+    "-S",
+    "-v",
+    "-Xpreprocessor",
+    "-ftime-",
+    "-fsyntax-only",
+    "-emit-",
+    "-serialize-",
+    "-pedantic",
+    "-g",
+    "-H",
+];
+
+struct Compilation<'a> {
+    session: &'a Session,
+    input: &'a Input,
+    output: Option<&'a Path>,
+    staged: &'a Path,
+    /// A copy of standard input, which may have to be read more than once.
+    piped: Option<PathBuf>,
+}
+
+/// Writes to `staged` what the user knows as `output`.
+pub fn compile(
+    session: &Session,
+    input: &Input,
+    output: Option<&Path>,
+    staged: &Path,
+) -> Result<()> {
+    let mut compilation = Compilation { session, input, output, staged, piped: None };
+    let activity = format!("compiling `{}`", input.path.display());
+    let isolate = |work: &dyn Fn() -> Result<()>| session.scratch.isolate(&activity, work);
+    let language = input.language().filter(|_| session.line.goal != Goal::Preprocess);
+    let Some(language) = language else {
+        return isolate(&|| compilation.run(compilation.job(&[]))).map(drop);
+    };
+    let text = compilation.read_source()?;
+    if !session.line.openmp {
+        return isolate(&|| compilation.compile_original(None)).map(drop);
+    }
+    if !mentions_directive(&text) {
+        let log = session.scratch.path("messages");
+        let give_up = || process::exit(MET_DIRECTIVE);
+        let attempt = || compilation.compile_original(Some(&give_up));
+        let outcome = process::holding_messages(&log, || isolate(&attempt))?;
+        if !matches!(outcome, Ok(MET_DIRECTIVE)) {
+            process::replay(&log);
+            return outcome.map(drop);
+        }
+    }
+    isolate(&|| compilation.compile_with_directives(language, &text)).map(drop)
+}
+
+/// A guess, which only saves time.
+fn mentions_directive(text: &[u8]) -> bool {
+    String::from_utf8_lossy(text).contains("pragma omp")
+}
+
+impl Compilation<'_> {
+    fn read_source(&mut self) -> Result<Vec<u8>> {
+        let path = &self.input.path;
+        if path != Path::new("-") {
+            let is_file = path.is_file();
+            // A pipe can be read only once, so it is left to Clang's preprocessor.
+            return if is_file {
+                fs::read(path).map_err(Failure::cannot("read", path))
+            } else {
+                Ok(b"#pragma omp".into())
+            };
+        }
+        let mut text = Vec::new();
+        std::io::stdin().read_to_end(&mut text).map_err(Failure::cannot("read", path))?;
+        let copy = self.piped.insert(self.session.scratch.path("input"));
+        fs::write(&copy, &text).map_err(Failure::cannot("write", copy))?;
+        Ok(text)
+    }
+
+    fn compile_original(&self, on_directive: Option<&dyn Fn()>) -> Result<()> {
+        let transform = |module| self.lower(&Module::borrowed(module), false);
+        self.run(Job { on_directive, transform: Some(&transform), ..self.job(&self.ir_flags()) })
+    }
+
+    fn compile_with_directives(&self, language: Language, text: &[u8]) -> Result<()> {
+        let reports = Reports::default();
+        let preprocessed =
+            if self.input.is_preprocessed() { text.to_vec() } else { self.preprocess(&reports)? };
+        if !ferry_frontend::has_directives(&preprocessed) && self.can_read_again() {
+            return self.compile_original(None);
+        }
+        let rewritten = ferry_frontend::rewrite(&preprocessed, &self.frontend_options(language))
+            .map_err(|diagnostics| self.with_language_errors(diagnostics, &reports))?;
+        self.report_warnings(rewritten.warnings)?;
+        self.save_temporary(if language == Language::C { "i" } else { "ii" }, || {
+            rewritten.text.clone()
+        })?;
+
+        // Once there is a module, Clang's diagnostics come from the optimiser and back end.
+        let translated = Cell::new(false);
+        let transform = |module| {
+            translated.set(true);
+            self.lower(&Module::borrowed(module), true);
+        };
+        let hold = |report: Report| {
+            translated.get() || {
+                reports.hold(report);
+                false
+            }
+        };
+        let file_type = if language == Language::C { "cpp-output" } else { "c++-cpp-output" };
+        let compile = |warnings, show| {
+            // The front end's requests to vectorise are hints, and not the user's.
+            let flags =
+                [&self.ir_flags(), &["-Wno-pass-failed", warnings, "-x", file_type][..]].concat();
+            let source = Some(rewritten.text.as_slice());
+            self.run(Job { source, show, transform: Some(&transform), ..self.job(&flags) })
+        };
+        let outcome = compile("-Wno-error", Some(&hold));
+        if reports.any_held() {
+            self.parse_original(&|report| reports.confirm(report));
+        }
+        match outcome {
+            _ if reports.showed_errors() => Err(Failure::REPORTED),
+            // The error is in a clause, or is a false warning that `-Werror=` has promoted.
+            Err(_) if !translated.get() => compile("-w", None),
+            outcome => outcome,
+        }
+    }
+
+    fn can_read_again(&self) -> bool {
+        self.piped.is_some() || self.input.path.is_file()
+    }
+
+    fn preprocess(&self, reports: &Reports) -> Result<Vec<u8>> {
+        let file = self.session.scratch.path("preprocessed");
+        let output = self.output.unwrap_or(&file);
+        let run = |show: Option<&dyn Fn(Report) -> bool>, flags: &[&str]| {
+            let arguments = self.arguments(flags, Some(output));
+            self.run(Job { arguments, staging: Some((output, &file)), show, ..Job::default() })
+        };
+        let hold = |report| {
+            reports.hold(report);
+            false
+        };
+        if self.can_read_again() {
+            run(Some(&hold), &["-E"]).or_else(|_| run(None, &["-E"]))?;
+        } else {
+            run(None, &["-E"])?;
+        }
+        fs::read(&file).map_err(Failure::cannot("read", &file))
+    }
+
+    /// Prints those diagnostics of the original text that `show` picks.
+    fn parse_original(&self, show: &dyn Fn(Report) -> bool) {
+        if self.can_read_again() {
+            // What is shown decides whether the file compiles, and not Clang's own verdict.
+            let _ = self.run(Job { show: Some(show), ..self.job(&["-fsyntax-only"]) });
+        }
+    }
+
+    /// An error in plain C may be why the front end failed, and Clang words those best.
+    fn with_language_errors(&self, mut diagnostics: Vec<Diagnostic>, reports: &Reports) -> Failure {
+        self.parse_original(&|report| reports.confirm_error(report));
+        diagnostics.retain(|diagnostic| {
+            let place = diagnostic.labels.first().map(|label| &label.location);
+            !place.is_some_and(|place| reports.showed_error_at(&place.file, place.line))
+        });
+        Failure(diagnostics)
+    }
+
+    fn report_warnings(&self, warnings: Vec<Diagnostic>) -> Result<()> {
+        let line = &self.session.line;
+        if warnings.is_empty() || line.has("-w") {
+            return Ok(());
+        }
+        warnings.iter().for_each(Diagnostic::emit);
+        let choices = line.flags().map(|flag| &flag.words[0]);
+        match choices.filter(|word| *word == "-Werror" || *word == "-Wno-error").last() {
+            Some(word) if word == "-Werror" => {
+                Err(Failure::new("`-Werror` makes these warnings errors"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Turns Clang's module into region IR, keeps that, and lowers it for the host.
+    fn lower(&self, module: &Module, has_directives: bool) {
+        let line = &self.session.line;
+        let options = ferry_builder::host::Options {
+            source: self.input.path.to_string_lossy().into_owned(),
+            settings: line.settings(),
+            offload: line.offload,
+            keep_debug_info: line.debug,
+        };
+        let lower = || {
+            if has_directives {
+                ferry_frontend::import(module)?;
+            }
+            self.save_temporary("ll", || module.to_text().into_bytes())?;
+            ferry_builder::host::finish(module, &options)
+                .map_err(Failure::cannot("compile", &self.input.path))
+        };
+        lower().unwrap_or_else(|failure| process::fail(&failure));
+    }
+
+    fn save_temporary(&self, extension: &str, contents: impl FnOnce() -> Vec<u8>) -> Result<()> {
+        if !self.session.line.save_temporaries {
+            return Ok(());
+        }
+        let name = Path::new(self.input.path.file_name().unwrap_or_default());
+        let path = name.with_extension(format!("ferry.{extension}"));
+        fs::write(&path, contents()).map_err(Failure::cannot("write", &path))
+    }
+
+    fn frontend_options(&self, language: Language) -> ferry_frontend::Options {
+        let line = &self.session.line;
+        let flags = line.flags().filter(|f| !NOT_FOR_PARSING.iter().any(|s| f.name.starts_with(s)));
+        let words = flags.flat_map(|flag| &flag.words);
+        ferry_frontend::Options {
+            language,
+            clang_arguments: words.map(|word| word.to_string_lossy().into_owned()).collect(),
+            openmp_version: line.openmp_version,
+            offload: line.offload,
+        }
+    }
+
+    /// What region IR needs, so that reports can name variables and lines without `-g`.
+    fn ir_flags(&self) -> Vec<&'static str> {
+        let mut flags = vec!["-fno-discard-value-names"];
+        if !self.session.line.debug {
+            flags.extend(["-gline-tables-only", "-gno-split-dwarf", "-fdebug-compilation-dir=."]);
+        }
+        // Without a sanitiser, the last has one effect: lifetime markers at `-O0`.
+        flags.extend(["-gcolumn-info", "-Xclang", "-fsanitize-address-use-after-scope"]);
+        flags
+    }
+
+    fn job(&self, flags: &[&str]) -> Job<'_> {
+        let staging = self.output.map(|output| (output, self.staged));
+        Job { arguments: self.arguments(flags, self.output), staging, ..Job::default() }
+    }
+
+    fn arguments(&self, flags: &[&str], output: Option<&Path>) -> Vec<OsString> {
+        let line = &self.session.line;
+        let mut arguments = self.session.clang_command();
+        arguments.extend(["-isystem".into(), self.session.headers.clone().into()]);
+        arguments.extend(line.openmp_date().map(|date| format!("-D_OPENMP={date}").into()));
+        arguments.extend(line.flags().flat_map(|flag| flag.words.iter().cloned()));
+        if line.goal == Goal::Link {
+            arguments.push("-c".into());
+        }
+        if let Some(output) = output {
+            arguments.extend(["-o".into(), output.into()]);
+        }
+        arguments.extend(self.input.file_type.iter().flat_map(|name| ["-x".into(), name.into()]));
+        arguments.extend(flags.iter().map(OsString::from));
+        arguments.push(self.input.path.clone().into());
+        arguments
+    }
+
+    fn run(&self, job: Job) -> Result<()> {
+        if let Some(copy) = &self.piped {
+            let file = File::open(copy).map_err(Failure::cannot("read", copy))?;
+            process::redirect(process::STANDARD_INPUT, file);
+        }
+        succeeded(job.run())
+    }
+}

@@ -1,0 +1,166 @@
+//! Links a program or shared library, with the image for its device code.
+//!
+//! The system's linker decides which archive members take part, so in general we link once, read
+//! the kept region IR from the result, build the image, and link again with it. When all inputs are
+//! plain objects their region IR is known beforehand, and one link is enough.
+
+use super::flags::Item;
+use super::{Session, image, succeeded};
+use crate::elf::{self, Kind};
+use crate::failure::{Failure, Result};
+use crate::{assets, process, toolchain};
+use ferry_diagnostic::Diagnostic;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+struct Link<'a> {
+    session: &'a Session,
+    /// What stands for each of the command line's inputs.
+    inputs: &'a [Option<PathBuf>],
+    output: &'a Path,
+    staged: &'a Path,
+}
+
+/// Writes to `staged` what the user knows as `output`.
+pub fn link(
+    session: &Session,
+    inputs: &[Option<PathBuf>],
+    output: &Path,
+    staged: &Path,
+) -> Result<()> {
+    let link = Link { session, inputs, output, staged };
+    let line = &session.line;
+    if line.has("-r") || !line.offload {
+        return link.run_linker(None);
+    }
+    let files = link.files();
+    let of_kind = |kind| files.iter().filter(move |file| file.1 == kind).map(|file| &file.0);
+    let frames_of = |kind| of_kind(kind).map(|file| elf::frames(file)).collect::<Result<Vec<_>>>();
+    let (objects, libraries) =
+        (frames_of(Kind::Object)?.concat(), frames_of(Kind::Linked)?.concat());
+
+    let build = |frames: &[u8]| image::build(line, frames, &libraries);
+    // An error here may only mean that the guess lacks a unit, so it is left to the general way.
+    let guess = of_kind(Kind::Archive).next().is_none().then(|| build(&objects).ok().flatten());
+    let guess = guess.flatten();
+
+    let log = session.scratch.path("messages");
+    let first = process::holding_messages(&log, || link.run_linker(guess.as_ref()))?;
+    let name_culprit =
+        || of_kind(Kind::Archive).try_for_each(|archive| elf::check_archive(archive));
+    first.inspect_err(|_| process::replay(&log))?;
+    // The linker may have been asked for its version, or for an output that is not ELF.
+    let frames =
+        if elf::kind(staged) == Kind::Linked { elf::frames(staged) } else { Ok(Vec::new()) };
+    let frames = frames.or_else(|failure| name_culprit().and(Err(failure)))?;
+    let guessed_right = guess.is_some() && image::same_units(&frames, &objects);
+    let image = if guessed_right { None } else { build(&frames)? };
+    let warnings =
+        image.as_ref().or(guess.as_ref().filter(|_| guessed_right)).map(|image| &image.warnings);
+    warnings.into_iter().flatten().for_each(Diagnostic::emit);
+    if guessed_right || (image.is_none() && guess.is_none()) {
+        process::replay(&log);
+        return Ok(());
+    }
+    link.run_linker(image.as_ref())
+}
+
+impl Link<'_> {
+    fn run_linker(&self, image: Option<&image::Image>) -> Result<()> {
+        let line = &self.session.line;
+        let mut arguments = self.session.clang_command();
+        let mut inputs = self.inputs.iter();
+        for item in &line.items {
+            match item {
+                Item::Flag(flag) | Item::Library(flag) => arguments.extend_from_slice(&flag.words),
+                Item::Input(_) => {
+                    arguments.extend(inputs.next().into_iter().flatten().map(Into::into))
+                }
+            }
+        }
+        if let Some(image) = image {
+            let object = self.session.scratch.path("ferry-image.o");
+            std::fs::write(&object, &image.object).map_err(Failure::cannot("write", &object))?;
+            arguments.push(object.into());
+        }
+        if !line.has("-r") {
+            arguments.extend(self.runtime_arguments(image.is_some())?);
+        }
+        arguments.extend(["-o".into(), self.output.into()]);
+        let staging = Some((self.output, self.staged));
+        succeeded(ferry_clang::Job { arguments, staging, ..Default::default() }.run())
+    }
+
+    /// The runtime and libomp, each of which a program gets only if it calls it.
+    fn runtime_arguments(&self, has_image: bool) -> Result<Vec<OsString>> {
+        let line = &self.session.line;
+        let mut words: Vec<OsString> = vec![assets::runtime()?.into()];
+        words.push(match line.has("-shared") {
+            true => format!("--exclude-libs={}", assets::RUNTIME_NAME).into(),
+            // libomp looks this up to learn whether there are devices.
+            false => "--export-dynamic-symbol=__tgt_get_num_devices".into(),
+        });
+        words.extend(["--push-state", "--as-needed"].map(Into::into));
+        if line.has("-static") || line.has("-static-pie") {
+            if has_image {
+                let error = Diagnostic::error("a program that offloads can't be linked statically");
+                return Err(error.note("it loads the GPU's driver when it runs").into());
+            }
+        } else if let Some(libomp) = toolchain::libomp(&self.session.clang) {
+            if let Some(folder) = run_time_folder(&libomp) {
+                words.extend(["-rpath".into(), folder.into()]);
+            }
+            words.push(libomp.into());
+        } else if has_image {
+            return Err(toolchain::missing("libomp", toolchain::INSTALL_LIBOMP).into());
+        }
+        words.extend(["-ldl", "-lpthread", "-lm", "--pop-state"].map(Into::into));
+        Ok(words.into_iter().flat_map(|word| ["-Xlinker".into(), word]).collect())
+    }
+
+    /// The files that the command line names, as far as they can be found.
+    fn files(&self) -> Vec<(PathBuf, Kind)> {
+        let mut files: Vec<PathBuf> = self.inputs.iter().flatten().cloned().collect();
+        for item in &self.session.line.items {
+            match item {
+                Item::Library(flag) if flag.name == "-l" => {
+                    files.extend(self.find_library(&flag.value))
+                }
+                _ => {}
+            }
+        }
+        files.into_iter().map(|file| (file.clone(), elf::kind(&file))).collect()
+    }
+
+    fn find_library(&self, name: &OsStr) -> Option<PathBuf> {
+        let name = name.to_string_lossy();
+        let files = match name.strip_prefix(':') {
+            Some(exact) => vec![exact.to_owned()],
+            None => vec![format!("lib{name}.so"), format!("lib{name}.a")],
+        };
+        let given = self.session.line.flags().filter(|flag| flag.name == "-L");
+        let variable = std::env::var_os("LIBRARY_PATH").unwrap_or_default();
+        let folders = given.map(|flag| PathBuf::from(&flag.value));
+        let mut folders = folders
+            .chain(std::env::split_paths(&variable))
+            .chain(toolchain::system_library_folders());
+        let found = folders.find_map(|folder| {
+            files.iter().map(|file| folder.join(file)).find(|file| file.exists())
+        });
+        // glibc keeps empty archives for `-lpthread` and the like.
+        found.filter(|file| file.metadata().is_ok_and(|file| file.len() > 8))
+    }
+}
+
+/// The folder of a libomp that the loader would not find by itself.
+fn run_time_folder(libomp: &Path) -> Option<PathBuf> {
+    let file = libomp.canonicalize().ok()?;
+    let is_known = |folder: &PathBuf| {
+        folder
+            .join(file.file_name().unwrap_or_default())
+            .canonicalize()
+            .is_ok_and(|known| known == file)
+    };
+    (!toolchain::system_library_folders().iter().any(is_known))
+        .then(|| file.parent().map(Into::into))?
+}

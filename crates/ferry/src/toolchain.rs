@@ -1,0 +1,78 @@
+//! Finds the parts that Ferry uses but does not carry: Clang, libomp, libdevice and `ptxas`.
+
+use crate::assets;
+use crate::failure::Result;
+use ferry_diagnostic::Diagnostic;
+use std::env;
+use std::path::{Path, PathBuf};
+
+pub const INSTALL_CLANG: &str =
+    "run `apt install clang-22`, or `conda install -c conda-forge clangxx=22`";
+pub const INSTALL_LIBOMP: &str =
+    "run `apt install libomp-22-dev`, or `conda install -c conda-forge llvm-openmp`";
+pub const INSTALL_NVIDIA: &str = "set CUDA_HOME to a CUDA toolkit, or run `python3 -m pip install \
+    --no-deps --target ~/.local/share/ferry nvidia-nvvm==13.0.88 nvidia-cuda-nvcc==13.0.88`";
+
+/// The `clang` that belongs to the library in this process. It runs only as an assembler, but its
+/// place decides where Clang's own headers and configuration files are.
+pub fn clang() -> Result<PathBuf> {
+    let major = ferry_clang::version().split('.').next().unwrap_or_default();
+    let beside_library =
+        ferry_clang::library().and_then(|file| Some(file.parent()?.join("../bin")));
+    let usual = [format!("/usr/lib/llvm-{major}/bin"), ferry_clang::PROGRAMS_AT_BUILD_TIME.into()];
+    let mut folders =
+        beside_library.into_iter().chain(usual.map(PathBuf::from)).chain(search_path());
+    let found =
+        folders.find_map(|folder| folder.join(format!("clang-{major}")).canonicalize().ok());
+    found.ok_or_else(|| missing(&format!("Clang {major}"), INSTALL_CLANG).into())
+}
+
+pub fn libomp(clang: &Path) -> Option<PathBuf> {
+    let libraries = clang.parent()?.parent()?.join("lib");
+    let triple = format!("{}-unknown-linux-gnu", env::consts::ARCH);
+    let folders = [libraries.join(triple), libraries.with_file_name("lib64"), libraries];
+    let folders = folders.into_iter().chain(system_library_folders());
+    folders.map(|folder| folder.join("libomp.so")).find(|file| file.exists())
+}
+
+/// Where the linker and the loader look without being told.
+pub fn system_library_folders() -> [PathBuf; 4] {
+    let multiarch = format!("/usr/lib/{}-linux-gnu", env::consts::ARCH.replace("pc64", "pc64le"));
+    [&multiarch, "/usr/lib64", "/usr/lib", "/usr/local/lib"].map(PathBuf::from)
+}
+
+/// NVIDIA's bitcode library of math functions. `cuda_path` is the value of `--cuda-path`.
+pub fn libdevice(cuda_path: Option<&Path>) -> Result<PathBuf> {
+    in_cuda(cuda_path, "nvvm/libdevice/libdevice.10.bc")
+        .ok_or_else(|| missing("NVIDIA's libdevice", INSTALL_NVIDIA).into())
+}
+
+pub fn ptxas(cuda_path: Option<&Path>) -> Option<PathBuf> {
+    in_cuda(cuda_path, "bin/ptxas")
+}
+
+fn in_cuda(cuda_path: Option<&Path>, file: &str) -> Option<PathBuf> {
+    let named = ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(env::var_os).map(PathBuf::from);
+    let wheels =
+        assets::user_folder("XDG_DATA_HOME", ".local/share").map(|f| f.join("nvidia/cu13"));
+    let of_nvcc = search_path().filter_map(|folder| prefix_of(&folder.join("nvcc")));
+    // A conda environment has LLVM and CUDA under one prefix.
+    let of_clang = clang().ok().and_then(|clang| prefix_of(&clang));
+    let usual = ["/usr/local/cuda", "/opt/cuda", "/usr/lib/cuda", "/usr"].map(PathBuf::from);
+    let given = cuda_path.map(Path::to_owned).into_iter().chain(named);
+    let roots = given.chain(wheels).chain(of_nvcc).chain(of_clang).chain(usual);
+    roots.map(|root| root.join(file)).find(|file| file.exists())
+}
+
+/// `/opt/x` for `/opt/x/bin/program`.
+fn prefix_of(program: &Path) -> Option<PathBuf> {
+    Some(program.canonicalize().ok()?.parent()?.parent()?.to_owned())
+}
+
+fn search_path() -> impl Iterator<Item = PathBuf> {
+    env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect::<Vec<_>>().into_iter()
+}
+
+pub fn missing(part: &str, remedy: &str) -> Diagnostic {
+    Diagnostic::error(format!("{part} was not found")).help(remedy)
+}
