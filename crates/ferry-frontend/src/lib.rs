@@ -43,3 +43,7 @@ pub fn rewrite(preprocessed: &[u8], _options: &Options) -> Result<Rewritten, Vec
     }
     Ok(Rewritten { text: preprocessed.to_vec(), warnings: Vec::new() })
 }
+
+mod import;
+
+pub use import::import;

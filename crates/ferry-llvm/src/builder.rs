@@ -316,6 +316,13 @@ impl Builder {
         Value(llvm!(LLVMBuildRet(self.0, value.map_or(null_mut(), Value::raw))))
     }
 
+    /// A `landingpad` of the Itanium ABI, without clauses.
+    pub fn landing_pad(&self) -> Value {
+        let module = self.module();
+        let ty = module.structure(&[module.ptr(), module.int(32)]);
+        Value(llvm!(LLVMBuildLandingPad(self.0, ty.0, null_mut(), 0, UNNAMED)))
+    }
+
     pub fn unreachable(&self) -> Value {
         Value(llvm!(LLVMBuildUnreachable(self.0)))
     }

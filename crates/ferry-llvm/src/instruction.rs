@@ -79,6 +79,28 @@ impl Value {
         if self.is(Opcode::LLVMInvoke) { Self(llvm!(FerryInvokeToCall(self.0))) } else { self }
     }
 
+    /// Turns a `call` into an `invoke` that unwinds to a block.
+    pub fn unwind_to(self, pad: Block) {
+        let builder = crate::Builder::after(self);
+        let (next, mut arguments) = (builder.split(), self.arguments());
+        let (start, count) = (arguments.as_mut_ptr().cast(), arguments.len() as u32);
+        let (ty, callee) = (self.called_type().0, self.called_value().0);
+        let name = c"".as_ptr();
+        let invoke =
+            Self(llvm!(LLVMBuildInvoke2(builder.raw(), ty, callee, start, count, next.0, pad.0, name)));
+        llvm!(LLVMSetInstructionCallConv(invoke.0, LLVMGetInstructionCallConv(self.0)));
+        let parameters = (0..arguments.len()).map(crate::Position::Parameter);
+        for position in parameters.chain([crate::Position::Function, crate::Position::Result]) {
+            invoke.copy_attributes(position, self, position);
+        }
+        self.replace(invoke);
+    }
+
+    /// Makes a `landingpad` catch every exception that its clauses don't.
+    pub fn catch_all(self) {
+        llvm!(LLVMAddClause(self.0, self.function().module().ptr().zero().0));
+    }
+
     pub fn allocated_type(self) -> Type {
         Type(llvm!(LLVMGetAllocatedType(self.0)))
     }

@@ -128,6 +128,18 @@ impl Function {
     }
 }
 
+impl Function {
+    /// Changes the name in its debug info, if it has any.
+    pub fn set_debug_name(self, name: &str) {
+        const NAME_OPERAND: u32 = 2;
+        let (module, scope) = (self.module(), llvm!(LLVMGetSubprogram(self.raw())));
+        if !scope.is_null() {
+            let (node, name) = (module.metadata(scope), module.metadata_string(name));
+            llvm!(LLVMReplaceMDNodeOperandWith(node.0.0, NAME_OPERAND, name.raw()));
+        }
+    }
+}
+
 impl DebugLocation {
     pub fn from_raw(raw: LLVMMetadataRef) -> Option<Self> {
         (!raw.is_null()).then_some(Self(raw))

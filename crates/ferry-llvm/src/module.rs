@@ -285,6 +285,19 @@ impl Module {
         llvm!(FerryAddUsed(self.0, global.0));
     }
 
+    /// Like [`Module::keep`] for each, in linear time.
+    pub fn keep_all(&self, globals: &[Value]) {
+        let Some((&first, rest)) = globals.split_first() else { return };
+        self.keep(first);
+        let Some(old) = self.variable("llvm.used") else { return };
+        let list = [&old.initializer().map(Value::operands).unwrap_or_default(), rest].concat();
+        old.erase();
+        let new = self.add_constant("llvm.used", self.ptr().const_array(&list));
+        new.set_constant_variable(false);
+        new.set_linkage(crate::Linkage::LLVMAppendingLinkage);
+        new.set_section("llvm.metadata");
+    }
+
     pub fn named_metadata(&self, name: &str) -> Vec<Metadata> {
         let name = c_text(name);
         let count = llvm!(LLVMGetNamedMetadataNumOperands(self.0, name.as_ptr()));

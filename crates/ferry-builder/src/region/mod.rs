@@ -1,8 +1,12 @@
 //! Region IR: the table of markers, and typed views of their calls. `docs/region-ir.md` gives
 //! their meanings.
 
+mod rewrite;
+mod verify;
 mod views;
 
+pub use rewrite::*;
+pub use verify::verify;
 pub use views::*;
 
 use ferry_llvm::{Function, Module, Type, Value};
@@ -55,7 +59,7 @@ macro_rules! markers {
 
             /// How many parameters it supplies to its body, if it takes one. A loop supplies one
             /// more for each dimension.
-            fn supplied(self) -> Option<usize> {
+            pub fn supplied(self) -> Option<usize> {
                 match self { $(Self::$marker => None$(.or(Some($supplied)))?,)* }
             }
         }

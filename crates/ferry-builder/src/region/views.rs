@@ -229,6 +229,24 @@ impl Barrier {
     }
 }
 
+operand_values!(CancelKind { Parallel = 1, For, Sections, Taskgroup });
+
+impl CancelKind {
+    /// What a cancellation or a cancellation point applies to.
+    pub fn of(call: Value) -> Self {
+        Self::read(call, 1)
+    }
+}
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct TaskFlags: u32 {
+        const UNTIED = 1;
+        const MERGEABLE = 2;
+        const TARGET = 4;
+    }
+}
+
 pub struct Task {
     pub flags: Value,
     pub condition: Value,

@@ -1,0 +1,84 @@
+//! Finishes a module of region IR for the host.
+//!
+//! [`finish`] keeps the region IR for the device link, and then lowers every marker to calls of
+//! libomp and of Ferry's runtime. It does not optimise.
+
+mod cancellation;
+mod captures;
+mod entries;
+mod libomp;
+mod loops;
+mod reductions;
+mod simd;
+mod synchronization;
+mod target;
+mod tasks;
+mod threads;
+mod unit;
+
+pub use ferry_abi::unit::{Globalize, Settings};
+
+use crate::Error;
+use crate::region::{self, DeviceKind, Marker};
+use ferry_abi::unit::Header;
+use ferry_llvm::Module;
+use libomp::Runtime;
+
+/// How a module is finished.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// The main source file, for messages.
+    pub source: String,
+    /// What the device link is told about this unit.
+    pub settings: Settings,
+    /// Without it the object has no entries and no device code, and `target` runs on the host.
+    pub offload: bool,
+    /// Whether the host's code keeps the module's debug info. Device code always does.
+    pub keep_debug_info: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        let settings = Settings { optimization: 2, ..Settings::default() };
+        Self { source: String::new(), settings, offload: true, keep_debug_info: true }
+    }
+}
+
+/// Turns region IR into a module that is ready for LLVM's optimiser and code generator.
+#[doc(hidden)]
+pub fn finish(module: &Module, options: &Options) -> Result<(), Error> {
+    region::verify(module)?;
+    let mut kernels = entries::Kernels::new();
+    if options.offload {
+        let entries = entries::Entries::name(module, &options.source);
+        let (source, settings) = (options.source.clone(), options.settings.clone());
+        unit::keep(module, Header { source, offloads: entries.offloads(), settings });
+        kernels = entries.emit(module);
+    }
+    if !options.keep_debug_info {
+        module.strip_debug_info();
+    }
+    let has_markers = Marker::ALL.iter().any(|marker| module.function(marker.name()).is_some());
+    if has_markers {
+        lower(module, &kernels, options.settings.optimization > 0)?;
+    }
+    Ok(())
+}
+
+fn lower(module: &Module, kernels: &entries::Kernels, optimize: bool) -> Result<(), Error> {
+    let runtime = Runtime::new(module);
+    // While their functions are still the ones that the entries know.
+    target::lower(module, kernels);
+    region::fold_device_kind(module, DeviceKind::Host);
+    loops::lower(&runtime, optimize)?;
+    let cancellable = cancellation::lower(&runtime);
+    reductions::lower(&runtime, &cancellable);
+    synchronization::lower(&runtime);
+    threads::lower(&runtime);
+    tasks::lower(&runtime);
+    runtime.share_thread_ids();
+    for marker in Marker::ALL.iter().filter_map(|marker| module.function(marker.name())) {
+        marker.erase();
+    }
+    module.verify().map_err(Error::InvalidModule)
+}

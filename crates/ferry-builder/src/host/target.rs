@@ -1,0 +1,36 @@
+//! `target`: a call of the runtime, with the kernel's body as the host's fallback.
+
+use super::entries::Kernels;
+use crate::region::{self, Marker, Target};
+use ferry_llvm::{Builder, Module, Value};
+
+pub fn lower(module: &Module, kernels: &Kernels) {
+    let word = module.int(64);
+    let slot = |builder: &Builder, words: Value, index: usize| {
+        builder.gep(word, words, &[module.const_i64(index as i64)])
+    };
+    for call in Marker::Target.calls(module) {
+        let Target { maps, device, num_teams, thread_limit, body } = Target::of(call);
+        let builder = Builder::before(call);
+        let words = builder.local(word.array(body.captures.len() as u64), "arguments");
+        for (index, &capture) in body.captures.iter().enumerate() {
+            let is_word = capture.ty().is_pointer();
+            let value = if is_word { capture } else { builder.reinterpret(capture, word) };
+            builder.store(value, slot(&builder, words, index));
+        }
+        let host = region::change_parameters(body.function, &[module.ptr()], |builder, words| {
+            let unpack = |(index, capture): (usize, &Value)| {
+                let ty = if capture.ty().is_pointer() { capture.ty() } else { word };
+                builder.reinterpret(builder.load(ty, slot(builder, words[0], index)), capture.ty())
+            };
+            body.captures.iter().enumerate().map(unpack).collect()
+        });
+        let kernel = kernels.get(&body.function).copied().unwrap_or(module.ptr().zero());
+        let count = module.const_i32(body.captures.len() as i32);
+        let arguments =
+            [call.operand(0), maps, device, num_teams, thread_limit, kernel, *host, words, count];
+        builder.call_named("__ferry_launch", module.void(), &arguments).add_flag("nounwind");
+        call.erase();
+        body.function.erase();
+    }
+}

@@ -1,0 +1,249 @@
+//! Turns the captures of a `target` body into the kernel's arguments, as its `__ferry_bind` calls
+//! say. Afterwards the body reaches no host variable but through them.
+
+use super::names::{name_after, variable_name};
+use super::{BIND, internal_error, location};
+use ferry_builder::region::{self, Body, Target};
+use ferry_diagnostic::Diagnostic;
+use ferry_llvm::{Builder, Function, Module, Opcode, Type, TypeKind, Value};
+
+/// The most bytes of a constant that no call binds. Each word takes a kernel parameter.
+const LARGEST_CONSTANT: u64 = 1024;
+
+/// A variable from outside the kernel.
+struct Binding {
+    name: String,
+    /// What the body calls its address: a parameter, or a constant for a global.
+    inside: Value,
+    /// Its address where the construct is.
+    outside: Value,
+    /// The type of its copy, if it is passed by value.
+    copy: Option<Copied>,
+    /// The arguments that carry it.
+    arguments: Vec<usize>,
+}
+
+#[derive(Clone, Copy)]
+struct Copied {
+    ty: Type,
+    align: u32,
+}
+
+pub fn bind_arguments(module: &Module, call: Value) -> Result<(), Diagnostic> {
+    let body = Target::of(call).body;
+    let mut bindings = take_bindings(module, call, &body)?;
+    let bound = bindings.len();
+    for (parameter, &capture) in body.parameters().into_iter().zip(&body.captures) {
+        if parameter.is_used() && bindings.iter().all(|binding| binding.inside != parameter) {
+            bindings.push(unbound(module, call, parameter, capture)?);
+        }
+    }
+    let arguments = load_arguments(&Builder::before(call), &mut bindings, bound);
+    let types: Vec<Type> = arguments.iter().map(|argument| argument.ty()).collect();
+    let mut addresses = Vec::new();
+    let kernel = region::change_parameters(body.function, &types, |builder, parameters| {
+        addresses = bindings.iter().map(|it| it.receive(builder, parameters)).collect();
+        let address_of = |old: Value| {
+            let index = bindings.iter().position(|binding| binding.inside == old);
+            index.map_or(old.ty().poison(), |index| addresses[index])
+        };
+        body.function.parameters().into_iter().map(address_of).collect()
+    });
+    let mut globals: Vec<_> = (bindings.iter().zip(addresses))
+        .filter(|(binding, _)| binding.inside.is_constant())
+        .map(|(binding, address)| (binding.inside.strip_offsets(module), address))
+        .collect();
+    body.replace(call, kernel, &arguments);
+    // Clang folds a reference to part of a global into the global and an offset. The whole goes
+    // first, if it is bound too.
+    globals.sort_by_key(|&((_, offset), _)| offset);
+    for ((global, offset), address) in globals {
+        let base = match offset {
+            0 => address,
+            _ => after(address).offset(address, module.const_i64(-offset)),
+        };
+        global.expand_constant_users();
+        replace_global(kernel, global, base);
+    }
+    Ok(())
+}
+
+fn after(value: Value) -> Builder {
+    if value.is_parameter() { region::prologue(value.function()) } else { Builder::after(value) }
+}
+
+/// Reads and removes the body's `__ferry_bind` calls.
+fn take_bindings(module: &Module, target: Value, body: &Body) -> Result<Vec<Binding>, Diagnostic> {
+    let mut bindings = Vec::new();
+    for call in body.function.calls() {
+        if call.callee().is_none_or(|callee| callee.name() != BIND) {
+            continue;
+        }
+        let (inside, name) = (call.operand(0), call.operand(3).as_string().unwrap_or_default());
+        let outside = match body.parameters().iter().position(|&it| it == inside) {
+            Some(index) => body.captures[index],
+            None if inside.is_constant() => inside,
+            None if inside.callee().is_some_and(|it| it.name().starts_with("llvm.threadlocal")) => {
+                let message = format!("a `target` region can't use the thread-local `{name}`");
+                return Err(Diagnostic::error(message).at(location(target)));
+            }
+            None => return Err(internal_error(target, &format!("`{name}` is not a variable"))),
+        };
+        let copy = match (call.operand(1).as_unsigned(), call.operand(2).as_unsigned()) {
+            (Some(0), _) => None,
+            (Some(1), Some(size)) => Some(Copied::of_size(module, outside, size)),
+            (Some(2), _) => Some(Copied { ty: module.ptr(), align: 8 }),
+            _ => return Err(internal_error(target, &format!("`{name}` has no constant binding"))),
+        };
+        bindings.push(Binding { name, inside, outside, copy, arguments: Vec::new() });
+        call.without_unwinding().erase();
+    }
+    Ok(bindings)
+}
+
+/// The bound of a variable-length array, or a constant whose address the body takes.
+fn unbound(module: &Module, call: Value, inside: Value, outside: Value) -> Result<Binding, Diagnostic> {
+    let name = variable_name(region::origin(outside));
+    let mut copy = None;
+    if outside.ty().is_pointer() {
+        let known = Copied::of(outside).filter(|it| module.size_of(it.ty) <= LARGEST_CONSTANT);
+        copy = Some(known.ok_or_else(|| {
+            Diagnostic::error(format!("this `target` region uses `{name}`, which is not mapped"))
+                .at(location(call))
+                .help(format!("add `map(to: {name})`"))
+        })?);
+    }
+    Ok(Binding { name, inside, outside, copy, arguments: Vec::new() })
+}
+
+/// The first word of each of the `bound` bindings, and then all other words.
+fn load_arguments(builder: &Builder, bindings: &mut [Binding], bound: usize) -> Vec<Value> {
+    let words: Vec<Vec<Value>> = bindings.iter().map(|binding| binding.send(builder)).collect();
+    let firsts = (0..bound).map(|binding| (binding, 0));
+    let rest = words.iter().enumerate().flat_map(|(binding, words)| {
+        (usize::from(binding < bound)..words.len()).map(move |word| (binding, word))
+    });
+    let mut arguments = Vec::new();
+    for (binding, word) in firsts.chain(rest) {
+        bindings[binding].arguments.push(arguments.len());
+        arguments.push(words[binding][word]);
+    }
+    arguments
+}
+
+impl Binding {
+    fn send(&self, builder: &Builder) -> Vec<Value> {
+        let Some(copy) = self.copy else { return vec![self.outside] };
+        let load = |(offset, ty): (u64, Type)| {
+            let word = builder.load(ty, step(builder, self.outside, offset));
+            word.set_alignment(copy.align.min(8));
+            match ty.bits() {
+                Some(bits) => builder.resize(word, builder.module().int(bits.next_power_of_two())),
+                None => word,
+            }
+        };
+        let words: Vec<Value> = copy.words(&builder.module()).into_iter().map(load).collect();
+        // An empty struct still has its place among the arguments.
+        if words.is_empty() { vec![builder.module().const_i32(0)] } else { words }
+    }
+
+    /// Returns the variable's address in the kernel.
+    fn receive(&self, builder: &Builder, parameters: &[Value]) -> Value {
+        let first = parameters[self.arguments[0]];
+        let Some(copy) = self.copy else {
+            name_after(first, &self.name);
+            return first;
+        };
+        let slot = builder.local(copy.ty, "");
+        slot.set_alignment(copy.align);
+        name_after(slot, &self.name);
+        for (&argument, (offset, ty)) in self.arguments.iter().zip(copy.words(&builder.module())) {
+            parameters[argument].set_name(&format!("{}.value", self.name));
+            let word = builder.reinterpret(parameters[argument], ty);
+            builder.store(word, step(builder, slot, offset)).set_alignment(copy.align.min(8));
+        }
+        slot
+    }
+}
+
+fn step(builder: &Builder, pointer: Value, offset: u64) -> Value {
+    let module = builder.module();
+    match offset {
+        0 => pointer,
+        _ => builder.gep(module.int(8), pointer, &[module.const_i64(offset as i64)]),
+    }
+}
+
+impl Copied {
+    /// The type of the variable at an address, if the IR shows it.
+    fn of(address: Value) -> Option<Self> {
+        let variable = region::origin(address);
+        let ty = if variable.is_variable() {
+            Some(variable.value_type()).filter(|ty| ty.is_sized())?
+        } else if variable.is(Opcode::LLVMAlloca) && variable.operand(0).as_unsigned() == Some(1) {
+            variable.allocated_type()
+        } else {
+            return None;
+        };
+        Some(Self { ty, align: variable.alignment().max(1) })
+    }
+
+    fn of_size(module: &Module, address: Value, size: u64) -> Self {
+        Self::of(address).filter(|it| module.size_of(it.ty) == size).unwrap_or_else(|| {
+            // A type's size is a multiple of its alignment.
+            let align = 1 << size.trailing_zeros().min(6);
+            Self { ty: module.int(8).array(size), align }
+        })
+    }
+
+    /// The offset and type of each word. A word that is one scalar keeps its type, so that the
+    /// back ends know a pointer for what it is.
+    fn words(self, module: &Module) -> Vec<(u64, Type)> {
+        let size = module.size_of(self.ty);
+        let word = |offset: u64| {
+            let bytes = (size - offset).min(8);
+            let scalar = scalar_at(module, self.ty, offset).filter(|&it| {
+                it.bits().is_none() && module.size_of(it) == bytes
+            });
+            (offset, scalar.unwrap_or(module.int(8 * bytes as u32)))
+        };
+        (0..size).step_by(8).map(word).collect()
+    }
+}
+
+/// The scalar that starts at an offset in a type.
+fn scalar_at(module: &Module, ty: Type, offset: u64) -> Option<Type> {
+    let parts = ty.parts();
+    match ty.kind() {
+        TypeKind::LLVMStructTypeKind => {
+            let start = |field: usize| module.offset_of(ty, field as u32);
+            let field = (0..parts.len()).rfind(|&field| start(field) <= offset)?;
+            scalar_at(module, parts[field], offset - start(field))
+        }
+        TypeKind::LLVMArrayTypeKind => {
+            scalar_at(module, parts[0], offset.checked_rem(module.size_of(parts[0]))?)
+        }
+        _ => (offset == 0 && parts.is_empty()).then_some(ty),
+    }
+}
+
+/// Has a body, and the bodies in it, use `address` where they used the global.
+fn replace_global(function: Function, global: Value, address: Value) {
+    for operand in global.uses() {
+        if operand.user.is_instruction() && operand.user.function() == function {
+            operand.user.set_operand(operand.index, address);
+        }
+    }
+    for call in Body::nested_in(function) {
+        let Some(body) = Body::of(call).filter(|it| uses(it.function, global)) else { continue };
+        let (_, parameter) = body.add_capture(call, address);
+        name_after(parameter, &variable_name(region::origin(address)));
+        replace_global(parameter.function(), global, parameter);
+    }
+}
+
+fn uses(function: Function, global: Value) -> bool {
+    global.users().into_iter().any(|user| user.is_instruction() && user.function() == function)
+        || (Body::nested_in(function).into_iter().filter_map(Body::of))
+            .any(|body| uses(body.function, global))
+}
