@@ -86,8 +86,16 @@ impl Value {
         let (start, count) = (arguments.as_mut_ptr().cast(), arguments.len() as u32);
         let (ty, callee) = (self.called_type().0, self.called_value().0);
         let name = c"".as_ptr();
-        let invoke =
-            Self(llvm!(LLVMBuildInvoke2(builder.raw(), ty, callee, start, count, next.0, pad.0, name)));
+        let invoke = Self(llvm!(LLVMBuildInvoke2(
+            builder.raw(),
+            ty,
+            callee,
+            start,
+            count,
+            next.0,
+            pad.0,
+            name
+        )));
         llvm!(LLVMSetInstructionCallConv(invoke.0, LLVMGetInstructionCallConv(self.0)));
         let parameters = (0..arguments.len()).map(crate::Position::Parameter);
         for position in parameters.chain([crate::Position::Function, crate::Position::Result]) {

@@ -30,7 +30,8 @@ fn lower_loop(runtime: &Runtime, call: Value, optimize: bool) -> Result<(), Erro
     let is_last = builder.local(module.int(32), "is_last");
     builder.store(module.const_i32(0), is_last);
     let body_call = Cell::new(None);
-    let lowering = Lowering { site: &site, nest: &nest, total, is_last, cancelled, hints, body_call };
+    let lowering =
+        Lowering { site: &site, nest: &nest, total, is_last, cancelled, hints, body_call };
     builder.if_then(builder.is_nonzero(total), || lowering.distribute());
     lowering.end_cancellation();
     call.replace(builder.load(module.int(32), is_last));

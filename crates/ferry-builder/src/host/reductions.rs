@@ -16,7 +16,8 @@ pub fn lower(runtime: &Runtime, cancellable: &[Function]) {
     let calls = Marker::Reduce.calls(module);
     let mut groups: Vec<Vec<Value>> = Vec::new();
     for &call in calls.iter().filter(|&&call| previous_in_group(call).is_none()) {
-        let next = |&last: &Value| calls.iter().copied().find(|&c| previous_in_group(c) == Some(last));
+        let next =
+            |&last: &Value| calls.iter().copied().find(|&c| previous_in_group(c) == Some(last));
         groups.push(std::iter::successors(Some(call), next).collect());
     }
     for calls in groups {
@@ -152,7 +153,8 @@ fn combine_atomically(builder: &Builder, reduce: &Reduce) {
         builder.store(old, attempt);
         reduce.combine.call(builder, &[attempt, reduce.private]);
         let new = builder.load(ty, attempt);
-        let won = builder.extract(builder.compare_exchange(reduce.original, old, new, MONOTONIC), 1);
+        let won =
+            builder.extract(builder.compare_exchange(reduce.original, old, new, MONOTONIC), 1);
         builder.equal(won, won.ty().zero())
     };
     builder.while_loop(has_lost, || {});

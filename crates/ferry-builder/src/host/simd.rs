@@ -76,9 +76,8 @@ fn may_inline(call: Value, callee: Function) -> bool {
 fn mark_accesses(body: &Body, group: Metadata) {
     let module = body.function.module();
     let captures: HashSet<Value> = body.parameters().into_iter().collect();
-    let is_shared = |pointer| {
-        !is_invariant(pointer, &captures) && !may_be_local(pointer, &mut HashSet::new())
-    };
+    let is_shared =
+        |pointer| !is_invariant(pointer, &captures) && !may_be_local(pointer, &mut HashSet::new());
     for instruction in body.function.instructions() {
         let is_parallel = match instruction.callee() {
             Some(callee) if callee.name().starts_with("llvm.mem") => {
@@ -105,7 +104,8 @@ fn is_invariant(value: Value, captures: &HashSet<Value>) -> bool {
     if !value.is_instruction() {
         return value.is_constant() || captures.contains(&value);
     }
-    let is_thread_local = value.callee().is_some_and(|it| it.name().starts_with("llvm.threadlocal"));
+    let is_thread_local =
+        value.callee().is_some_and(|it| it.name().starts_with("llvm.threadlocal"));
     (value.is(Opcode::LLVMLoad) || value.is(Opcode::LLVMGetElementPtr) || is_thread_local)
         && value.operands().into_iter().all(|operand| is_invariant(operand, captures))
 }

@@ -8,10 +8,8 @@ use std::ops::RangeInclusive;
 pub fn verify(module: &Module) -> Result<(), Error> {
     for &marker in Marker::ALL {
         for call in marker.calls(module) {
-            check(module, marker, call).map_err(|problem| Error::MalformedMarker {
-                problem,
-                call: format!("{call:?}"),
-            })?;
+            check(module, marker, call)
+                .map_err(|problem| Error::MalformedMarker { problem, call: format!("{call:?}") })?;
         }
     }
     Ok(())

@@ -38,7 +38,8 @@ pub fn join_bodies(module: &Module) -> Result<(), Diagnostic> {
     // Inner bodies go first: a capture that they don't use is then unused in the outer ones too.
     let parents: HashMap<Function, Function> =
         sites.iter().map(|site| (site.function, site.call.function())).collect();
-    let depth = |site: &Site| std::iter::successors(Some(&site.function), |f| parents.get(f)).count();
+    let depth =
+        |site: &Site| std::iter::successors(Some(&site.function), |f| parents.get(f)).count();
     sites.sort_by_cached_key(|site| std::cmp::Reverse(depth(site)));
     let is_cxx = !sites.is_empty() && exceptions::is_cxx(module);
     for site in sites {

@@ -6,9 +6,11 @@ const PERSONALITY: &str = "__gxx_personality_v0";
 
 /// Whether the module already depends on the C++ runtime.
 pub fn is_cxx(module: &Module) -> bool {
-    module.functions().into_iter().map(|function| function.name()).any(|name| {
-        name.starts_with("_Z") || name == PERSONALITY || name == "__cxa_throw"
-    })
+    module
+        .functions()
+        .into_iter()
+        .map(|function| function.name())
+        .any(|name| name.starts_with("_Z") || name == PERSONALITY || name == "__cxa_throw")
 }
 
 pub fn contain(body: Function, is_cxx: bool) {
@@ -30,7 +32,8 @@ fn terminate_on_unwinding(body: Function) {
             && !call.has_flag("nounwind")
             && !call.called_value().is_inline_assembly()
             && call.callee().is_none_or(|callee| {
-                let is_ours = ["__ferry_", "__captured_stmt"].map(|it| callee.name().starts_with(it));
+                let is_ours =
+                    ["__ferry_", "__captured_stmt"].map(|it| callee.name().starts_with(it));
                 !callee.has_flag("nounwind") && !callee.is_intrinsic() && is_ours == [false; 2]
             })
     };

@@ -102,7 +102,12 @@ fn take_bindings(module: &Module, target: Value, body: &Body) -> Result<Vec<Bind
 }
 
 /// The bound of a variable-length array, or a constant whose address the body takes.
-fn unbound(module: &Module, call: Value, inside: Value, outside: Value) -> Result<Binding, Diagnostic> {
+fn unbound(
+    module: &Module,
+    call: Value,
+    inside: Value,
+    outside: Value,
+) -> Result<Binding, Diagnostic> {
     let name = variable_name(region::origin(outside));
     let mut copy = None;
     if outside.ty().is_pointer() {
@@ -202,9 +207,8 @@ impl Copied {
         let size = module.size_of(self.ty);
         let word = |offset: u64| {
             let bytes = (size - offset).min(8);
-            let scalar = scalar_at(module, self.ty, offset).filter(|&it| {
-                it.bits().is_none() && module.size_of(it) == bytes
-            });
+            let scalar = scalar_at(module, self.ty, offset)
+                .filter(|&it| it.bits().is_none() && module.size_of(it) == bytes);
             (offset, scalar.unwrap_or(module.int(8 * bytes as u32)))
         };
         (0..size).step_by(8).map(word).collect()

@@ -5,10 +5,6 @@
 //! Either way the module passes through `ferry-builder` before Clang optimises it.
 
 use super::flags::{Goal, Input};
-use super::pending::ferry_builder;
-
-use super::pending::ferry_frontend;
-
 use super::reports::Reports;
 use super::{Session, succeeded};
 use crate::failure::{Failure, Result};

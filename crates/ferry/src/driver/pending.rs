@@ -1,27 +1,5 @@
 //! The interfaces of stages that are not there yet.
 
-pub mod ferry_builder {
-    pub mod host {
-        pub struct Options {
-            pub source: String,
-            pub settings: ferry_abi::unit::Settings,
-            pub offload: bool,
-            pub keep_debug_info: bool,
-        }
-        pub fn finish(_: &ferry_llvm::Module, o: &Options) -> Result<(), String> {
-            let _ = (&o.source, &o.settings, o.offload, o.keep_debug_info);
-            Ok(())
-        }
-    }
-}
-
-pub mod ferry_frontend {
-    pub use ferry_frontend::*;
-    pub fn import(_: &ferry_llvm::Module) -> Result<(), Vec<ferry_diagnostic::Diagnostic>> {
-        Ok(())
-    }
-}
-
 pub mod ferry_device {
     use ferry_abi::unit::{Globalize, Unit};
     use ferry_diagnostic::Diagnostic;
