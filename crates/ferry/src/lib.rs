@@ -31,3 +31,8 @@ pub fn compiler_main(language: Language) -> ExitCode {
     let words: Vec<OsString> = std::env::args_os().skip(1).collect();
     failure::conclude(driver::run(language, &words).map(|()| ExitCode::SUCCESS))
 }
+
+/// The `ptxas` that the compilers use.
+pub fn find_ptxas() -> Option<std::path::PathBuf> {
+    toolchain::ptxas(None)
+}

@@ -59,8 +59,12 @@ fn in_cuda(cuda_path: Option<&Path>, file: &str) -> Option<PathBuf> {
     // A conda environment has LLVM and CUDA under one prefix.
     let of_clang = clang().ok().and_then(|clang| prefix_of(&clang));
     let usual = ["/usr/local/cuda", "/opt/cuda", "/usr/lib/cuda", "/usr"].map(PathBuf::from);
+    // `sudo make install` runs with another home than the one in which Ferry was set up.
+    let at_build_time =
+        option_env!("HOME").map(|h| Path::new(h).join(".local/share/ferry/nvidia/cu13"));
     let given = cuda_path.map(Path::to_owned).into_iter().chain(named);
-    let roots = given.chain(wheels).chain(of_nvcc).chain(of_clang).chain(usual);
+    let roots =
+        given.chain(wheels).chain(of_nvcc).chain(of_clang).chain(usual).chain(at_build_time);
     roots.map(|root| root.join(file)).find(|file| file.exists())
 }
 

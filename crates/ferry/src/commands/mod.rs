@@ -1,5 +1,9 @@
 //! The `ferry` command and its subcommands.
 
+mod doctor;
+mod explain;
+mod manual;
+
 use crate::failure::{Failure, Result};
 use crate::program::{self, ProgramArguments};
 use clap::{CommandFactory, Parser};
@@ -15,13 +19,25 @@ use std::process::ExitCode;
 enum Command {
     /// Build files and run the program
     Run(ProgramArguments),
+    /// Show each kernel's mode, where its variables live, and why
+    Explain(explain::Arguments),
     /// Print the PTX inside a program
     Ptx(ProgramArguments),
+    /// Show what was found on this machine, and how to get what is missing
+    Doctor,
+    /// Print a script that completes this command in a shell
+    Completions { shell: clap_complete::Shell },
+    /// Write the manual pages into a folder
+    Manual { folder: std::path::PathBuf },
 }
 
 pub fn run(words: Vec<OsString>) -> Result<ExitCode> {
     match Command::parse_from(own_options_first(words)) {
         Command::Run(program) => program::run(&mut program.prepare(&["-O2"])?.command()),
+        Command::Explain(arguments) => explain::run(&arguments),
+        Command::Doctor => doctor::run(),
+        Command::Completions { shell } => manual::print_completions(shell),
+        Command::Manual { folder } => manual::write_pages(&folder),
         Command::Ptx(program) => {
             print(&program.prepare(&["-O2"])?.ptx()?).map(|()| ExitCode::SUCCESS)
         }

@@ -16,7 +16,7 @@ use std::ffi::OsString;
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
-const HELP: &str = include_str!("help.txt");
+pub const HELP: &str = include_str!("help.txt");
 
 /// What all steps of one command share.
 struct Session {
