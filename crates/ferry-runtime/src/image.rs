@@ -98,7 +98,7 @@ unsafe fn bytes(bytes: Bytes) -> &'static [u8] {
 
 /// # Safety
 /// Unless `length` is zero, `start` has that many values, which outlive the result.
-unsafe fn slice<T>(start: *const T, length: u64) -> &'static [T] {
+pub(crate) unsafe fn slice<T>(start: *const T, length: u64) -> &'static [T] {
     // SAFETY: the caller promises it.
     if length == 0 { &[] } else { unsafe { std::slice::from_raw_parts(start, length as usize) } }
 }

@@ -1,10 +1,10 @@
 //! The constant strings that compiled code passes in: variables' names and source locations.
 
-use ferry_diagnostic::Location;
+use ferry_diagnostic::{Diagnostic, Location};
 use std::collections::BTreeSet;
 use std::ffi::{CStr, c_char};
 use std::fmt;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 /// A string in the calling program. It is not even measured until a message needs it, and it lasts
 /// only as long as its library is loaded: [`Text::keep`] what outlives the call.
@@ -36,12 +36,17 @@ impl Text {
 
     /// A copy that is never freed. Equal strings share one.
     pub fn keep(self) -> Self {
+        Self::kept(self.as_c_str())
+    }
+
+    /// As [`Text::keep`], for any string.
+    pub fn kept(text: &CStr) -> Self {
         static KEPT: Mutex<BTreeSet<&'static CStr>> = Mutex::new(BTreeSet::new());
-        let mut kept = KEPT.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(&copy) = kept.get(self.as_c_str()) {
+        let mut kept = crate::lock(&KEPT);
+        if let Some(&copy) = kept.get(text) {
             return Self::new(copy);
         }
-        let copy: &'static CStr = Box::leak(self.as_c_str().into());
+        let copy: &'static CStr = Box::leak(text.into());
         kept.insert(copy);
         Self::new(copy)
     }
@@ -49,6 +54,14 @@ impl Text {
     /// The place that a `;file;function;line;column;;` string names.
     pub fn location(self) -> Option<Location> {
         Location::from_ident(&self.as_c_str().to_string_lossy())
+    }
+
+    /// Adds this place, if it is one, to a message.
+    pub fn label(self, diagnostic: Diagnostic, text: impl Into<String>) -> Diagnostic {
+        match self.location() {
+            Some(location) => diagnostic.label(location, text),
+            None => diagnostic,
+        }
     }
 }
 

@@ -4,6 +4,10 @@
 //! copies and launches from one thread run in order, and may still be running until that thread
 //! calls [`Device::wait`]. A device that does its work at once needs no queue.
 
+pub mod cuda;
+pub mod gpu;
+pub mod sim;
+
 use crate::image::Image;
 use crate::text::Text;
 use ferry_diagnostic::Diagnostic;
@@ -36,6 +40,18 @@ pub trait Device: Send + Sync {
     /// Runs after the thread's queued work, and returns when `to` is filled.
     fn copy_from_device(&self, to: &mut [u8], from: DeviceAddress) -> Result<()>;
 
+    /// Spreads the packed rows in `from` over `to`, leaving the gaps alone.
+    fn copy_rows_to_device(&self, to: Rows, from: &[u8]) -> Result<()> {
+        let mut rows = to.addresses().zip(from.chunks(to.width));
+        rows.try_for_each(|(to, from)| self.copy_to_device(to, from))
+    }
+
+    /// Gathers rows into `to`, as [`Device::copy_from_device`] does.
+    fn copy_rows_from_device(&self, to: &mut [u8], from: Rows) -> Result<()> {
+        let mut rows = to.chunks_mut(from.width).zip(from.addresses());
+        rows.try_for_each(|(to, from)| self.copy_from_device(to, from))
+    }
+
     /// The two ranges don't overlap.
     fn copy_within(&self, to: DeviceAddress, from: DeviceAddress, size: usize) -> Result<()>;
 
@@ -49,6 +65,20 @@ pub trait Device: Send + Sync {
 
     /// Lets kernels use any host address, for `requires unified_shared_memory`, or says why not.
     fn share_host_memory(&self) -> Result<(), String>;
+
+    /// The handles by which other libraries can work on this device, with a new stream if asked.
+    fn foreign_handles(&self, _with_stream: bool) -> Result<Option<Box<dyn ForeignHandles>>> {
+        Ok(None)
+    }
+}
+
+/// A device as NVIDIA's driver names it. Dropping this destroys the stream.
+pub trait ForeignHandles: Send + Sync {
+    fn device(&self) -> isize;
+    fn context(&self) -> usize;
+    fn stream(&self) -> Option<usize>;
+    /// Waits for the work on the stream.
+    fn wait(&self) -> Result<()>;
 }
 
 /// An image on one device. Dropping it unloads it.
@@ -76,6 +106,22 @@ pub struct Allocation {
     pub site: Text,
     /// The host address that it stands for, if it is a mapping.
     pub host: Option<usize>,
+}
+
+/// Equally spaced runs of device memory within one allocation.
+#[derive(Clone, Copy, Debug)]
+pub struct Rows {
+    pub start: DeviceAddress,
+    pub width: usize,
+    /// From one row's start to the next; at least `width`.
+    pub stride: usize,
+    pub count: usize,
+}
+
+impl Rows {
+    pub fn addresses(self) -> impl Iterator<Item = DeviceAddress> {
+        (0..self.count).map(move |row| self.start + (row * self.stride) as u64)
+    }
 }
 
 /// A request to run a kernel.
@@ -116,5 +162,11 @@ pub enum DeviceError {
 impl From<Diagnostic> for DeviceError {
     fn from(diagnostic: Diagnostic) -> Self {
         Self::Failed(Box::new(diagnostic))
+    }
+}
+
+impl From<Box<Diagnostic>> for DeviceError {
+    fn from(diagnostic: Box<Diagnostic>) -> Self {
+        Self::Failed(diagnostic)
     }
 }

@@ -1,0 +1,109 @@
+//! Turns a kernel of the side table into GPU launches. `cuda` and `sim` share this, so that the
+//! simulator sees the grids and parameters that the hardware would.
+
+mod geometry;
+mod workspace;
+
+pub use geometry::Grid;
+
+use super::{Device, Launch, Result, Shape};
+use ferry_abi::side_table::{self, Kernel, Parameter};
+use geometry::{Geometry, Tile};
+use workspace::{Needs, Workspace, Workspaces};
+
+/// A launch with at most this many parameters keeps them on the stack.
+const USUAL_PARAMETERS: usize = 64;
+
+/// A PTX entry that is ready to run.
+pub trait Function {
+    /// The largest team that it can run at its best.
+    fn max_threads(&self) -> u32;
+
+    /// How many teams of this size the whole device holds at once.
+    fn resident_teams(&self, threads: u32) -> Result<u32>;
+
+    /// Queues it. The team may be larger than [`Function::max_threads`] if the program asked for that.
+    fn enqueue(&self, grid: Grid, parameters: &mut [u64]) -> Result<()>;
+}
+
+/// What one device needs to launch kernels.
+pub struct Launcher {
+    multiprocessors: u32,
+    workspaces: Workspaces,
+}
+
+impl Launcher {
+    pub fn new(multiprocessors: u32) -> Self {
+        Self { multiprocessors, workspaces: Workspaces::default() }
+    }
+
+    pub fn launch(
+        &self,
+        device: &dyn Device,
+        kernel: &Kernel,
+        function: &dyn Function,
+        launch: &Launch<'_>,
+    ) -> Result<Shape> {
+        let geometry = Geometry::choose(kernel, launch, function, self.multiprocessors)?;
+        let shape = geometry.shape();
+        if shape.teams == 0 {
+            return Ok(shape);
+        }
+        let needs = Needs::of(kernel, &geometry, function)?;
+        let workspace = needs.any().then(|| self.workspaces.take(device, &needs)).transpose()?;
+
+        let mut usual = [0; USUAL_PARAMETERS];
+        let mut many = Vec::new();
+        let words = usual.get_mut(..kernel.parameters.len()).unwrap_or_else(|| {
+            many.resize(kernel.parameters.len(), 0);
+            &mut many
+        });
+        let values =
+            Values { launch, geometry: &geometry, needs: &needs, workspace: workspace.as_ref() };
+        for tile in geometry.tiles() {
+            for (word, &parameter) in words.iter_mut().zip(&kernel.parameters) {
+                *word = values.get(parameter, &tile);
+            }
+            function.enqueue(tile.grid, words)?;
+        }
+        if let Some(workspace) = workspace {
+            device.wait()?;
+            self.workspaces.give_back(workspace);
+        }
+        Ok(shape)
+    }
+}
+
+/// Whether the kernel can tell how large its teams are, so that a request must be granted.
+pub fn observes_team_size(kernel: &Kernel) -> bool {
+    !matches!(kernel.grid, side_table::Grid::Cover { .. })
+        && kernel.threads != side_table::Threads::Serial
+}
+
+struct Values<'a> {
+    launch: &'a Launch<'a>,
+    geometry: &'a Geometry,
+    needs: &'a Needs,
+    workspace: Option<&'a Workspace>,
+}
+
+impl Values<'_> {
+    fn get(&self, parameter: Parameter, tile: &Tile) -> u64 {
+        let in_workspace = |address: fn(&Workspace) -> u64| self.workspace.map_or(0, address);
+        let at = |values: &[u64], index: usize| values.get(index).copied().unwrap_or(0);
+        match parameter {
+            Parameter::Argument(index) => at(self.launch.arguments, index as usize),
+            Parameter::First(axis) => at(&tile.first, axis.into()),
+            Parameter::Count(axis) => at(&tile.count, axis.into()),
+            Parameter::ThreadLimit => self.geometry.thread_limit.into(),
+            Parameter::DeviceNumber => self.launch.device_number.into(),
+            Parameter::DeviceCount => self.launch.device_count.into(),
+            Parameter::ReductionScratch => in_workspace(Workspace::scratch),
+            Parameter::ReductionCounter => in_workspace(Workspace::counter),
+            Parameter::SlotFlags => in_workspace(Workspace::slot_flags),
+            Parameter::Slots => in_workspace(Workspace::slots),
+            Parameter::SlotCount => self.needs.slot_count,
+            Parameter::SlotBytes => self.needs.slot_bytes,
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! The device memory that a kernel needs beside its arguments: reduction scratch and team slots.
+//!
+//! A workspace serves one launch at a time, and is kept for the next, so that a launch allocates
+//! only when it needs more than any before it.
+
+use super::Function;
+use super::geometry::Geometry;
+use crate::device::{ALIGNMENT, Allocation, Device, DeviceAddress, DeviceError, Result};
+use crate::lock;
+use crate::settings::SETTINGS;
+use crate::text::Text;
+use ferry_abi::side_table::{Kernel, Parameter};
+use std::sync::Mutex;
+
+/// Slots beyond this total are left out. A team that finds none free waits for one.
+const MAX_SLOT_BYTES: u64 = 1 << 30;
+const FLAG_BYTES: u64 = 4;
+/// The reduction counter comes first among the flags, on a line of its own.
+const SLOT_FLAGS_OFFSET: u64 = 128;
+
+/// What one launch needs.
+pub struct Needs {
+    has_counter: bool,
+    scratch_bytes: u64,
+    pub slot_count: u64,
+    pub slot_bytes: u64,
+}
+
+#[derive(Default)]
+pub struct Workspaces(Mutex<Vec<Workspace>>);
+
+#[derive(Default)]
+pub struct Workspace {
+    /// Zero between launches.
+    flags: Area,
+    scratch: Area,
+    slots: Area,
+}
+
+#[derive(Default)]
+struct Area {
+    address: DeviceAddress,
+    size: u64,
+}
+
+impl Needs {
+    pub fn of(kernel: &Kernel, geometry: &Geometry, function: &dyn Function) -> Result<Self> {
+        let stack = if kernel.uses_sharing_stack { SETTINGS.sharing_stack_bytes } else { 0 };
+        let aligned = |bytes: u64| bytes.next_multiple_of(ALIGNMENT as u64);
+        let slot_bytes = aligned(kernel.record_bytes) + aligned(stack as u64);
+        let slot_count = if kernel.parameters.contains(&Parameter::SlotFlags) {
+            let resident = function.resident_teams(geometry.shape().threads)?;
+            let affordable = MAX_SLOT_BYTES / slot_bytes.max(1);
+            geometry.teams_at_once().min(resident.into()).min(affordable).max(1)
+        } else {
+            0
+        };
+        Ok(Self {
+            has_counter: kernel.parameters.contains(&Parameter::ReductionCounter),
+            scratch_bytes: kernel.reduction_bytes.saturating_mul(geometry.teams_at_once()),
+            slot_count,
+            slot_bytes,
+        })
+    }
+
+    pub fn any(&self) -> bool {
+        self.has_counter || self.scratch_bytes != 0 || self.slot_count != 0
+    }
+}
+
+impl Workspaces {
+    pub fn take(&self, device: &dyn Device, needs: &Needs) -> Result<Workspace> {
+        let mut workspace = lock(&self.0).pop().unwrap_or_default();
+        match workspace.grow(device, needs) {
+            Ok(()) => Ok(workspace),
+            Err(error) => {
+                self.give_back(workspace);
+                Err(error)
+            }
+        }
+    }
+
+    /// Its launch must have finished.
+    pub fn give_back(&self, workspace: Workspace) {
+        lock(&self.0).push(workspace);
+    }
+}
+
+impl Workspace {
+    pub fn counter(&self) -> DeviceAddress {
+        self.flags.address
+    }
+
+    pub fn slot_flags(&self) -> DeviceAddress {
+        self.flags.address + SLOT_FLAGS_OFFSET
+    }
+
+    pub fn scratch(&self) -> DeviceAddress {
+        self.scratch.address
+    }
+
+    pub fn slots(&self) -> DeviceAddress {
+        self.slots.address
+    }
+
+    fn grow(&mut self, device: &dyn Device, needs: &Needs) -> Result<()> {
+        let flag_bytes = SLOT_FLAGS_OFFSET + FLAG_BYTES * needs.slot_count;
+        if self.flags.grow(device, flag_bytes, Text::new(c"the runtime's flags"))? {
+            device.copy_to_device(self.flags.address, &vec![0; flag_bytes as usize])?;
+        }
+        self.scratch.grow(device, needs.scratch_bytes, Text::new(c"reduction scratch"))?;
+        self.slots.grow(device, needs.slot_count * needs.slot_bytes, Text::new(c"team slots"))?;
+        Ok(())
+    }
+}
+
+impl Area {
+    /// Returns whether the area is new.
+    fn grow(&mut self, device: &dyn Device, size: u64, name: Text) -> Result<bool> {
+        if size <= self.size {
+            return Ok(false);
+        }
+        let (site, old) = (Text::EMPTY, std::mem::take(self));
+        if old.size != 0 {
+            device.free(old.address, old.size as usize, site)?;
+        }
+        let bytes = isize::try_from(size).map_err(|_| DeviceError::OutOfMemory)? as usize;
+        let request = Allocation { size: bytes, offset: 0, name, site, host: None };
+        *self = Self { address: device.allocate(&request)?, size };
+        Ok(true)
+    }
+}

@@ -1,0 +1,182 @@
+//! The calls that Ferry's compiler emits. `docs/region-ir.md` says what each one's caller promises:
+//! strings are constant, and a list comes from `__ferry_maps_new` and ends in one call.
+
+use super::{Address, Chars, HostVersion};
+use crate::context::Context;
+use crate::device::Result;
+use crate::host::HostRange;
+use crate::image::Image;
+use crate::launch::{self, Region};
+use crate::mapping::{self, Construct, Dimension, Item, List};
+use crate::process::PROCESS;
+use crate::stop::{OrStop, stop};
+use crate::text::Text;
+use crate::{loader, observe};
+use ferry_abi::image::Descriptor;
+use ferry_abi::map::NO_ARGUMENT;
+use ferry_diagnostic::Diagnostic;
+use std::ptr;
+
+pub unsafe extern "C" fn register(descriptor: *const Descriptor) {
+    // SAFETY: the descriptor lasts until its file unregisters it.
+    match unsafe { Image::read(descriptor) } {
+        Ok(image) => PROCESS.register(descriptor.addr(), image),
+        Err(cause) => {
+            let file = loader::file_at(descriptor.cast()).unwrap_or_default().to_string_lossy();
+            let error = Diagnostic::error(format!("`{file}` can't be offloaded: {cause}"))
+                .help("build all parts of the program with one version of Ferry");
+            stop(error.into(), Text::EMPTY)
+        }
+    }
+}
+
+pub extern "C" fn unregister(descriptor: *const Descriptor) {
+    PROCESS.unregister(descriptor.addr());
+}
+
+pub extern "C" fn new_list() -> *mut List {
+    Box::into_raw(List::take())
+}
+
+pub unsafe extern "C" fn map(
+    list: *mut List,
+    name: Chars,
+    flags: u32,
+    argument: i32,
+    base: Address,
+    begin: Address,
+    size: usize,
+    pointer: Address,
+) {
+    // SAFETY: see the module's header.
+    let (list, name) = unsafe { (&mut *list, Text::from_ptr(name)) };
+    let range = HostRange::new(begin.expose_provenance(), size);
+    let pointer = (!pointer.is_null()).then(|| pointer.expose_provenance());
+    list.items.push(Item { pointer, ..Item::new(name, flags, argument, base.addr(), range) });
+}
+
+pub unsafe extern "C" fn map_strided(
+    list: *mut List,
+    name: Chars,
+    flags: u32,
+    begin: Address,
+    run_bytes: usize,
+    rank: u32,
+    dimensions: *const Dimension,
+) {
+    // SAFETY: see the module's header; and there are `rank` dimensions.
+    let (list, name, dimensions) =
+        unsafe { (&mut *list, Text::from_ptr(name), crate::image::slice(dimensions, rank.into())) };
+    let range = HostRange::new(begin.expose_provenance(), run_bytes);
+    list.push_strided(Item::new(name, flags, NO_ARGUMENT, range.begin, range), dimensions);
+}
+
+pub unsafe extern "C" fn launch(
+    site: Chars,
+    list: *mut List,
+    device: i64,
+    num_teams: i32,
+    thread_limit: i32,
+    entry: Address,
+    host: HostVersion,
+    arguments: *mut u64,
+    count: u32,
+) {
+    // SAFETY: see the module's header.
+    let (site, mut list) = unsafe { (Text::from_ptr(site), take_list(list)) };
+    let arguments = match count {
+        0 => &mut [],
+        // SAFETY: there are `count` words, which the caller has made for this call.
+        _ => unsafe { std::slice::from_raw_parts_mut(arguments, count as usize) },
+    };
+    let context = if entry.is_null() { None } else { PROCESS.context(device).or_stop(site) };
+    match context {
+        Some(context) => {
+            let region = Region { site, entry: entry.addr(), num_teams, thread_limit, arguments };
+            launch::on_device(context, &mut list, region)
+        }
+        // SAFETY: these are the host version's own arguments.
+        None => launch::on_host(&mut list, arguments, |words| unsafe { host(words.as_mut_ptr()) }),
+    }
+    .or_stop(site);
+    list.recycle();
+}
+
+pub unsafe extern "C" fn data_begin(site: Chars, list: *mut List, device: i64) {
+    // SAFETY: see the module's header.
+    let (site, list) = unsafe { (Text::from_ptr(site), &mut *list) };
+    list.context = PROCESS.context(device).or_stop(site);
+    if let Some(context) = list.context {
+        let _range = observe::directive("target data", site);
+        mapping::enter(context, list, Construct::Data, site).or_stop(site);
+    }
+}
+
+pub unsafe extern "C" fn data_end(site: Chars, list: *mut List) {
+    // SAFETY: see the module's header.
+    let (site, list) = unsafe { (Text::from_ptr(site), take_list(list)) };
+    if let Some(begun) = list.context
+        && let Some(context) = PROCESS.context(begun.number.into()).or_stop(site)
+    {
+        let _range = observe::directive("end of target data", site);
+        mapping::exit(context, &list, Construct::Data, site).or_stop(site);
+    }
+    list.recycle();
+}
+
+pub unsafe extern "C" fn data_enter(site: Chars, list: *mut List, device: i64) {
+    // SAFETY: see the module's header.
+    let (site, list) = unsafe { (Text::from_ptr(site), take_list(list)) };
+    standalone("target enter data", site, list, device, |context, list| {
+        mapping::enter(context, list, Construct::Standalone, site)
+    });
+}
+
+pub unsafe extern "C" fn data_exit(site: Chars, list: *mut List, device: i64) {
+    // SAFETY: see the module's header.
+    let (site, list) = unsafe { (Text::from_ptr(site), take_list(list)) };
+    standalone("target exit data", site, list, device, |context, list| {
+        mapping::exit(context, list, Construct::Standalone, site)
+    });
+}
+
+pub unsafe extern "C" fn data_update(site: Chars, list: *mut List, device: i64) {
+    // SAFETY: see the module's header.
+    let (site, list) = unsafe { (Text::from_ptr(site), take_list(list)) };
+    standalone("target update", site, list, device, |context, list| {
+        mapping::update(context, list, site)
+    });
+}
+
+pub unsafe extern "C" fn device_address(list: *mut List, base: Address) -> Address {
+    // SAFETY: see the module's header.
+    let list = unsafe { &*list };
+    let with_base = list.items.iter().filter(|item| item.base == base.addr());
+    let mapped_here =
+        with_base.filter_map(|item| Some((item.range.size(), item.device_base?))).max();
+    let address = mapped_here.map(|(_, address)| address).or_else(|| {
+        Some(list.context?.mappings.lock().matching(base.addr())?.translate(base.addr()))
+    });
+    address.map_or(base, |address| ptr::with_exposed_provenance(address as usize))
+}
+
+fn standalone(
+    directive: &str,
+    site: Text,
+    mut list: Box<List>,
+    device: i64,
+    work: impl FnOnce(&Context, &mut List) -> Result<()>,
+) {
+    if let Some(context) = PROCESS.context(device).or_stop(site) {
+        let _range = observe::directive(directive, site);
+        work(context, &mut list).or_stop(site);
+    }
+    list.recycle();
+}
+
+/// # Safety
+/// `list` is null, or a list that is not used again.
+unsafe fn take_list(list: *mut List) -> Box<List> {
+    // SAFETY: the caller promises it.
+    if list.is_null() { List::take() } else { unsafe { Box::from_raw(list) } }
+}

@@ -1,0 +1,129 @@
+//! The C functions that programs call.
+//!
+//! Every program, shared library and plug-in may carry a copy of the runtime, but a process must
+//! have one mapping table. So an exported function does nothing itself: it calls through the
+//! [`Functions`] of the copy that [`election`] chose.
+
+mod constructs;
+mod election;
+mod interop;
+mod routines;
+
+use crate::interop::Interop;
+use crate::libomp::Dependence;
+use crate::mapping::{Dimension, List};
+use ferry_abi::image::Descriptor;
+use std::ffi::{c_char, c_int, c_void};
+
+type Chars = *const c_char;
+type Address = *const c_void;
+type Sizes = *const usize;
+type DependObjects = *const *const Dependence;
+type HostVersion = unsafe extern "C" fn(*mut u64);
+
+macro_rules! exports {
+    ($(fn $name:ident($($parameter:ident: $type:ty),*) $(-> $result:ty)? = $body:path;)*) => {
+        /// Copies of different ages share this layout: add only at the end.
+        #[repr(C)]
+        struct Functions {
+            /// The size of this struct in the copy that made it.
+            size: usize,
+            $($name: unsafe extern "C" fn($($type),*) $(-> $result)?,)*
+        }
+
+        static OWN_FUNCTIONS: Functions = Functions {
+            size: size_of::<Functions>(),
+            $($name: $body,)*
+        };
+
+        $(
+            #[unsafe(no_mangle)]
+            unsafe extern "C" fn $name($($parameter: $type),*) $(-> $result)? {
+                // SAFETY: the caller's promises pass on unchanged.
+                unsafe { (election::functions().$name)($($parameter),*) }
+            }
+        )*
+    };
+}
+
+exports! {
+    fn __tgt_register_lib(descriptor: *const Descriptor) = constructs::register;
+    fn __tgt_unregister_lib(descriptor: *const Descriptor) = constructs::unregister;
+    fn __tgt_get_num_devices() -> c_int = routines::device_count;
+
+    fn __ferry_maps_new() -> *mut List = constructs::new_list;
+    fn __ferry_map(
+        list: *mut List, name: Chars, flags: u32, argument: i32, base: Address, begin: Address,
+        size: usize, pointer: Address
+    ) = constructs::map;
+    fn __ferry_map_strided(
+        list: *mut List, name: Chars, flags: u32, begin: Address, run_bytes: usize, rank: u32,
+        dimensions: *const Dimension
+    ) = constructs::map_strided;
+    fn __ferry_launch(
+        site: Chars, list: *mut List, device: i64, num_teams: i32, thread_limit: i32,
+        entry: Address, host: HostVersion, arguments: *mut u64, count: u32
+    ) = constructs::launch;
+    fn __ferry_data_begin(site: Chars, list: *mut List, device: i64) = constructs::data_begin;
+    fn __ferry_data_end(site: Chars, list: *mut List) = constructs::data_end;
+    fn __ferry_data_enter(site: Chars, list: *mut List, device: i64) = constructs::data_enter;
+    fn __ferry_data_exit(site: Chars, list: *mut List, device: i64) = constructs::data_exit;
+    fn __ferry_data_update(site: Chars, list: *mut List, device: i64) = constructs::data_update;
+    fn __ferry_device_address(list: *mut List, base: Address) -> Address =
+        constructs::device_address;
+
+    // libomp has these three too, but finds the device count only in the program's global scope.
+    fn omp_get_num_devices() -> c_int = routines::device_count;
+    fn omp_get_initial_device() -> c_int = routines::device_count;
+    fn omp_get_device_num() -> c_int = routines::device_count;
+
+    fn omp_target_alloc(size: usize, device: c_int) -> Address = routines::allocate;
+    fn omp_target_free(address: Address, device: c_int) = routines::free;
+    fn omp_target_is_present(address: Address, device: c_int) -> c_int = routines::is_present;
+    fn omp_target_is_accessible(address: Address, size: usize, device: c_int) -> c_int =
+        routines::is_accessible;
+    fn omp_get_mapped_ptr(address: Address, device: c_int) -> Address = routines::mapped_pointer;
+    fn omp_target_associate_ptr(
+        host: Address, storage: Address, size: usize, offset: usize, device: c_int
+    ) -> c_int = routines::associate;
+    fn omp_target_disassociate_ptr(host: Address, device: c_int) -> c_int = routines::disassociate;
+    fn omp_target_memcpy(
+        to: Address, from: Address, size: usize, to_offset: usize, from_offset: usize,
+        to_device: c_int, from_device: c_int
+    ) -> c_int = routines::copy;
+    fn omp_target_memcpy_async(
+        to: Address, from: Address, size: usize, to_offset: usize, from_offset: usize,
+        to_device: c_int, from_device: c_int, count: c_int, objects: DependObjects
+    ) -> c_int = routines::copy_later;
+    fn omp_target_memcpy_rect(
+        to: Address, from: Address, element_size: usize, rank: c_int, volume: Sizes,
+        to_offsets: Sizes, from_offsets: Sizes, to_dimensions: Sizes, from_dimensions: Sizes,
+        to_device: c_int, from_device: c_int
+    ) -> c_int = routines::copy_block;
+    fn omp_target_memcpy_rect_async(
+        to: Address, from: Address, element_size: usize, rank: c_int, volume: Sizes,
+        to_offsets: Sizes, from_offsets: Sizes, to_dimensions: Sizes, from_dimensions: Sizes,
+        to_device: c_int, from_device: c_int, count: c_int, objects: DependObjects
+    ) -> c_int = routines::copy_block_later;
+    fn omp_target_memset(to: Address, value: c_int, size: usize, device: c_int) -> Address =
+        routines::fill;
+    fn omp_target_memset_async(
+        to: Address, value: c_int, size: usize, device: c_int, count: c_int, objects: DependObjects
+    ) -> Address = routines::fill_later;
+
+    fn __ferry_interop_init(site: Chars, device: i64, with_stream: c_int) -> Option<Box<Interop>> =
+        interop::initialise;
+    fn __ferry_interop_use(site: Chars, object: Option<&Interop>) = interop::wait;
+    fn __ferry_interop_destroy(site: Chars, object: Option<Box<Interop>>) = interop::destroy;
+    fn omp_get_num_interop_properties(object: Option<&Interop>) -> c_int = interop::extra_properties;
+    fn omp_get_interop_int(object: Option<&Interop>, property: c_int, code: Option<&mut c_int>)
+        -> isize = interop::integer;
+    fn omp_get_interop_ptr(object: Option<&Interop>, property: c_int, code: Option<&mut c_int>)
+        -> Address = interop::pointer;
+    fn omp_get_interop_str(object: Option<&Interop>, property: c_int, code: Option<&mut c_int>)
+        -> Chars = interop::text;
+    fn omp_get_interop_name(object: Option<&Interop>, property: c_int) -> Chars = interop::name;
+    fn omp_get_interop_type_desc(object: Option<&Interop>, property: c_int) -> Chars =
+        interop::type_name;
+    fn omp_get_interop_rc_desc(object: Option<&Interop>, code: c_int) -> Chars = interop::meaning;
+}

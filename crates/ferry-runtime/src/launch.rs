@@ -1,0 +1,163 @@
+//! The `target` construct: maps, runs the kernel, waits and unmaps.
+
+use crate::context::{Context, Loaded};
+use crate::device::{ALIGNMENT, Allocation, DeviceError, Launch, MAX_THREADS, Result};
+use crate::host::{self, HostRange};
+use crate::mapping::{self, Construct, Direction, Item, List, POINTER_BYTES};
+use crate::observe::{self, Transfer};
+use crate::pool::Block;
+use crate::text::Text;
+use crate::{crash, libomp};
+use ferry_abi::map::MapFlags;
+use ferry_abi::side_table::Role;
+use ferry_diagnostic::Diagnostic;
+
+/// The operands of `__ferry_launch` that describe the kernel.
+pub struct Region<'a> {
+    pub site: Text,
+    pub entry: usize,
+    pub num_teams: i32,
+    pub thread_limit: i32,
+    pub arguments: &'a mut [u64],
+}
+
+pub fn on_device(context: &Context, list: &mut List, region: Region<'_>) -> Result<()> {
+    let site = region.site;
+    let (loaded, kernel) = context.kernel(region.entry).ok_or_else(no_device_code)?;
+    let _range = observe::region(&loaded.image.table.kernels[kernel]);
+    mapping::enter(context, list, Construct::Target, site)?;
+    let copies = copy_firstprivates(context, list, site)?;
+    list.fill_arguments(region.arguments);
+
+    let positive = |value: i32| u32::try_from(value).ok().filter(|&value| value != 0);
+    let launch = Launch {
+        kernel,
+        arguments: region.arguments,
+        num_teams: positive(region.num_teams),
+        thread_limit: positive(region.thread_limit).map(|limit| limit.min(MAX_THREADS)),
+        max_teams: positive(libomp::omp_get_max_teams()),
+        max_threads: positive(libomp::omp_get_teams_thread_limit()),
+        device_number: context.number,
+        device_count: context.device_count,
+    };
+    run(context, &loaded, &launch)?;
+
+    copies.into_iter().try_for_each(|block| context.pool.free(block, site))?;
+    mapping::exit(context, list, Construct::Target, site)
+}
+
+/// Runs the region's host version. Maps mean nothing there, but firstprivates are still copies.
+pub fn on_host(
+    list: &mut List,
+    arguments: &mut [u64],
+    call: impl FnOnce(&mut [u64]),
+) -> Result<()> {
+    let mut copies = Vec::new();
+    for item in list.items.iter_mut().filter(|item| is_firstprivate(item)) {
+        let copy = Some(host::allocate(item.range.size())).filter(|&copy| copy != 0);
+        let copy = copy.ok_or_else(|| no_memory_for_copy(item))?;
+        HostRange::new(copy, item.range.size()).bytes_mut().copy_from_slice(item.range.bytes());
+        place(item, copy as u64);
+        copies.push(copy);
+    }
+    list.fill_arguments(arguments);
+    call(arguments);
+    copies.into_iter().for_each(host::free);
+    Ok(())
+}
+
+/// Runs an image's constructors, or its destructors last first.
+pub fn run_all(context: &Context, loaded: &Loaded, role: Role) -> Result<()> {
+    let kernels = &loaded.image.table.kernels;
+    let mut chosen: Vec<_> = (0..kernels.len()).filter(|&at| kernels[at].role == role).collect();
+    if role == Role::Destructor {
+        chosen.reverse();
+    }
+    let (device_number, device_count) = (context.number, context.device_count);
+    chosen.into_iter().try_for_each(|kernel| {
+        run(context, loaded, &Launch { kernel, device_number, device_count, ..Launch::default() })
+    })
+}
+
+fn run(context: &Context, loaded: &Loaded, launch: &Launch<'_>) -> Result<()> {
+    let kernel = &loaded.image.table.kernels[launch.kernel];
+    let _running = crash::watch(context.kind, kernel);
+    observe::kernel(context, loaded, launch.kernel, || {
+        let shape = match loaded.code.launch(launch) {
+            Err(DeviceError::OutOfMemory) => {
+                context.pool.drain()?;
+                loaded.code.launch(launch)
+            }
+            outcome => outcome,
+        }?;
+        context.device.wait().map(|()| shape)
+    })
+}
+
+/// Gives each firstprivate that is too large for a parameter its device copy. They travel together
+/// in one block, except on a device that checks each one's bounds.
+fn copy_firstprivates(context: &Context, list: &mut List, site: Text) -> Result<Vec<Block>> {
+    let private: Vec<_> =
+        (0..list.items.len()).filter(|&at| is_firstprivate(&list.items[at])).collect();
+    let group_size = if context.device.allows_pooling() { private.len().max(1) } else { 1 };
+    private.chunks(group_size).map(|group| copy_together(context, list, group, site)).collect()
+}
+
+fn copy_together(context: &Context, list: &mut List, group: &[usize], site: Text) -> Result<Block> {
+    let mut bytes = Vec::new();
+    let mut offsets = Vec::new();
+    for item in group.iter().map(|&at| &list.items[at]) {
+        let alignment = item.range.size().min(ALIGNMENT).next_power_of_two();
+        let offset = bytes.len().next_multiple_of(alignment);
+        bytes.resize(offset, 0);
+        bytes.extend_from_slice(item.range.bytes());
+        translate_pointers(list, item.range, &mut bytes[offset..]);
+        offsets.push(offset);
+    }
+    let first = list.items[group[0]];
+    let (name, size) = (first.name, bytes.len());
+    let request = Allocation { size, offset: 0, name, site, host: None };
+    let block = context.pool.allocate(&request).map_err(|error| match error {
+        DeviceError::OutOfMemory => no_memory_for_copy(&first).into(),
+        other => other,
+    })?;
+    let transfer = Transfer { direction: Direction::ToDevice, name, site, bytes: size, host: None };
+    observe::transfer(context, transfer, || context.device.copy_to_device(block.address, &bytes))?;
+    for (&at, offset) in group.iter().zip(offsets) {
+        place(&mut list.items[at], block.address + offset as u64);
+    }
+    Ok(block)
+}
+
+/// Sets the base pointers that lie in a firstprivate, such as a lambda's captures, in its `copy`.
+fn translate_pointers(list: &List, original: HostRange, copy: &mut [u8]) {
+    for item in &list.items {
+        if let (Some(pointer), Some(value)) = (item.pointer, item.device_base)
+            && original.contains(HostRange::new(pointer, POINTER_BYTES))
+        {
+            copy[pointer - original.begin..][..POINTER_BYTES].copy_from_slice(&value.to_ne_bytes());
+        }
+    }
+}
+
+fn is_firstprivate(item: &Item) -> bool {
+    item.has(MapFlags::PRIVATE) && !item.range.is_empty()
+}
+
+/// Records that the item's bytes are at `copy`.
+fn place(item: &mut Item, copy: u64) {
+    item.device_base = Some(copy.wrapping_add(item.base.wrapping_sub(item.range.begin) as u64));
+}
+
+#[cold]
+fn no_memory_for_copy(item: &Item) -> Diagnostic {
+    let (name, size) = (item.name, item.range.size());
+    Diagnostic::error(format!("there is no memory for the firstprivate `{name}` ({size} bytes)"))
+}
+
+#[cold]
+fn no_device_code() -> Diagnostic {
+    Diagnostic::error("the program has no device code for this target region")
+        .note("device code is made when `ferry-cc` or `ferry-cxx` links")
+        .help("link with one of them, or set OMP_TARGET_OFFLOAD=disabled to run on the host")
+}

@@ -1,0 +1,87 @@
+//! What the runtime asks of libomp, which owns the host's threads, tasks and control variables.
+
+use std::ffi::{c_char, c_int, c_void};
+
+unsafe extern "C" {
+    pub safe fn omp_get_default_device() -> c_int;
+    pub safe fn omp_set_default_device(device: c_int);
+    pub safe fn omp_get_max_teams() -> c_int;
+    pub safe fn omp_get_teams_thread_limit() -> c_int;
+    safe fn __kmpc_global_thread_num(place: &Ident) -> i32;
+    fn __kmpc_omp_task_alloc(
+        place: &Ident,
+        thread: i32,
+        flags: i32,
+        task_size: usize,
+        shared_size: usize,
+        entry: unsafe extern "C" fn(i32, *mut c_void) -> i32,
+    ) -> *mut c_void;
+    fn __kmpc_omp_task_with_deps(
+        place: &Ident,
+        thread: i32,
+        task: *mut c_void,
+        count: i32,
+        dependences: *mut Dependence,
+        unaliased_count: i32,
+        unaliased: *mut Dependence,
+    ) -> i32;
+}
+
+/// libomp's `ident_t`.
+#[repr(C)]
+struct Ident {
+    words: [i32; 4],
+    source: *const c_char,
+}
+
+const NOWHERE: &Ident = &Ident { words: [0, 2, 0, 0], source: c";unknown;unknown;0;0;;".as_ptr() };
+
+/// libomp's `kmp_task_t`, and then our own data.
+#[repr(C)]
+struct Task {
+    header: [*mut c_void; 5],
+    work: Box<dyn FnOnce() + Send>,
+}
+
+/// libomp's `kmp_depend_info_t`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Dependence {
+    address: usize,
+    length: usize,
+    flags: u8,
+}
+
+/// The dependences in `count` values of `omp_depend_t`. Each points to its first dependence, and
+/// the address field of the one before that says how many there are.
+///
+/// # Safety
+/// `objects` has `count` initialised depend objects.
+pub unsafe fn dependences(objects: *const *const Dependence, count: c_int) -> Vec<Dependence> {
+    let lists = (0..count.max(0) as usize).map(|index| {
+        // SAFETY: the caller promises it.
+        unsafe {
+            let first = *objects.add(index);
+            std::slice::from_raw_parts(first, (*first.sub(1)).address)
+        }
+    });
+    lists.flatten().copied().collect()
+}
+
+/// Runs `work` as a child of the current task.
+pub fn spawn(mut dependences: Vec<Dependence>, work: impl FnOnce() + Send + 'static) {
+    const TIED: i32 = 1;
+    unsafe extern "C" fn entry(_thread: i32, task: *mut c_void) -> i32 {
+        // SAFETY: `spawn` stored the work, and libomp runs a task once.
+        unsafe { (&raw const (*task.cast::<Task>()).work).read()() };
+        0
+    }
+    let thread = __kmpc_global_thread_num(NOWHERE);
+    let (count, list) = (dependences.len() as i32, dependences.as_mut_ptr());
+    // SAFETY: the task has room for a `Task`, and libomp is done with the list when it returns.
+    unsafe {
+        let task = __kmpc_omp_task_alloc(NOWHERE, thread, TIED, size_of::<Task>(), 0, entry);
+        (&raw mut (*task.cast::<Task>()).work).write(Box::new(work));
+        __kmpc_omp_task_with_deps(NOWHERE, thread, task, count, list, 0, std::ptr::null_mut());
+    }
+}

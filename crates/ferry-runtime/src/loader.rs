@@ -1,0 +1,66 @@
+//! What the dynamic loader knows of the files in this process.
+
+use crate::host::HostRange;
+use std::ffi::{CStr, c_int, c_void};
+use std::mem::MaybeUninit;
+
+/// One program header of a loaded file.
+pub struct Segment {
+    pub kind: u32,
+    pub writable: bool,
+    pub alignment: usize,
+    pub range: HostRange,
+}
+
+/// Visits every segment of every loaded file. The loader's lock is held throughout: no file comes
+/// or goes, and no other thread is inside this function. It may be called again from `visit`.
+pub fn each_segment(mut visit: impl FnMut(Segment)) {
+    type Visit<'a> = &'a mut dyn FnMut(Segment);
+    unsafe extern "C" fn each_file(
+        file: *mut libc::dl_phdr_info,
+        _: usize,
+        visit: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the loader passes a valid description, and `visit` is the closure below.
+        let (file, visit) = unsafe { (&*file, &mut *visit.cast::<Visit<'_>>()) };
+        for index in 0..usize::from(file.dlpi_phnum) {
+            // SAFETY: the file has that many headers.
+            let header = unsafe { &*file.dlpi_phdr.add(index) };
+            let begin = file.dlpi_addr.wrapping_add(header.p_vaddr);
+            visit(Segment {
+                kind: header.p_type,
+                writable: header.p_flags & libc::PF_W != 0,
+                alignment: header.p_align as usize,
+                range: HostRange::new(begin as usize, header.p_memsz as usize),
+            });
+        }
+        0
+    }
+    let mut visit: Visit<'_> = &mut visit;
+    // SAFETY: the closure outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(each_file), (&raw mut visit).cast()) };
+}
+
+/// The path of the file that holds `address`.
+pub fn file_at(address: *const c_void) -> Option<&'static CStr> {
+    let mut found = MaybeUninit::<libc::Dl_info>::zeroed();
+    // SAFETY: `dladdr` takes any address. The name lasts as long as the file stays loaded.
+    unsafe {
+        libc::dladdr(address, found.as_mut_ptr());
+        let name = found.assume_init().dli_fname;
+        (!name.is_null()).then(|| CStr::from_ptr(name))
+    }
+}
+
+/// Keeps the shared library that holds `address` loaded for good. A program needs no pinning.
+pub fn pin(address: *const c_void) {
+    let Some(path) = file_at(address) else { return };
+    // SAFETY: with `RTLD_NOLOAD` nothing new is loaded or run.
+    unsafe {
+        let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
+        if libc::dlopen(path.as_ptr(), flags).is_null() {
+            // The program must not find our error when it next asks for its own.
+            libc::dlerror();
+        }
+    }
+}

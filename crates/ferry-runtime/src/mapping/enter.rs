@@ -1,0 +1,222 @@
+//! The beginning of a construct: allocates what is not present, counts references, copies to the
+//! device and attaches pointers.
+
+use super::list::{Construct, Item, List};
+use super::table::{Mapping, Storage, Table, Unattached};
+use super::transfer::{Direction, Plan};
+use super::{POINTER_BYTES, errors};
+use crate::context::Context;
+use crate::device::{ALIGNMENT, Allocation, DeviceAddress, DeviceError, Result};
+use crate::host::{self, HostRange};
+use crate::text::Text;
+use ferry_abi::map::MapFlags;
+
+/// Storage that must be one allocation.
+#[derive(Clone, Copy)]
+struct Extent {
+    /// Extents with the same key are joined, with whatever lies between them.
+    key: Option<(usize, Option<usize>)>,
+    range: HostRange,
+    base: usize,
+    name: Text,
+}
+
+/// Maps the list's items and sets their [`Item::device_base`].
+pub fn enter(context: &Context, list: &mut List, construct: Construct, site: Text) -> Result<()> {
+    let pointers = list.items.iter().filter_map(|item| item.pointer).map(pointer_range);
+    let ranges = list.items.iter().map(|item| item.range).chain(pointers);
+    let mut table = context.mappings.lock_settled(ranges);
+    table.construct_number += 1;
+
+    let mut missing = false;
+    for item in list.items.iter_mut() {
+        missing |= !prepare(&table, item, site)?;
+    }
+    let mut plan = Plan::default();
+    let made = if missing { allocate(context, &mut table, list, site)? } else { Vec::new() };
+    for item in list.items.iter_mut().filter(|item| !item.has(MapFlags::PRIVATE)) {
+        enter_item(&mut table, item, construct, &mut plan);
+    }
+    for item in &list.items {
+        attach(&mut table, item, construct, &mut plan);
+    }
+    for range in made {
+        attach_waiting_pointers(&mut table, range, &mut plan);
+        for (cell, variable) in table.links_in(range) {
+            plan.set_cell(cell, table.containing(range).map_or(0, |m| m.translate(variable)));
+        }
+    }
+    if plan.is_empty() {
+        return Ok(());
+    }
+
+    let batch = plan.finish(&table);
+    batch.mappings().for_each(|begin| table.mark_busy(begin));
+    drop(table);
+    batch.run(context, Direction::ToDevice, site)?;
+    drop(context.mappings.settle(batch.mappings()));
+    Ok(())
+}
+
+/// Checks an item and narrows an implicit one. Returns whether it needs no new storage.
+fn prepare(table: &Table, item: &mut Item, site: Text) -> Result<bool> {
+    errors::check(item, site)?;
+    if item.needs_storage() && item.has(MapFlags::IMPLICIT) {
+        let mut parts = table.overlapping(item.range);
+        if let (Some(part), None) = (parts.next(), parts.next()) {
+            item.range = item.range.intersection(part.range);
+        }
+    }
+    if item.has(MapFlags::PRESENT) && !table.shares_host_memory {
+        let found = if item.range.is_empty() {
+            table.matching(item.range.begin)
+        } else {
+            table.containing(item.range)
+        };
+        if found.is_none() {
+            return Err(errors::not_present(item, site, table));
+        }
+    }
+    // Members that are each present may still be in different allocations.
+    Ok(!item.needs_storage()
+        || (!item.has(MapFlags::MEMBER) && table.containing(item.range).is_some()))
+}
+
+/// Gives every item storage, and returns the ranges of the new mappings.
+fn allocate(
+    context: &Context,
+    table: &mut Table,
+    list: &List,
+    site: Text,
+) -> Result<Vec<HostRange>> {
+    let mut made = Vec::new();
+    for Extent { range, base, name, .. } in extents(list) {
+        match table.overlapping(range).next() {
+            Some(earlier) if earlier.range.contains(range) || table.shares_host_memory => continue,
+            Some(earlier) => return Err(errors::clash(name, range, site, earlier)),
+            None => {}
+        }
+        let (device, storage) = if table.shares_host_memory {
+            (range.begin as DeviceAddress, Storage::Shared)
+        } else {
+            let (size, offset) = (range.size(), placement(range, base));
+            let request = Allocation { size, offset, name, site, host: Some(range.begin) };
+            let block = context.allocate(&request).map_err(|error| match error {
+                DeviceError::OutOfMemory => errors::out_of_memory(name, size, site, table),
+                other => other,
+            })?;
+            (block.address, Storage::Allocated(block))
+        };
+        let mut mapping = Mapping::new(range, device, storage, name, site);
+        mapping.base = base.min(range.begin);
+        mapping.made_by = table.construct_number;
+        table.insert(mapping);
+        made.push(range);
+    }
+    Ok(made)
+}
+
+/// The allocations that the list needs, in order of address. A struct's members share one, as do
+/// items that a kernel reaches through one argument, and items that overlap.
+fn extents(list: &List) -> Vec<Extent> {
+    let extent = |item: &Item| Extent {
+        key: if item.has(MapFlags::MEMBER) {
+            Some((item.base, None))
+        } else {
+            item.argument.map(|argument| (item.base, Some(argument)))
+        },
+        range: item.range,
+        base: item.base,
+        name: item.name,
+    };
+    let mut extents: Vec<_> = list.items.iter().filter(|i| i.needs_storage()).map(extent).collect();
+    extents.sort_by_key(|extent| extent.key);
+    extents.dedup_by(|next, kept| kept.key.is_some() && kept.key == next.key && kept.join(next));
+    extents.sort_by_key(|extent| extent.range.begin);
+    extents.dedup_by(|next, kept| next.range.begin < kept.range.end && kept.join(next));
+    extents
+}
+
+impl Extent {
+    fn join(&mut self, other: &Self) -> bool {
+        if other.range.size() > self.range.size() {
+            self.name = other.name;
+        }
+        self.range = self.range.hull(other.range);
+        self.base = self.base.min(other.base);
+        true
+    }
+}
+
+/// Where `range` starts within an aligned block. It keeps the alignment that the host gave it, and
+/// the array that it is part of starts near a boundary, so that warps' accesses coalesce.
+fn placement(range: HostRange, base: usize) -> usize {
+    const HOST_ALIGNMENT: usize = 16;
+    let alignment = range.size().clamp(HOST_ALIGNMENT, ALIGNMENT).next_power_of_two();
+    range.begin.wrapping_sub(base - base % HOST_ALIGNMENT) % alignment
+}
+
+fn enter_item(table: &mut Table, item: &mut Item, construct: Construct, plan: &mut Plan) {
+    let number = table.construct_number;
+    let mapping = if item.is_counted(construct) { table.containing_mut(item.range) } else { None };
+    let Some(mapping) = mapping else {
+        item.device_base = table.matching(item.range.begin).map(|m| m.translate(item.base));
+        return;
+    };
+    item.device_base = Some(mapping.translate(item.base));
+    if std::mem::replace(&mut mapping.counted_by, number) != number {
+        mapping.references += 1;
+    }
+    if item.has(MapFlags::TO) && (mapping.made_by == number || item.has(MapFlags::ALWAYS)) {
+        plan.add(mapping, item.range, item.name);
+    }
+}
+
+fn attach(table: &mut Table, item: &Item, construct: Construct, plan: &mut Plan) {
+    let (Some(pointer), Some(value)) = (item.pointer, item.device_base) else { return };
+    if !attach_pointer(table, pointer, value, plan)
+        && construct != Construct::Target
+        && let Some(target) = table.containing_mut(item.range)
+    {
+        let earlier = target.unattached.replace(pointer);
+        earlier.and_then(|earlier| table.unattached.remove(&earlier));
+        table.unattached.insert(pointer, Unattached { value: item.base, target: item.range.begin });
+    }
+}
+
+/// Attaches the pointers in a new mapping whose data was mapped before them.
+fn attach_waiting_pointers(table: &mut Table, range: HostRange, plan: &mut Plan) {
+    let waiting = table.unattached.range(range.begin..range.end);
+    let ready: Vec<_> = waiting
+        .filter(|&(&pointer, _)| range.contains(pointer_range(pointer)))
+        .filter(|&(pointer, _)| !table.attached.contains_key(pointer))
+        .filter(|&(&pointer, entry)| host::read_pointer(pointer) == entry.value)
+        .filter_map(|(&pointer, entry)| {
+            let target = table.containing(HostRange::new(entry.target, 0))?;
+            Some((pointer, target.translate(entry.value)))
+        })
+        .collect();
+    for (pointer, value) in ready {
+        attach_pointer(table, pointer, value, plan);
+    }
+}
+
+/// Returns whether the pointer is mapped.
+fn attach_pointer(
+    table: &mut Table,
+    pointer: usize,
+    value: DeviceAddress,
+    plan: &mut Plan,
+) -> bool {
+    let range = pointer_range(pointer);
+    let Some(holder) = table.containing(range) else { return false };
+    if !holder.is_shared() && table.attached.get(&pointer) != Some(&value) {
+        plan.add(holder, range, holder.name);
+        table.attached.insert(pointer, value);
+    }
+    true
+}
+
+fn pointer_range(pointer: usize) -> HostRange {
+    HostRange::new(pointer, POINTER_BYTES)
+}

@@ -1,0 +1,71 @@
+//! The end of a construct: drops references, copies back, and frees what has none left.
+
+use super::list::{Construct, List};
+use super::table::{Storage, Table};
+use super::transfer::{Direction, Plan};
+use crate::context::Context;
+use crate::device::{DeviceAddress, Result};
+use crate::host::HostRange;
+use crate::text::Text;
+use ferry_abi::map::MapFlags;
+
+/// The calling thread's kernels must have finished.
+pub fn exit(context: &Context, list: &List, construct: Construct, site: Text) -> Result<()> {
+    let items = list.items.iter().filter(|item| item.is_counted(construct));
+    if items.clone().next().is_none() {
+        return Ok(());
+    }
+    let mut table = context.mappings.lock_settled(items.clone().map(|item| item.range));
+    if construct == Construct::Standalone {
+        items.clone().try_for_each(|item| super::update::check(&table, item, site))?;
+    }
+    let released = drop_references(&mut table, list, construct);
+
+    let mut plan = Plan::default();
+    for item in items.filter(|item| item.has(MapFlags::FROM)) {
+        if let Some(mapping) = table.containing(item.range)
+            && (item.has(MapFlags::ALWAYS) || (mapping.has_count() && mapping.references == 0))
+        {
+            plan.add(mapping, item.range, item.name);
+        }
+    }
+    for (cell, variable) in released.iter().flat_map(|&range| table.links_in(range)) {
+        plan.set_cell(cell, variable as DeviceAddress);
+    }
+    if !plan.is_empty() {
+        let batch = plan.finish(&table);
+        let busy = || batch.mappings().chain(released.iter().map(|range| range.begin));
+        busy().for_each(|begin| table.mark_busy(begin));
+        drop(table);
+        batch.run(context, Direction::FromDevice, site)?;
+        table = context.mappings.settle(busy());
+    }
+    for mapping in released.iter().filter_map(|range| table.remove(range.begin)) {
+        if let Storage::Allocated(block) = mapping.storage {
+            context.free(block, mapping.name, mapping.range.size(), site)?;
+        }
+    }
+    Ok(())
+}
+
+/// Returns the mappings that are left with no reference.
+fn drop_references(table: &mut Table, list: &List, construct: Construct) -> Vec<HostRange> {
+    table.construct_number += 1;
+    let number = table.construct_number;
+    let mut released = Vec::new();
+    for item in list.items.iter().filter(|item| item.is_counted(construct)) {
+        let Some(mapping) = table.containing_mut(item.range) else { continue };
+        if !mapping.has_count() || mapping.references == 0 {
+            continue;
+        }
+        if item.has(MapFlags::DELETE) {
+            mapping.references = 0;
+        } else if std::mem::replace(&mut mapping.counted_by, number) != number {
+            mapping.references -= 1;
+        }
+        if mapping.references == 0 {
+            released.push(mapping.range);
+        }
+    }
+    released
+}

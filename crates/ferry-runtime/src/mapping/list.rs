@@ -1,0 +1,132 @@
+//! The items of one construct's `map`, `to` and `from` clauses.
+
+use crate::context::Context;
+use crate::device::DeviceAddress;
+use crate::host::HostRange;
+use crate::text::Text;
+use ferry_abi::map::{MapFlags, NO_ARGUMENT};
+use std::cell::Cell;
+
+/// A list keeps its storage for the thread's next construct, unless it grew past this many items.
+const KEPT_CAPACITY: usize = 1024;
+
+thread_local! {
+    static SPARE: Cell<Option<Box<List>>> = const { Cell::new(None) };
+}
+
+#[derive(Default)]
+pub struct List {
+    pub items: Vec<Item>,
+    /// The device of a `target data` construct, between its beginning and its end.
+    pub context: Option<&'static Context>,
+}
+
+/// The operands of `__ferry_map`.
+#[derive(Clone, Copy, Debug)]
+pub struct Item {
+    pub name: Text,
+    pub flags: MapFlags,
+    pub argument: Option<usize>,
+    pub base: usize,
+    pub range: HostRange,
+    pub pointer: Option<usize>,
+    /// The device address of `base`, once the item is entered and found.
+    pub device_base: Option<DeviceAddress>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Construct {
+    Target,
+    Data,
+    /// `target enter data` and `target exit data`.
+    Standalone,
+}
+
+/// One dimension of a strided array section.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct Dimension {
+    pub count: i64,
+    pub stride_bytes: i64,
+}
+
+impl List {
+    pub fn take() -> Box<Self> {
+        SPARE.try_with(Cell::take).ok().flatten().unwrap_or_default()
+    }
+
+    pub fn recycle(mut self: Box<Self>) {
+        if self.items.capacity() <= KEPT_CAPACITY {
+            self.items.clear();
+            self.context = None;
+            // A thread that is ending has no spare any more, and the list is just freed.
+            let _ = SPARE.try_with(|spare| spare.set(Some(self)));
+        }
+    }
+
+    /// Adds `run` and its repetitions along `dimensions`, outermost first.
+    pub fn push_strided(&mut self, run: Item, dimensions: &[Dimension]) {
+        let Some((outer, inner)) = dimensions.split_first() else {
+            return match self.items.last_mut() {
+                Some(last) if last.runs_into(&run) => last.range.end = run.range.end,
+                _ => self.items.push(run),
+            };
+        };
+        for index in 0..outer.count {
+            let offset = index.wrapping_mul(outer.stride_bytes) as isize;
+            let begin = run.range.begin.wrapping_add_signed(offset);
+            self.push_strided(
+                Item { range: HostRange::new(begin, run.range.size()), ..run },
+                inner,
+            );
+        }
+    }
+
+    /// Replaces each argument that an item names by the address that was found for it. What an item
+    /// of some size found counts for more than a look-up.
+    pub fn fill_arguments(&self, arguments: &mut [u64]) {
+        for sized in [false, true] {
+            for item in self.items.iter().filter(|item| item.range.is_empty() != sized) {
+                if let Some(address) = item.device_base
+                    && let Some(argument) = item.argument.and_then(|at| arguments.get_mut(at))
+                {
+                    *argument = address;
+                }
+            }
+        }
+    }
+}
+
+impl Item {
+    pub fn new(name: Text, flags: u32, argument: i32, base: usize, range: HostRange) -> Self {
+        Self {
+            name,
+            flags: MapFlags::from_bits_retain(flags),
+            argument: (argument != NO_ARGUMENT).then_some(argument as usize),
+            base,
+            range,
+            pointer: None,
+            device_base: None,
+        }
+    }
+
+    pub fn has(&self, flags: MapFlags) -> bool {
+        self.flags.contains(flags)
+    }
+
+    /// Whether the item is storage that belongs in the mapping table.
+    pub fn needs_storage(&self) -> bool {
+        !self.range.is_empty() && !self.has(MapFlags::PRIVATE)
+    }
+
+    /// Whether the item holds a reference. A zero-length section that a stand-alone directive names
+    /// does: `map(delete: p[:0])` is how programs unmap an array whose length they no longer know.
+    pub fn is_counted(&self, construct: Construct) -> bool {
+        self.needs_storage()
+            || (construct == Construct::Standalone && !self.has(MapFlags::IMPLICIT))
+    }
+
+    fn runs_into(&self, next: &Self) -> bool {
+        (self.range.end, self.name, self.flags) == (next.range.begin, next.name, next.flags)
+    }
+}

@@ -1,0 +1,48 @@
+//! `target update`: copies between storage that is present and its device copy.
+
+use super::errors;
+use super::list::{Item, List};
+use super::table::Table;
+use super::transfer::{Direction, Plan};
+use crate::context::Context;
+use crate::device::Result;
+use crate::text::Text;
+use ferry_abi::map::MapFlags;
+
+pub fn update(context: &Context, list: &List, site: Text) -> Result<()> {
+    let table = context.mappings.lock_settled(list.items.iter().map(|item| item.range));
+    let (mut to, mut from) = (Plan::default(), Plan::default());
+    for item in &list.items {
+        check(&table, item, site)?;
+        let Some(mapping) = table.containing(item.range) else { continue };
+        if item.has(MapFlags::TO) {
+            to.add(mapping, item.range, item.name);
+        } else if item.has(MapFlags::FROM) {
+            from.add(mapping, item.range, item.name);
+        }
+    }
+    // Nothing is marked busy, so that threads can update different parts of one array at once.
+    let (to, from) = (to.finish(&table), from.finish(&table));
+    drop(table);
+    to.run(context, Direction::ToDevice, site)?;
+    from.run(context, Direction::FromDevice, site)
+}
+
+/// Checks an item of a directive that passes over storage which is not present.
+pub(super) fn check(table: &Table, item: &Item, site: Text) -> Result<()> {
+    if item.range.begin != 0 {
+        errors::check(item, site)?;
+    }
+    if table.shares_host_memory || table.containing(item.range).is_some() {
+        return Ok(());
+    }
+    if item.has(MapFlags::PRESENT) {
+        return Err(errors::not_present(item, site, table));
+    }
+    match table.overlapping(item.range).next() {
+        Some(earlier) if !item.range.is_empty() && !item.has(MapFlags::IMPLICIT) => {
+            Err(errors::clash(item.name, item.range, site, earlier))
+        }
+        _ => Ok(()),
+    }
+}

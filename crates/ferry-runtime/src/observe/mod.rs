@@ -1,0 +1,82 @@
+//! Tells those who watch the program what the runtime does: `FERRY_LOG`, NVIDIA's profilers and
+//! `ferry profile`. With nobody watching, each hook costs a test of a flag.
+
+mod log;
+mod nvtx;
+
+use crate::context::{Context, Loaded};
+use crate::device::{Allocation, Result, Shape};
+use crate::host::HostRange;
+use crate::mapping::Direction;
+use crate::pool::Block;
+use crate::settings::SETTINGS;
+use crate::text::Text;
+use ferry_abi::side_table::Kernel;
+
+/// One copy between the host and a device.
+#[derive(Clone, Copy)]
+pub struct Transfer {
+    pub direction: Direction,
+    pub name: Text,
+    pub site: Text,
+    pub bytes: usize,
+    /// Its host storage, if that is in one piece.
+    pub host: Option<HostRange>,
+}
+
+/// Names a `target` construct in NVIDIA's profilers while the result lives.
+pub fn region(kernel: &Kernel) -> Option<nvtx::Range> {
+    nvtx::Range::open(|| format!("target {}", kernel.location))
+}
+
+/// Likewise for a directive that only maps or moves data.
+pub fn directive(name: &str, site: Text) -> Option<nvtx::Range> {
+    nvtx::Range::open(|| format!("{name} {}", site.location().unwrap_or_default()))
+}
+
+pub fn allocation(
+    context: &Context,
+    request: &Allocation,
+    allocate: impl FnOnce() -> Result<Block>,
+) -> Result<Block> {
+    let block = allocate()?;
+    if SETTINGS.log {
+        log::allocation(context, request, block.address);
+    }
+    Ok(block)
+}
+
+pub fn release(context: &Context, name: Text, size: usize, site: Text) {
+    if SETTINGS.log {
+        log::release(context, name, size, site);
+    }
+}
+
+pub fn transfer(
+    context: &Context,
+    transfer: Transfer,
+    copy: impl FnOnce() -> Result<()>,
+) -> Result<()> {
+    if SETTINGS.log {
+        log::transfer(context, &transfer);
+    }
+    copy()
+}
+
+/// `run` launches the kernel and waits for it.
+pub fn kernel(
+    context: &Context,
+    loaded: &Loaded,
+    index: usize,
+    run: impl FnOnce() -> Result<Shape>,
+) -> Result<()> {
+    let kernel = &loaded.image.table.kernels[index];
+    if SETTINGS.log {
+        log::launch(context, kernel);
+    }
+    let shape = run()?;
+    if SETTINGS.log {
+        log::finish(context, kernel, shape);
+    }
+    Ok(())
+}
