@@ -111,7 +111,7 @@ pub struct Item {
     pub base: Span,
     pub base_kind: BaseKind,
     pub accessors: Vec<Accessor>,
-    /// The extents of the array-shaping operator, `([n][m]) p`.
+    /// The extents of an array-shaping operator on the base, as in `(([n][m]) p)[0:n][1]`.
     pub shape: Vec<Span>,
 }
 

@@ -10,7 +10,7 @@ const VALID: &[&str] = &[
     "target map(always close mapper(deep) tofrom: v) defaultmap(none: scalar) defaultmap(to: pointer)",
     "target map(iterator(long i = 0:n:2, j = 0:m), to: p[i][j].q[0:1], *r, this->x, ::g, this[:1])",
     "target uses_allocators(memspace(m), traits(t): a) uses_allocators(b(t), c) device(ancestor: 1)",
-    "target update to(present: a[0:n:2][1::2]) from(([n][m]) p, v.data()[0:v.size()]) nowait",
+    "target update to(present: a[0:n:2][1::2]) from(([n][m]) p, (([n][m]) q)[0:n][1], v.data()[0:v.size()]) nowait",
     "parallel master taskloop simd grainsize(strict: 4) proc_bind(master) linear(i : val, step(2))",
     "for schedule(monotonic, simd: dynamic, f<1, 2>()) ordered(2) lastprivate(conditional: x)",
     "simd linear(uval(a, b) : 3) aligned(p : 64) order(reproducible: concurrent)",

@@ -53,6 +53,13 @@ impl Type {
         llvm!(LLVMGetTypeKind(self.0))
     }
 
+    /// The name of a struct type that has one.
+    pub fn name(self) -> Option<String> {
+        let is_struct = self.kind() == TypeKind::LLVMStructTypeKind;
+        let name = is_struct.then(|| llvm!(LLVMGetStructName(self.0)));
+        name.filter(|name| !name.is_null()).map(crate::copy_c_text)
+    }
+
     pub fn is_void(self) -> bool {
         self.kind() == TypeKind::LLVMVoidTypeKind
     }

@@ -13,13 +13,15 @@ fn item(mut tokens: Tokens) -> Result<Item, Error> {
         tokens = tokens.list[0].contents();
     }
     let span = tokens.required("a list item")?;
-    let shape = take_shape(&mut tokens)?;
+    if let Some(item) = shaped_item(tokens, span)? {
+        return Ok(item);
+    }
     let mut item = Item {
         span,
-        base: tokens.span(),
+        base: span,
         base_kind: BaseKind::Expression,
-        accessors: vec![],
-        shape,
+        accessors: Vec::new(),
+        shape: Vec::new(),
     };
     let mut rest = tokens;
     if let Some((base, base_kind)) = take_base(&mut rest) {
@@ -29,7 +31,6 @@ fn item(mut tokens: Tokens) -> Result<Item, Error> {
             item.accessors.clear();
         }
     } else {
-        tokens.required("a list item")?;
         rest = tokens;
     }
     match rest.list {
@@ -49,6 +50,26 @@ fn item(mut tokens: Tokens) -> Result<Item, Error> {
             ..item
         }),
     }
+}
+
+/// `([n][m]) p`, or `(([n][m]) p)[i][0:k]`.
+fn shaped_item(tokens: Tokens, span: Span) -> Result<Option<Item>, Error> {
+    let (mut pointer, mut rest) = (tokens, tokens.before(0));
+    let mut shape = take_shape(&mut pointer)?;
+    if shape.is_empty() && tokens.list[0].text == "(" {
+        (pointer, rest) = (tokens.list[0].contents(), tokens.after(0));
+        shape = take_shape(&mut pointer)?;
+    }
+    if shape.is_empty() {
+        return Ok(None);
+    }
+    let mut accessors = Vec::new();
+    let is_member = rest.list.first().is_some_and(|first| first.text != "[");
+    if is_member || take_accessors(&mut rest, &mut accessors)?.is_some() || !rest.is_empty() {
+        return Err(Error::new(span, "expected only subscripts after a shaped pointer"));
+    }
+    let base = pointer.required("a pointer")?;
+    Ok(Some(Item { span, base, base_kind: BaseKind::Expression, accessors, shape }))
 }
 
 fn is_section(token: &Token) -> bool {

@@ -4,6 +4,8 @@
 //! statement. "From C and C++" in `docs/region-ir.md` describes that form.
 
 mod captured;
+mod closures;
+pub(crate) mod declarations;
 mod exceptions;
 mod kernel;
 mod names;
@@ -20,6 +22,8 @@ const BIND: &str = "__ferry_bind";
 
 /// The module must be as Clang emitted it, with no pass run and with the names of values.
 pub fn import(module: &Module) -> Result<(), Vec<Diagnostic>> {
+    declarations::apply(module);
+    closures::map_captures(module);
     captured::join_bodies(module).map_err(|error| vec![error])?;
     names::name_bodies(module);
     let errors: Vec<Diagnostic> = Marker::Target
