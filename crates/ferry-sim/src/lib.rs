@@ -3,12 +3,11 @@
 //! [`Gpu`] is the whole interface. It knows nothing of OpenMP: a [`Finding`] says what happened,
 //! and its [`Cause`] lets the caller add advice in the terms of the source language.
 
-mod counters;
 mod finding;
 mod gpu;
 mod options;
 
-pub use counters::{Counters, KernelCounters};
+pub use ferry_abi::counters::{Counters, KernelCounters};
 pub use finding::{Cause, Finding};
 pub use gpu::{Description, Error, Gpu, Kernel, Launch, Module};
 pub use options::{Checks, Limits, Options};

@@ -1,4 +1,5 @@
-//! What kernels did, counted for each kernel and source line. Counts are not times.
+//! What kernels did on the simulator, counted for each kernel and source line.
+//! Counts are not times.
 
 use ferry_diagnostic::Location;
 use serde::{Deserialize, Serialize};
@@ -12,7 +13,9 @@ pub struct Counters {
     pub thread_instructions: u64,
     /// 32-byte sectors of global memory, counted once for each warp's access.
     pub global_sectors: u64,
-    /// The same for stacks, which a GPU interleaves by lane.
+    /// The fewest sectors that could hold the bytes which those accesses asked for.
+    pub ideal_sectors: u64,
+    /// Sectors of stacks, which a GPU interleaves by lane.
     pub local_sectors: u64,
     /// Warps' accesses to shared memory.
     pub shared_accesses: u64,
@@ -41,6 +44,7 @@ impl AddAssign for Counters {
         self.warp_instructions += other.warp_instructions;
         self.thread_instructions += other.thread_instructions;
         self.global_sectors += other.global_sectors;
+        self.ideal_sectors += other.ideal_sectors;
         self.local_sectors += other.local_sectors;
         self.shared_accesses += other.shared_accesses;
         self.bank_conflicts += other.bank_conflicts;
