@@ -1,9 +1,17 @@
 //! Rewrites OpenMP C and C++ into plain source that compiles to region IR.
 //!
 //! The input is the output of `clang -E`, with its line markers. The result is compiled as
-//! preprocessed input, with warnings off.
+//! preprocessed input. [`rewrite`] lists the stages.
+
+mod binding;
+mod emit;
+mod lower;
+mod syntax;
 
 use ferry_diagnostic::Diagnostic;
+
+/// The result of a step that stops at its first error.
+type Outcome<T = ()> = Result<T, Box<Diagnostic>>;
 
 /// The headers that Ferry ships, as `(file name, text)`. They belong on the include path.
 pub const HEADERS: &[(&str, &str)] = &[("omp.h", include_str!("../include/omp.h"))];
@@ -31,17 +39,33 @@ pub struct Rewritten {
     pub warnings: Vec<Diagnostic>,
 }
 
-/// Whether [`rewrite`] has anything to do.
+/// Whether [`rewrite`] may have anything to do.
 pub fn has_directives(preprocessed: &[u8]) -> bool {
-    preprocessed.split(|&byte| byte == b'\n').any(|line| line.starts_with(b"#pragma omp"))
+    memchr::memmem::find_iter(preprocessed, b"omp").any(|offset| {
+        let before = preprocessed[..offset].trim_ascii_end();
+        let line = memchr::memrchr(b'\n', before).map_or(0, |end| end + 1);
+        before.ends_with(b"pragma") && syntax::omp_pragma_text(&preprocessed[line..]).is_some()
+    })
 }
 
 /// Replaces every directive by plain code. The errors may have warnings among them.
-pub fn rewrite(preprocessed: &[u8], _options: &Options) -> Result<Rewritten, Vec<Diagnostic>> {
-    if has_directives(preprocessed) {
-        return Err(vec![Diagnostic::error("OpenMP directives are not supported yet")]);
-    }
-    Ok(Rewritten { text: preprocessed.to_vec(), warnings: Vec::new() })
+pub fn rewrite(preprocessed: &[u8], options: &Options) -> Result<Rewritten, Vec<Diagnostic>> {
+    let stages = || {
+        let source = syntax::Source::new(preprocessed);
+        let tree = syntax::Tree::new(&source)?;
+        let bindings = binding::Bindings::new(&source, &tree, options)?;
+        lower::lower(&source, &tree, &bindings, options)
+    };
+    // Binding recurses as deep as the longest chain of operators in the user's code.
+    const STACK_BYTES: usize = 512 << 20;
+    std::thread::scope(|scope| {
+        let worker = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, stages);
+        match worker.map(|worker| worker.join()) {
+            Ok(Ok(result)) => result,
+            Ok(Err(panic)) => std::panic::resume_unwind(panic),
+            Err(_) => stages(),
+        }
+    })
 }
 
 mod import;

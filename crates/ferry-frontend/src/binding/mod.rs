@@ -1,0 +1,186 @@
+//! What the names in and around directives mean, as libclang binds them.
+//!
+//! Only functions that hold a directive are looked into. The result is plain data, keyed by
+//! extents of the preprocessed text.
+
+mod libclang;
+mod probe;
+mod types;
+mod walk;
+
+pub use types::{Type, TypeKind};
+
+use crate::syntax::{Extent, Source, Tree};
+use crate::{Language, Options};
+use ferry_diagnostic::Diagnostic;
+use std::collections::HashMap;
+use std::rc::Rc;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct VariableId(usize);
+
+#[derive(Debug)]
+pub struct Variable {
+    pub name: String,
+    pub kind: VariableKind,
+    pub ty: Rc<Type>,
+    pub is_reference: bool,
+    /// A function parameter pack.
+    pub is_pack: bool,
+    /// Declared `thread_local`, which is not the same as `threadprivate`.
+    pub is_thread_local: bool,
+    /// The offset of the name in its first declaration.
+    pub declared_at: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum VariableKind {
+    /// An automatic variable or a parameter.
+    Local,
+    /// A name in a structured binding.
+    Binding,
+    StaticLocal,
+    /// A variable of a file or namespace, or a static member.
+    Global,
+    /// A data member of `*this`, written `m` or `this->m`.
+    Member,
+    /// `this` itself, or the object of a member function that is called without one.
+    This,
+}
+
+/// One mention of a variable, in code or in a directive.
+#[derive(Clone, Copy, Debug)]
+pub struct Use {
+    /// The name with all that qualifies it: `ns::g`, `this->m`.
+    pub extent: Extent,
+    pub variable: VariableId,
+    /// Whether it is known that nothing but a scalar's value is taken here.
+    pub only_reads: bool,
+}
+
+/// What is known of an expression in a construct or a directive, before any conversion.
+#[derive(Debug)]
+pub struct Expression {
+    pub ty: Rc<Type>,
+    /// The value, for a constant in a directive.
+    pub value: Option<i64>,
+    pub is_bit_field: bool,
+}
+
+/// A function or lambda that holds a directive.
+#[derive(Debug)]
+pub struct Function {
+    pub extent: Extent,
+    /// A lambda has the name of the function around it.
+    pub name: String,
+    pub is_lambda: bool,
+}
+
+/// A transfer of control between two offsets.
+#[derive(Clone, Copy, Debug)]
+pub struct Jump {
+    /// `return`, `break`, `continue`, `goto` or `case`.
+    pub keyword: &'static str,
+    pub at: usize,
+    /// The start of the function, loop, `switch` or label at the other end.
+    pub partner: usize,
+}
+
+/// One declarator of a variable with static storage.
+#[derive(Clone, Copy, Debug)]
+pub struct Declaration {
+    /// That variable's [`Variable::declared_at`].
+    pub first: usize,
+    /// From the specifiers, which it may share with other declarators, to its own end.
+    pub extent: Extent,
+    pub name: usize,
+}
+
+#[derive(Default)]
+pub struct Bindings {
+    variables: Vec<Variable>,
+    /// In the order of the text.
+    uses: Vec<Use>,
+    expressions: HashMap<Extent, Expression>,
+    /// The types of `declare reduction`, by their first offset.
+    named_types: HashMap<usize, Rc<Type>>,
+    /// Outer ones first.
+    functions: Vec<Function>,
+    pub jumps: Vec<Jump>,
+    pub declarations: Vec<Declaration>,
+}
+
+impl Bindings {
+    pub fn new(source: &Source, tree: &Tree, options: &Options) -> Result<Self, Vec<Diagnostic>> {
+        let probe = probe::Probe::new(source, tree);
+        let language = match options.language {
+            Language::C => "cpp-output",
+            Language::Cxx => "c++-cpp-output",
+        };
+        let mut arguments: Vec<&str> = options.clang_arguments.iter().map(String::as_str).collect();
+        arguments.extend(["-w", "-fspell-checking", "-fbracket-depth=2048", "-x", language]);
+        let unit = libclang::Unit::parse(&probe.text, &arguments)
+            .map_err(|cause| vec![Diagnostic::error(cause).help("run `ferry doctor`")])?;
+        let bindings = walk::walk(unit.root(), source, tree, &probe);
+        let errors = unit.errors();
+        if errors.is_empty() {
+            return Ok(bindings);
+        }
+        let misplaced = bindings.misplaced_directives(source, tree);
+        let report = |(offset, message)| source.error(probe.nearest_origin(offset), message);
+        let is_first = |misplaced: &&(usize, _)| misplaced.0 <= probe.nearest_origin(errors[0].0);
+        match misplaced.first().filter(is_first) {
+            Some(_) => Err(misplaced.into_iter().map(|(_, error)| error).collect()),
+            None => Err(errors.into_iter().map(report).collect()),
+        }
+    }
+
+    /// Executable directives outside any function, whose probes are syntax errors.
+    fn misplaced_directives(&self, source: &Source, tree: &Tree) -> Vec<(usize, Diagnostic)> {
+        use ferry_directive::Association::{Block, Loop, Separating, Standalone};
+        let constructs = tree.outermost_within(source.whole());
+        constructs
+            .filter(|c| matches!(c.directive.association(), Block | Loop | Separating | Standalone))
+            .filter(|construct| self.function_at(construct.pragma.start).is_none())
+            .map(|construct| {
+                let message = format!("`{}` must be inside a function", construct.directive.spelling());
+                let name = construct.locate(construct.directive.name);
+                (construct.pragma.start, source.error(name.start, message))
+            })
+            .collect()
+    }
+
+    pub fn variable(&self, id: VariableId) -> &Variable {
+        &self.variables[id.0]
+    }
+
+    /// The uses that start in `extent`, in the order of the text.
+    pub fn uses(&self, extent: Extent) -> &[Use] {
+        let before = |offset| self.uses.partition_point(|used| used.extent.start < offset);
+        &self.uses[before(extent.start)..before(extent.end.max(extent.start))]
+    }
+
+    /// The variable that all of `extent` names.
+    pub fn variable_at(&self, extent: Extent) -> Option<VariableId> {
+        self.uses(extent).first().filter(|used| used.extent == extent).map(|used| used.variable)
+    }
+
+    /// Nothing if `extent` is not exactly one expression.
+    pub fn expression(&self, extent: Extent) -> Option<&Expression> {
+        self.expressions.get(&extent)
+    }
+
+    pub fn named_type(&self, extent: Extent) -> Option<&Type> {
+        self.named_types.get(&extent.start).map(|ty| &**ty)
+    }
+
+    /// The innermost function or lambda around a directive at `offset`.
+    pub fn function_at(&self, offset: usize) -> Option<&Function> {
+        let started = self.functions.partition_point(|function| function.extent.start <= offset);
+        self.functions[..started].iter().rfind(|function| function.extent.contains(offset))
+    }
+
+    pub fn functions(&self) -> &[Function] {
+        &self.functions
+    }
+}

@@ -1,0 +1,338 @@
+//! Walks the declarations that hold directives, and records what they bind.
+
+use super::libclang::Cursor;
+use super::probe::Probe;
+use super::types::{self, Types};
+use super::*;
+use crate::syntax::TokenKind;
+use clang_sys as cx;
+use ferry_directive::DirectiveKind;
+
+pub(super) fn walk(root: Cursor, source: &Source, tree: &Tree, probe: &Probe) -> Bindings {
+    let mut kinds = tree.constructs.iter().map(|construct| construct.directive.kind());
+    let mut walker = Walker {
+        source,
+        tree,
+        probe,
+        needs_declarations: kinds
+            .any(|kind| matches!(kind, DirectiveKind::Threadprivate | DirectiveKind::Allocate)),
+        regions: tree.outermost_within(source.whole()).map(|c| c.extent()).collect(),
+        types: Types::default(),
+        known: HashMap::new(),
+        bindings: Bindings::default(),
+    };
+    walker.scope(root);
+    let mut bindings = walker.bindings;
+    // Clang's tree repeats some expressions, such as those of a braced list.
+    bindings.uses.sort_by_key(|used| (used.extent.start, used.only_reads));
+    bindings.uses.dedup_by_key(|used| used.extent.start);
+    bindings.functions.sort_by_key(|function| function.extent.start);
+    bindings
+}
+
+struct Walker<'a> {
+    source: &'a Source,
+    tree: &'a Tree,
+    probe: &'a Probe,
+    needs_declarations: bool,
+    /// The extents of the outermost constructs.
+    regions: Vec<Extent>,
+    types: Types,
+    known: HashMap<Identity, VariableId>,
+    bindings: Bindings,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Identity {
+    Declared(usize),
+    /// `this` or a member of a dependent base, by name, in the function that starts here.
+    OfFunction(usize, String),
+}
+
+/// The statements around a node that a jump from it would reach.
+#[derive(Clone, Copy, Default)]
+struct Context {
+    /// The start of the innermost function that is no lambda, which decides what `this` is.
+    method: usize,
+    function: usize,
+    breaks: usize,
+    continues: usize,
+    switch: usize,
+    /// The node is the operand of a conversion that takes a scalar's value.
+    is_read: bool,
+}
+
+fn is_function(cursor: Cursor) -> bool {
+    matches!(
+        cursor.kind(),
+        cx::CXCursor_FunctionDecl
+            | cx::CXCursor_CXXMethod
+            | cx::CXCursor_Constructor
+            | cx::CXCursor_Destructor
+            | cx::CXCursor_ConversionFunction
+            | cx::CXCursor_FunctionTemplate
+    )
+}
+
+fn is_scope(cursor: Cursor) -> bool {
+    matches!(
+        cursor.kind(),
+        cx::CXCursor_Namespace
+            | cx::CXCursor_LinkageSpec
+            | cx::CXCursor_UnexposedDecl
+            | cx::CXCursor_StructDecl
+            | cx::CXCursor_UnionDecl
+            | cx::CXCursor_ClassDecl
+            | cx::CXCursor_ClassTemplate
+            | cx::CXCursor_ClassTemplatePartialSpecialization
+    )
+}
+
+impl Walker<'_> {
+    /// Visits a file, namespace or class.
+    fn scope(&mut self, scope: Cursor) {
+        for child in scope.children() {
+            let extent = self.loose_extent(child);
+            let holds_directive = !self.tree.within(extent).is_empty();
+            if is_scope(child) && (holds_directive || self.needs_declarations) {
+                self.scope(child);
+            } else if holds_directive || child.kind() == cx::CXCursor_StaticAssert {
+                self.node(child, Context::default());
+            } else if self.needs_declarations && child.kind() == cx::CXCursor_VarDecl {
+                self.declaration(child, extent);
+            }
+        }
+    }
+
+    /// The node's extent, even if it starts or ends in the probe's own text.
+    fn loose_extent(&self, cursor: Cursor) -> Extent {
+        let (start, end) = cursor.range();
+        Extent::new(self.probe.nearest_origin(start), self.probe.nearest_origin(end))
+    }
+
+    fn exact_extent(&self, cursor: Cursor) -> Option<Extent> {
+        let (start, end) = cursor.range();
+        Some(Extent::new(self.probe.origin(start)?, self.probe.origin(end.checked_sub(1)?)? + 1))
+    }
+
+    fn node(&mut self, cursor: Cursor, outer: Context) {
+        let children = cursor.children();
+        let mut context = Context { is_read: false, ..outer };
+        let extent = self.exact_extent(cursor);
+        match extent {
+            _ if is_function(cursor) || cursor.kind() == cx::CXCursor_LambdaExpr => {
+                context = self.function(cursor, outer);
+            }
+            Some(extent) if cursor.is_expression() => {
+                context.is_read = self.expression(cursor, extent, &children, outer);
+                if self.member_of_this(cursor, extent, &children, outer) {
+                    return;
+                }
+            }
+            _ if cursor.kind() == cx::CXCursor_CStyleCastExpr => self.named_type(cursor),
+            Some(extent) if cursor.kind() == cx::CXCursor_VariableRef => {
+                self.name(cursor.referenced(), extent, false);
+            }
+            Some(extent) if cursor.kind() == cx::CXCursor_VarDecl => self.declaration(cursor, extent),
+            _ => self.statement(cursor, &children, &mut context),
+        }
+        children.into_iter().for_each(|child| self.node(child, context));
+    }
+
+    fn function(&mut self, cursor: Cursor, outer: Context) -> Context {
+        let extent = self.loose_extent(cursor);
+        let is_lambda = cursor.kind() == cx::CXCursor_LambdaExpr;
+        if !self.tree.within(extent).is_empty() {
+            let around = self.bindings.function_at(extent.start);
+            let name = match around {
+                _ if !is_lambda => cursor.spelling(),
+                Some(around) => around.name.clone(),
+                None => "operator()".to_owned(),
+            };
+            self.bindings.functions.push(Function { extent, name, is_lambda });
+        }
+        let method = if is_lambda { outer.method } else { extent.start };
+        Context { method, function: extent.start, ..Context::default() }
+    }
+
+    fn declaration(&mut self, cursor: Cursor, extent: Extent) {
+        if cursor.has_global_storage() {
+            self.bindings.declarations.push(Declaration {
+                first: self.probe.nearest_origin(cursor.first_declaration().offset()),
+                extent,
+                name: self.probe.nearest_origin(cursor.offset()),
+            });
+        }
+    }
+
+    fn statement(&mut self, cursor: Cursor, children: &[Cursor], context: &mut Context) {
+        let at = self.probe.nearest_origin(cursor.range().0);
+        let (keyword, partner) = match (cursor.kind(), children) {
+            (
+                cx::CXCursor_ForStmt
+                | cx::CXCursor_CXXForRangeStmt
+                | cx::CXCursor_WhileStmt
+                | cx::CXCursor_DoStmt,
+                _,
+            ) => return (context.breaks, context.continues) = (at, at),
+            (cx::CXCursor_SwitchStmt, _) => return (context.breaks, context.switch) = (at, at),
+            (cx::CXCursor_ReturnStmt, _) => ("return", context.function),
+            (cx::CXCursor_BreakStmt, _) => ("break", context.breaks),
+            (cx::CXCursor_ContinueStmt, _) => ("continue", context.continues),
+            (cx::CXCursor_CaseStmt | cx::CXCursor_DefaultStmt, _) => ("case", context.switch),
+            (cx::CXCursor_GotoStmt, [label]) => {
+                ("goto", self.probe.nearest_origin(label.referenced().range().0))
+            }
+            _ => return,
+        };
+        self.bindings.jumps.push(Jump { keyword, at, partner });
+    }
+
+    /// The probe of a type is a cast to a pointer to it.
+    fn named_type(&mut self, cast: Cursor) {
+        let start = cast.range().0 + "(__typeof__(".len();
+        if let (Some(start), cx::CXType_Pointer) = (self.probe.origin(start), cast.clang_type().kind()) {
+            self.bindings.named_types.insert(start, self.types.convert(cast.clang_type().pointee()));
+        }
+    }
+
+    /// Records an expression, and tells whether its operand is only read.
+    fn expression(
+        &mut self,
+        cursor: Cursor,
+        extent: Extent,
+        children: &[Cursor],
+        context: Context,
+    ) -> bool {
+        let variable = match cursor.kind() {
+            cx::CXCursor_DeclRefExpr => self.name(cursor.referenced(), extent, context.is_read),
+            cx::CXCursor_CXXThisExpr => Some(self.this(extent, context)),
+            _ => None,
+        };
+        let ty = match variable {
+            Some(variable) => Rc::clone(&self.bindings.variable(variable).ty),
+            None => self.types.convert(cursor.clang_type()),
+        };
+        // An implicit conversion that gives a `const` type may be the binding of a reference.
+        let is_conversion = cursor.kind() == cx::CXCursor_UnexposedExpr
+            && matches!(children, [operand] if operand.range() == cursor.range());
+        let reads_operand = (is_conversion && ty.is_scalar() && !ty.is_const)
+            || (cursor.kind() == cx::CXCursor_ParenExpr && context.is_read);
+        let region = self.regions.partition_point(|region| region.end <= extent.start);
+        if self.regions.get(region).is_some_and(|region| region.covers(extent)) {
+            let token = self.source.token_at(extent.start);
+            let in_directive = self.source.kind(token) == Some(TokenKind::Directive);
+            let value = (in_directive && ty.is_integer()).then(|| cursor.integer_value()).flatten();
+            let is_bit_field =
+                cursor.kind() == cx::CXCursor_MemberRefExpr && cursor.referenced().is_bit_field();
+            self.bindings.expressions.insert(extent, Expression { ty, value, is_bit_field });
+        }
+        reads_operand
+    }
+
+    /// Records `m` and `this->m`, and tells whether the expression was one of them.
+    fn member_of_this(
+        &mut self,
+        cursor: Cursor,
+        extent: Extent,
+        children: &[Cursor],
+        context: Context,
+    ) -> bool {
+        if cursor.kind() != cx::CXCursor_MemberRefExpr {
+            return false;
+        }
+        let tokens = self.source.lex(extent);
+        let words: Vec<_> = tokens.iter().take(7).map(|t| self.source.text(t.extent)).collect();
+        let name = match words.iter().map(|word| &**word).collect::<Vec<_>>()[..] {
+            ["this", "->", name] | ["(", "*", "this", ")", ".", name] => Some(name.to_owned()),
+            _ if children.iter().any(|child| child.is_expression()) => return false,
+            _ => None,
+        };
+        let member = cursor.referenced();
+        let is_called = self.source.spelling(self.source.token_at(extent.end)) == "(";
+        match (member.kind(), name) {
+            (cx::CXCursor_FieldDecl | cx::CXCursor_VarDecl, _) => {
+                self.name(member, extent, context.is_read);
+            }
+            (_, Some(_)) if is_called || is_function(member) => return false,
+            (_, Some(name)) => {
+                let ty = Type::of_kind(TypeKind::Dependent);
+                self.undeclared(name, VariableKind::Member, ty, extent, context);
+            }
+            (_, None) => {
+                self.this(Extent::new(extent.start, extent.start), context);
+                return false;
+            }
+        }
+        true
+    }
+
+    fn this(&mut self, extent: Extent, context: Context) -> VariableId {
+        let ty = Type::of_kind(TypeKind::Pointer(Type::of_kind(TypeKind::Record)));
+        self.undeclared("this".to_owned(), VariableKind::This, ty, extent, context)
+    }
+
+    fn undeclared(
+        &mut self,
+        name: String,
+        kind: VariableKind,
+        ty: Rc<Type>,
+        extent: Extent,
+        context: Context,
+    ) -> VariableId {
+        let identity = Identity::OfFunction(context.method, name.clone());
+        let variables = &mut self.bindings.variables;
+        let variable = *self.known.entry(identity).or_insert_with(|| {
+            let (is_reference, is_pack, is_thread_local) = (false, false, false);
+            let declared_at = context.method;
+            variables
+                .push(Variable { name, kind, ty, is_reference, is_pack, is_thread_local, declared_at });
+            VariableId(variables.len() - 1)
+        });
+        self.bindings.uses.push(Use { extent, variable, only_reads: false });
+        variable
+    }
+
+    /// Records a use, if `declaration` is that of a variable.
+    fn name(&mut self, declaration: Cursor, extent: Extent, only_reads: bool) -> Option<VariableId> {
+        let declared_at = self.probe.nearest_origin(declaration.first_declaration().offset());
+        let kind = self.variable_kind(declaration, declared_at)?;
+        let (variables, types) = (&mut self.bindings.variables, &mut self.types);
+        let variable = *self.known.entry(Identity::Declared(declared_at)).or_insert_with(|| {
+            let written = declaration.clang_type();
+            let ty = match declaration.kind() {
+                cx::CXCursor_ParmDecl => types.convert_parameter(written),
+                _ => types.convert(written),
+            };
+            variables.push(Variable {
+                name: declaration.spelling(),
+                kind,
+                is_reference: types::is_reference(written),
+                is_pack: ty.is_dependent() && ty.spelling.ends_with("..."),
+                is_thread_local: declaration.is_thread_local(),
+                ty,
+                declared_at,
+            });
+            VariableId(variables.len() - 1)
+        });
+        let only_reads = only_reads && variables[variable.0].ty.is_scalar();
+        self.bindings.uses.push(Use { extent, variable, only_reads });
+        Some(variable)
+    }
+
+    fn variable_kind(&self, declaration: Cursor, declared_at: usize) -> Option<VariableKind> {
+        let before = || self.source.spelling(self.source.token_at(declared_at).wrapping_sub(1));
+        match declaration.kind() {
+            cx::CXCursor_FieldDecl => Some(VariableKind::Member),
+            cx::CXCursor_ParmDecl => Some(VariableKind::Local),
+            cx::CXCursor_VarDecl if !declaration.has_global_storage() => Some(VariableKind::Local),
+            cx::CXCursor_VarDecl if declaration.has_linkage() => Some(VariableKind::Global),
+            cx::CXCursor_VarDecl if self.bindings.function_at(declared_at).is_some() => {
+                Some(VariableKind::StaticLocal)
+            }
+            cx::CXCursor_VarDecl => Some(VariableKind::Global),
+            cx::CXCursor_UnexposedDecl if matches!(before(), "[" | ",") => Some(VariableKind::Binding),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,249 @@
+//! Writes the plain source: the user's text, with each construct replaced by marker calls.
+//!
+//! A directive is split into leaves. [`Lowering::leaf`] picks the lowering of the outermost one,
+//! which calls [`Lowering::inner`] where the next leaf, or the user's statement, belongs.
+
+mod text;
+mod variables;
+
+use crate::binding::{Bindings, VariableId};
+use crate::emit::{Code, Output};
+use crate::syntax::{Construct, Extent, Source, Tree};
+use crate::{Language, Options, Outcome, Rewritten};
+use ferry_diagnostic::Diagnostic;
+use ferry_directive::{Clause, ClauseKind, Directive, DirectiveKind, Leaf, Span};
+use std::collections::BTreeMap;
+
+const C_SUPPORT: &[&str] = &[include_str!("../../support/markers.h")];
+const CXX_SUPPORT: &[&str] = &[include_str!("../../support/objects.hpp")];
+
+pub fn lower(
+    source: &Source,
+    tree: &Tree,
+    bindings: &Bindings,
+    options: &Options,
+) -> Result<Rewritten, Vec<Diagnostic>> {
+    let mut lowering = Lowering {
+        source,
+        tree,
+        bindings,
+        options,
+        out: Output::new(source),
+        regions: Vec::new(),
+        privates: Vec::new(),
+        hoisted: Vec::new(),
+        edits: BTreeMap::new(),
+        diagnostics: Vec::new(),
+    };
+    lowering.prepare();
+    lowering.file();
+    let Lowering { out, diagnostics, .. } = lowering;
+    if diagnostics.iter().any(Diagnostic::is_error) {
+        return Err(diagnostics);
+    }
+    Ok(Rewritten { text: out.finish(), warnings: diagnostics })
+}
+
+pub struct Lowering<'a> {
+    source: &'a Source,
+    tree: &'a Tree,
+    bindings: &'a Bindings,
+    options: &'a Options,
+    out: Output<'a>,
+    /// The leaves being lowered, outermost first.
+    regions: Vec<Region>,
+    /// The private copies in scope, outermost first.
+    privates: Vec<Private>,
+    /// Clause expressions that were evaluated ahead of their construct, and what holds each value.
+    hoisted: Vec<(Extent, Code)>,
+    /// Replacements in the user's text, made when it is copied. An empty extent inserts.
+    edits: BTreeMap<Extent, String>,
+    diagnostics: Vec<Diagnostic>,
+}
+
+/// A leaf that is being lowered.
+struct Region {
+    leaf: Leaf,
+    /// The index of its construct.
+    construct: usize,
+    /// Where a `cancel` of this region jumps to, if it holds one.
+    cancel_label: Option<Code>,
+}
+
+/// A private copy of a variable.
+struct Private {
+    variable: VariableId,
+    /// What uses of the variable are rewritten to.
+    spelling: Code,
+    /// How many regions were open when it was made.
+    depth: usize,
+}
+
+/// One leaf of a directive, with those inside it.
+#[derive(Clone, Copy)]
+struct Step<'s> {
+    construct: &'s Construct,
+    /// The construct's own directive, or the variant that stands for it.
+    directive: &'s Directive,
+    leaf: &'s Leaf,
+    inner_leaves: &'s [Leaf],
+}
+
+impl<'s> Step<'s> {
+    fn clause(self, kind: ClauseKind) -> Option<&'s Clause> {
+        self.leaf.clause(kind)
+    }
+
+    fn has(self, kind: ClauseKind) -> bool {
+        self.clause(kind).is_some()
+    }
+
+    fn next(self) -> Option<Self> {
+        let (leaf, inner_leaves) = self.inner_leaves.split_first()?;
+        Some(Self { leaf, inner_leaves, ..self })
+    }
+
+    /// The user's statement, which is empty for a directive that takes none.
+    fn statement(self) -> Extent {
+        let end = self.construct.pragma.end;
+        self.construct.statement.unwrap_or(Extent::new(end, end))
+    }
+}
+
+impl Lowering<'_> {
+    /// Collects the edits that directives make to text before them.
+    fn prepare(&mut self) {
+        self.remove_register_keywords();
+    }
+
+    fn file(&mut self) {
+        // The first line marker names the main file, so it comes before the support header's.
+        let whole = self.source.whole();
+        let first_line = self.source.bytes(whole).split(|&byte| byte == b'\n').next();
+        if let Some(marker) = first_line.filter(|line| line.starts_with(b"# ")) {
+            self.out.lines(&self.source.text(Extent::new(0, marker.len())));
+        }
+        self.out.lines("# 1 \"<ferry>\" 3\n");
+        self.out.lines(if self.is_cxx() { "extern \"C\" {\n" } else { "" });
+        C_SUPPORT.iter().for_each(|header| self.out.lines(header));
+        if self.is_cxx() {
+            self.out.lines("}\n");
+            CXX_SUPPORT.iter().for_each(|header| self.out.lines(header));
+        }
+        self.code(whole);
+    }
+
+    /// Lowers a construct. An error is recorded, so that those of later constructs are found too.
+    fn construct(&mut self, construct: &Construct) {
+        let anchor = self.out.anchor(construct.pragma.start);
+        let (regions, privates) = (self.regions.len(), self.privates.len());
+        let hoisted = self.hoisted.len();
+        if let Err(error) = self.directive(construct, &construct.directive) {
+            self.report(*error);
+        }
+        self.regions.truncate(regions);
+        self.privates.truncate(privates);
+        self.hoisted.truncate(hoisted);
+        self.out.anchor(anchor);
+    }
+
+    /// Lowers `construct` as if `directive`, whose spans are in the same text, were its directive.
+    fn directive(&mut self, construct: &Construct, directive: &Directive) -> Outcome {
+        let leaves = directive.leaves(&construct.text);
+        let Some((leaf, inner_leaves)) = leaves.split_first() else { return Ok(()) };
+        self.step(Step { construct, directive, leaf, inner_leaves })
+    }
+
+    fn step(&mut self, step: Step) -> Outcome {
+        let (leaf, construct) = (step.leaf.clone(), step.construct.index);
+        self.regions.push(Region { leaf, construct, cancel_label: None });
+        self.leaf(step)?;
+        self.regions.pop();
+        Ok(())
+    }
+
+    /// The one place where a kind of construct meets its lowering. A lowering of an executable
+    /// directive writes exactly one statement.
+    fn leaf(&mut self, step: Step) -> Outcome {
+        match step.leaf.kind {
+            DirectiveKind::Section => self.inner(step),
+            kind => {
+                let message = format!("`{}` is not supported yet", kind.name());
+                Err(self.error(step.construct, step.directive.name, message).into())
+            }
+        }
+    }
+
+    /// Writes what the leaf applies to: the next leaf, or else the user's statement.
+    fn inner(&mut self, step: Step) -> Outcome {
+        match step.next() {
+            Some(next) => self.step(next),
+            None => self.block(|this| {
+                this.code(step.statement());
+                Ok(())
+            }),
+        }
+    }
+
+    /// Writes `{ ... }`. Private copies made inside end with it.
+    fn block<T>(&mut self, contents: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<T> {
+        let privates = self.privates.len();
+        self.out.write("{");
+        let result = contents(self)?;
+        self.out.write("}");
+        self.privates.truncate(privates);
+        Ok(result)
+    }
+
+    /// Writes `if (condition) { ... }`.
+    fn when(&mut self, condition: &Code, contents: impl FnOnce(&mut Self) -> Outcome) -> Outcome {
+        self.out.write(format_args!("if ({condition})"));
+        self.block(contents)
+    }
+
+    /// Writes `else { ... }`.
+    fn otherwise(&mut self, contents: impl FnOnce(&mut Self) -> Outcome) -> Outcome {
+        self.out.write("else");
+        self.block(contents)
+    }
+
+    /// Writes a loop whose counter runs from 0 to just below `count`.
+    fn repeat(&mut self, count: &Code, body: impl FnOnce(&mut Self, Code) -> Outcome) -> Outcome {
+        self.block(|this| {
+            let counter = this.out.count_to(count);
+            this.block(|this| body(this, counter))
+        })
+    }
+
+    /// Writes the body of the marker whose call was the last statement. Clang makes it a function.
+    ///
+    /// This pragma is no promised interface, so it appears nowhere else.
+    fn body(&mut self, contents: impl FnOnce(&mut Self) -> Outcome) -> Outcome {
+        self.out.pragma("clang __debug captured");
+        self.block(contents)
+    }
+
+    /// The `loc` operand of a marker.
+    fn location(&self, construct: &Construct) -> Code {
+        let place = self.source.place(construct.pragma.start).location();
+        let function = self.bindings.function_at(construct.pragma.start);
+        let function = function.map_or("", |function| &function.name);
+        Code::string(&format!(";{};{function};{};{};;", place.file, place.line, place.column))
+    }
+
+    fn is_cxx(&self) -> bool {
+        self.options.language == Language::Cxx
+    }
+
+    /// An error at a part of a directive.
+    fn error(&self, construct: &Construct, span: Span, message: impl Into<String>) -> Diagnostic {
+        self.source.error(construct.locate(span).start, message)
+    }
+
+    /// Records an error or a warning once, though its code may be written several times.
+    fn report(&mut self, diagnostic: Diagnostic) {
+        if !self.diagnostics.contains(&diagnostic) {
+            self.diagnostics.push(diagnostic);
+        }
+    }
+}

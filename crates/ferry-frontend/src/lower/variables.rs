@@ -1,0 +1,178 @@
+//! Which variables a region takes from outside, and what each is called inside it.
+
+use super::{Lowering, Private, Step};
+use crate::Outcome;
+use crate::binding::{Use, VariableId, VariableKind};
+use crate::emit::Code;
+use crate::syntax::{Construct, Extent};
+use ferry_directive::{Clause, ClauseKind, DirectiveKind, Item, Leaf, Operand, Span};
+
+/// What a kernel's launch needs of the constructs inside it.
+pub(super) struct Launch {
+    /// 0 where no clause gives one.
+    pub num_teams: Code,
+    /// From `thread_limit`, or else the `num_threads` of a combined construct, or else 0.
+    pub thread_limit: Code,
+    /// Scalar variables that hold the evaluated clauses. The kernel takes each by value.
+    pub values: Vec<Code>,
+}
+
+impl Lowering<'_> {
+    /// The innermost private copy of a variable.
+    pub(super) fn private(&self, variable: VariableId) -> Option<&Private> {
+        self.privates.iter().rfind(|private| private.variable == variable)
+    }
+
+    /// Makes `spelling` stand for the variable until the current block ends.
+    pub(super) fn rename(&mut self, variable: VariableId, spelling: Code) {
+        self.privates.push(Private { variable, spelling, depth: self.regions.len() });
+    }
+
+    /// The variable of a use, as it must be spelt here.
+    pub(super) fn spell(&self, used: &Use) -> Code {
+        match self.bindings.variable(used.variable).kind {
+            VariableKind::This => Code::new("this"),
+            _ => self.tokens(used.extent),
+        }
+    }
+
+    /// The use that is all of a list item, which must be a variable.
+    pub(super) fn listed_variable(&self, construct: &Construct, item: &Item) -> Outcome<Use> {
+        self.use_at(construct, item.span).ok_or_else(|| {
+            let message = format!("`{}` is not a variable", item.span.of(&construct.text));
+            let error = self.error(construct, item.span, message);
+            let note = "this clause takes whole variables, not their elements or members";
+            Box::new(if item.accessors.is_empty() { error } else { error.note(note) })
+        })
+    }
+
+    /// The use that is all of `span`.
+    pub(super) fn use_at(&self, construct: &Construct, span: Span) -> Option<Use> {
+        let extent = construct.locate(span);
+        self.bindings.uses(extent).first().filter(|used| used.extent == extent).copied()
+    }
+
+    /// The variable that a list item starts with: `a` of `a[0:n]`, `m` of `this->m.x`.
+    pub(super) fn base_variable(&self, construct: &Construct, item: &Item) -> Option<Use> {
+        let extent = construct.locate(item.span);
+        self.bindings.uses(extent).first().filter(|used| used.extent.start == extent.start).copied()
+    }
+
+    /// The first use of each variable that the inside of the leaf takes from outside it: in the
+    /// statement, or in a clause of an inner leaf. A use that only reaches a `private` copy or the
+    /// variable of an inner loop does not count, and nor does one in a hoisted expression.
+    pub(super) fn free_variables(&self, step: Step) -> Vec<Use> {
+        let clauses = step.inner_leaves.iter().flat_map(|leaf| &leaf.clauses);
+        let operands = clauses.flat_map(Clause::operands).map(|span| step.construct.locate(span));
+        let hidden = self.hidden_variables(step);
+        let mut seen = std::collections::HashSet::new();
+        let uses = operands.chain([step.statement()]).flat_map(|part| self.bindings.uses(part));
+        uses.filter(|used| {
+            let at = used.extent.start;
+            !step.construct.extent().contains(self.bindings.variable(used.variable).declared_at)
+                && !self.hoisted.iter().any(|(hoisted, _)| hoisted.contains(at))
+                && !hidden.iter().any(|(id, extent)| *id == used.variable && extent.contains(at))
+                && seen.insert(used.variable)
+        })
+        .copied()
+        .collect()
+    }
+
+    /// The extents inside the leaf in which a variable's name means a copy that needs no original.
+    fn hidden_variables(&self, step: Step) -> Vec<(VariableId, Extent)> {
+        let mut hidden = Vec::new();
+        let own = step.inner_leaves.iter().flat_map(|leaf| &leaf.clauses);
+        let own = own.map(|clause| (step.construct, clause));
+        let nested = self.tree.descendants(step.construct).iter();
+        let nested = nested.flat_map(|inner| inner.directive.clauses.iter().map(move |c| (inner, c)));
+        for (construct, clause) in own.chain(nested).filter(|(_, c)| c.kind == ClauseKind::Private) {
+            for used in clause.items().iter().filter_map(|item| self.use_at(construct, item.span)) {
+                // The type of a variable-length array is taken from the array itself.
+                if !self.bindings.variable(used.variable).ty.is_variable_length() {
+                    hidden.push((used.variable, used.extent));
+                    hidden.push((used.variable, self.privatised_extent(construct)));
+                }
+            }
+        }
+        for construct in [step.construct].into_iter().chain(self.tree.descendants(step.construct)) {
+            let statement = construct.statement.unwrap_or_default();
+            hidden.extend(self.private_loop_variables(construct).into_iter().map(|v| (v, statement)));
+        }
+        hidden
+    }
+
+    fn privatised_extent(&self, construct: &Construct) -> Extent {
+        construct.statement.unwrap_or_default()
+    }
+
+    fn private_loop_variables(&self, _construct: &Construct) -> Vec<VariableId> {
+        Vec::new()
+    }
+
+    /// Evaluates here, on the host, the clauses of the leaves inside a `target` leaf, and of a
+    /// `teams` construct that is its whole statement. Their lowerings then use those values.
+    pub(super) fn hoist_launch(&mut self, step: Step) -> Launch {
+        let nested = self.tree.sole_construct(self.source, step.statement()).filter(|inner| {
+            step.inner_leaves.is_empty() && inner.directive.kind() == DirectiveKind::Teams
+        });
+        let nested_leaves = nested.map(|teams| teams.directive.leaves(&teams.text));
+        let (construct, leaves) = match (nested, &nested_leaves) {
+            (Some(teams), Some(leaves)) => (teams, &leaves[..1]),
+            _ => (step.construct, step.inner_leaves),
+        };
+        let mut values = Vec::new();
+        let own_limit = step.clause(ClauseKind::ThreadLimit);
+        for clause in own_limit.into_iter() {
+            values.extend(self.hoist_clause(step.construct, clause));
+        }
+        for clause in leaves.iter().flat_map(|leaf| &leaf.clauses) {
+            values.extend(self.hoist_clause(construct, clause));
+        }
+        let find = |kind| {
+            let clause = leaves.iter().find_map(|leaf: &Leaf| leaf.clause(kind))?;
+            Some(self.operand(construct, clause.expression()?))
+        };
+        let has_teams = leaves.first().is_some_and(|leaf| leaf.kind == DirectiveKind::Teams);
+        let thread_limit = find(ClauseKind::ThreadLimit)
+            .or_else(|| self.argument(step, ClauseKind::ThreadLimit))
+            .or_else(|| find(ClauseKind::NumThreads));
+        Launch {
+            num_teams: find(ClauseKind::NumTeams).unwrap_or(Code::new(u8::from(!has_teams))),
+            thread_limit: thread_limit.unwrap_or(Code::new(0)),
+            values,
+        }
+    }
+
+    fn hoist_clause(&mut self, construct: &Construct, clause: &Clause) -> Option<Code> {
+        use ClauseKind::*;
+        if let Some(lower_bound) = clause.operand(Operand::LowerBound) {
+            self.hoisted.push((construct.locate(lower_bound), Code::new(0)));
+        }
+        match clause.kind {
+            If => self.hoist(construct, clause.expression()?, true),
+            NumTeams | ThreadLimit | NumThreads => self.hoist(construct, clause.expression()?, false),
+            Schedule | DistSchedule => self.hoist(construct, clause.operand(Operand::Chunk)?, false),
+            _ => None,
+        }
+    }
+
+    /// Evaluates an integer or a condition now. Gives the new variable, unless none was needed.
+    pub(super) fn hoist(&mut self, construct: &Construct, span: Span, is_condition: bool) -> Option<Code> {
+        let extent = construct.locate(span);
+        if self.hoisted.iter().any(|(hoisted, _)| *hoisted == extent) {
+            return None;
+        }
+        if let Some(value) = self.constant(construct, span) {
+            self.hoisted.push((extent, Code::new(format_args!("({value})"))));
+            return None;
+        }
+        if self.is_invariant(construct, span) {
+            return None;
+        }
+        let written = self.expression(extent);
+        let value = if is_condition { written.choose(1, 0) } else { written };
+        let name = self.out.local("clause", "__ferry_index", value);
+        self.hoisted.push((extent, name.clone()));
+        Some(name)
+    }
+}
