@@ -40,13 +40,15 @@ fn main() -> Result<()> {
 fn compile(out: &Path) -> Result<PathBuf> {
     // OUT_DIR is PROFILE/build/CRATE/out. Every profile, and Clippy, can share one build.
     let target_folder = out.ancestors().nth(4).unwrap_or(out).join("embedded");
-    let target = env::var("TARGET")?;
+    let (target, host) = (env::var("TARGET")?, env::var("HOST")?);
+    let cross = Some(target).filter(|target| *target != host);
     run(Command::new(env::var("CARGO")?)
         .args(["rustc", "--package=ferry-runtime", "--lib", "--crate-type=staticlib"])
-        .args(["--profile=runtime", "--target", &target, "--target-dir"])
+        .args(cross.iter().map(|target| format!("--target={target}")))
+        .args(["--profile=runtime", "--target-dir"])
         .arg(&target_folder)
         .env_remove("RUSTC_WORKSPACE_WRAPPER"))?;
-    Ok(target_folder.join(target).join("runtime/libferry_runtime.a"))
+    Ok(target_folder.join(cross.unwrap_or_default()).join("runtime/libferry_runtime.a"))
 }
 
 /// Joins what the interface reaches into one small object, which users' linkers read quickly.

@@ -1,1 +1,57 @@
-fn main() {}
+//! The project's chores, run as `cargo xtask COMMAND`.
+
+mod bench;
+mod gpu_kit;
+mod package;
+mod setup;
+mod shell;
+mod test;
+
+use anyhow::Result;
+use clap::Parser;
+use std::process::Command;
+
+#[derive(Parser)]
+#[command(name = "cargo xtask")]
+enum Task {
+    /// Install what building Ferry needs, on Debian
+    Setup,
+    /// Set up, build Ferry, then compile and run an example
+    Demo,
+    /// Set up, then run rustfmt, Clippy and all tests
+    Test,
+    /// Compare the benchmarks with nvcc's, Clang's and GCC's builds
+    Bench(bench::Arguments),
+    /// Pack the tests and benchmarks for a machine with a GPU
+    GpuKit,
+    /// Build an archive and a Debian package, and try both
+    Package,
+    /// Build the CUDA driver that tests use, and print its path
+    TestDriver,
+}
+
+fn main() -> Result<()> {
+    std::env::set_current_dir(shell::repository())?;
+    match Task::parse() {
+        Task::Setup => setup::install(&[]),
+        Task::Demo => demo(),
+        Task::Test => test::run(),
+        Task::Bench(arguments) => bench::run(&arguments),
+        Task::GpuKit => gpu_kit::build(),
+        Task::Package => package::build(),
+        Task::TestDriver => shell::build_test_driver().map(|file| println!("{}", file.display())),
+    }
+}
+
+fn demo() -> Result<()> {
+    setup::install(&[])?;
+    let binaries = shell::build_release()?;
+    let program = shell::target().join("heat");
+    let tool = |name| Command::new(binaries.join(name));
+    shell::show(tool("ferry-cc").args(["-O2", "examples/heat.c", "-o"]).arg(&program))?;
+    shell::show(&mut Command::new(&program))?;
+    shell::show(tool("ferry").arg("check").arg(&program).args(["--", "48", "10"]))?;
+    shell::show(tool("ferry").arg("explain").arg(&program))?;
+    println!("\nFerry works. Its programs are in {}.", binaries.display());
+    Ok(())
+}

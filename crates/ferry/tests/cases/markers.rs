@@ -64,6 +64,7 @@ pub fn find_cases(path: &Path) -> Vec<Case> {
         children.retain(|file| is_source(file));
         return vec![Case::read(path, children)];
     }
+    children.retain(|child| !child.ends_with("support"));
     children.iter().flat_map(|child| find_cases(child)).collect()
 }
 

@@ -1,0 +1,135 @@
+//! `cargo xtask bench`: the kernels of `bench/`, built by Ferry and by its peers, side by side.
+
+mod chart;
+mod gpu;
+mod host;
+mod table;
+
+use crate::{setup, shell};
+use anyhow::{Result, ensure};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+pub struct Benchmark {
+    pub name: &'static str,
+    /// The SIZE argument for the simulator, a CPU and a GPU.
+    sim_size: u64,
+    cpu_size: u64,
+    pub gpu_size: u64,
+}
+
+pub const BENCHMARKS: &[Benchmark] = &[
+    Benchmark::new("triad", 1_000_000, 64_000_000, 268_435_456),
+    Benchmark::new("dot", 16_000_000, 96_000_000, 268_435_456),
+    Benchmark::new("stencil", 1024, 8000, 16_384),
+    Benchmark::new("spmv", 8000, 100_000, 2_000_000),
+    Benchmark::new("nbody", 1024, 8192, 262_144),
+    Benchmark::new("tiled_gemm", 128, 640, 8192),
+    Benchmark::new("team_scratch", 2000, 40_000, 1_000_000),
+    Benchmark::new("escape_call", 100_000, 4_000_000, 100_000_000),
+    Benchmark::new("histogram", 1_000_000, 16_000_000, 268_435_456),
+    Benchmark::new("launch", 200, 20_000, 20_000),
+];
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Only these benchmarks
+    names: Vec<String>,
+    /// Only these tables
+    #[arg(long, value_delimiter = ',')]
+    only: Vec<Part>,
+    /// How often each timing is repeated
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
+    runs: u32,
+    /// Use the `ferry-cc` in this folder, and build none
+    #[arg(long, value_name = "FOLDER")]
+    binaries: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Part {
+    /// Registers, instructions and barriers for sm_90
+    Code,
+    /// Instructions and memory sectors on the simulator
+    Counts,
+    /// Times on the cpu device
+    Cpu,
+    /// CPU time of the builds
+    Build,
+}
+
+/// Where the compilers are, and where their outputs go.
+struct Workshop {
+    binaries: PathBuf,
+    cuda: PathBuf,
+    folder: PathBuf,
+    benchmarks: Vec<&'static Benchmark>,
+    runs: u32,
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    setup::install(&["clang-tools-22", "liboffload-22-dev", "llvm-22"])?;
+    let names = &arguments.names;
+    for name in names {
+        ensure!(
+            BENCHMARKS.iter().any(|known| known.name == name),
+            "there is no benchmark `{name}`"
+        );
+    }
+    let is_chosen =
+        |benchmark: &&Benchmark| names.is_empty() || names.iter().any(|n| n == benchmark.name);
+    let workshop = Workshop {
+        binaries: arguments.binaries.clone().map_or_else(shell::build_release, Ok)?,
+        cuda: setup::cuda()?,
+        folder: shell::target().join("bench"),
+        benchmarks: BENCHMARKS.iter().filter(is_chosen).collect(),
+        runs: arguments.runs,
+    };
+    std::fs::create_dir_all(&workshop.folder)?;
+    let mut series = Vec::new();
+    for part in [Part::Code, Part::Counts, Part::Cpu, Part::Build] {
+        if arguments.only.is_empty() || arguments.only.contains(&part) {
+            let table = match part {
+                Part::Code => gpu::code(&workshop)?,
+                Part::Counts => gpu::counts(&workshop)?,
+                Part::Cpu => host::times(&workshop)?,
+                Part::Build => host::build_times(&workshop)?,
+            };
+            println!("\n{table}");
+            series.extend(table.into_series());
+        }
+    }
+    if names.is_empty() && arguments.only.is_empty() {
+        std::fs::write("docs/performance.svg", chart::draw(&series))?;
+        println!("The chart is in docs/performance.svg.");
+    }
+    Ok(())
+}
+
+impl Benchmark {
+    const fn new(name: &'static str, sim_size: u64, cpu_size: u64, gpu_size: u64) -> Self {
+        Self { name, sim_size, cpu_size, gpu_size }
+    }
+
+    /// The files of its OpenMP version.
+    pub fn sources(&self) -> Vec<PathBuf> {
+        let files = [".c", "_lib.c"].map(|end| PathBuf::from(format!("bench/{}{end}", self.name)));
+        files.into_iter().filter(|file| file.exists()).collect()
+    }
+}
+
+impl Workshop {
+    fn file(&self, benchmark: &Benchmark, ending: &str) -> PathBuf {
+        self.folder.join(format!("{}.{ending}", benchmark.name))
+    }
+}
+
+/// Runs a benchmark's program, checks that it says `ok`, and returns the seconds that it reports.
+fn run_checked(program: &Path, size: u64, prepare: impl FnOnce(&mut Command)) -> Result<f64> {
+    let mut command = Command::new(program);
+    prepare(command.arg(size.to_string()));
+    let output = shell::read(&mut command)?;
+    let seconds = output.split_once("seconds=").and_then(|(_, rest)| rest.split_once(" ok"));
+    let seconds = seconds.and_then(|(number, _)| number.parse().ok());
+    seconds.ok_or_else(|| anyhow::anyhow!("{} printed: {output}", program.display()))
+}

@@ -1,0 +1,62 @@
+//! `cargo xtask gpu-kit`: the cases and benchmarks, built, with a script that runs them on a GPU.
+
+use crate::bench::BENCHMARKS;
+use crate::{setup, shell};
+use anyhow::{Context, Result, ensure};
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::process::Command;
+
+const SIZE_LIMIT: u64 = 60_000_000;
+
+pub fn build() -> Result<()> {
+    setup::install(&["xz-utils"])?;
+    let binaries = shell::build_release()?;
+    let contents = shell::fresh_folder("gpu-kit-contents")?;
+    for folder in ["cases", "bench", "lib"] {
+        fs::create_dir(contents.join(folder))?;
+    }
+    // The harness keeps each program that has passed on the devices that it runs on here.
+    let mut harness = shell::cargo("test --release --package ferry --test cases -- --format terse");
+    harness.env("FERRY_TEST_KEEP", contents.join("cases")).env("FERRY_TEST_DEVICES", "cuda");
+    shell::show(harness.env("FERRY_TEST_DRIVER", shell::build_test_driver()?))?;
+
+    let mut sizes = String::new();
+    for benchmark in BENCHMARKS {
+        let program = contents.join("bench").join(benchmark.name);
+        let mut compile = Command::new(binaries.join("ferry-cc"));
+        shell::run(compile.arg("-O3").args(benchmark.sources()).arg("-o").arg(&program))?;
+        fs::copy(format!("bench/{}.cu", benchmark.name), program.with_extension("cu"))?;
+        sizes += &format!("{} {}\n", benchmark.name, benchmark.gpu_size);
+    }
+    fs::write(contents.join("bench/sizes"), sizes)?;
+    fs::copy("bench/bench.h", contents.join("bench/bench.h"))?;
+    copy_libomp(&binaries, &contents.join("lib"))?;
+
+    // Every program has the same runtime in it, which a large dictionary stores once.
+    let kit = shell::fresh_folder("gpu-kit")?;
+    let archive = kit.join("programs.tar.xz");
+    let mut pack = Command::new("tar");
+    pack.env("XZ_OPT", "--lzma2=preset=1,dict=16MiB").arg("-cJf").arg(&archive);
+    shell::run(pack.arg("-C").arg(&contents).arg("."))?;
+    fs::remove_dir_all(contents)?;
+    fs::write(kit.join("run.sh"), include_str!("gpu_kit.sh"))?;
+    fs::set_permissions(kit.join("run.sh"), fs::Permissions::from_mode(0o755))?;
+    let size = fs::metadata(archive)?.len();
+    ensure!(size < SIZE_LIMIT, "the kit has {size} bytes, and the limit is {SIZE_LIMIT}");
+    println!(
+        "\nThe kit is {} ({:.1} MB). Run its run.sh on a GPU machine.",
+        kit.display(),
+        size as f64 / 1e6
+    );
+    Ok(())
+}
+
+fn copy_libomp(binaries: &Path, folder: &Path) -> Result<()> {
+    let report = shell::read(Command::new(binaries.join("ferry")).arg("doctor"))?;
+    let line = report.lines().find_map(|line| line.split_once(" libomp "));
+    let library = Path::new(line.context("`ferry doctor` names no libomp")?.1.trim());
+    fs::copy(library, folder.join(library.file_name().context("libomp has no name")?))?;
+    Ok(())
+}

@@ -1,0 +1,100 @@
+//! `cargo xtask package`: an archive and a Debian package, each unpacked and tried elsewhere.
+
+use crate::{setup, shell};
+use anyhow::{Result, ensure};
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::Path;
+use std::process::Command;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+const COMPLETIONS: &[(&str, &str)] = &[
+    ("bash", "share/bash-completion/completions/ferry"),
+    ("zsh", "share/zsh/vendor-completions/_ferry"),
+    ("fish", "share/fish/vendor_completions.d/ferry.fish"),
+];
+
+pub fn build() -> Result<()> {
+    setup::install(&[])?;
+    let ferry = shell::build_release()?.join("ferry");
+    let folder = shell::fresh_folder("package")?;
+    let name = format!("ferry-{VERSION}-{}-linux", std::env::consts::ARCH);
+    let tree = folder.join(&name);
+    lay_out(&ferry, &tree)?;
+    let archive = folder.join(format!("{name}.tar.gz"));
+    let mut pack = Command::new("tar");
+    pack.args(["--owner=0", "--group=0", "--sort=name", "-czf"]).arg(&archive);
+    shell::run(pack.arg("-C").arg(&folder).arg(&name))?;
+
+    let root = folder.join("root");
+    let architecture = shell::read(Command::new("dpkg").arg("--print-architecture"))?;
+    write(&root.join("DEBIAN/control"), &control(architecture.trim()))?;
+    fs::rename(tree, root.join("usr"))?;
+    let package = folder.join(format!("ferry_{VERSION}_{}.deb", architecture.trim()));
+    shell::run(
+        Command::new("dpkg-deb").args(["--root-owner-group", "-b"]).arg(&root).arg(&package),
+    )?;
+    fs::remove_dir_all(root)?;
+
+    let elsewhere = tempfile::tempdir()?;
+    shell::run(Command::new("tar").arg("-xzf").arg(&archive).arg("-C").arg(elsewhere.path()))?;
+    shell::run(Command::new("dpkg-deb").arg("-x").arg(&package).arg(elsewhere.path()))?;
+    try_out(&elsewhere.path().join(name))?;
+    try_out(&elsewhere.path().join("usr"))?;
+    println!("\nBuilt and tried:\n  {}\n  {}", archive.display(), package.display());
+    Ok(())
+}
+
+/// Fills an installation prefix.
+fn lay_out(ferry: &Path, prefix: &Path) -> Result<()> {
+    let documents = prefix.join("share/doc/ferry");
+    fs::create_dir_all(&documents)?;
+    fs::create_dir_all(prefix.join("bin"))?;
+    shell::run(Command::new("strip").arg(ferry).arg("-o").arg(prefix.join("bin/ferry")))?;
+    symlink("ferry", prefix.join("bin/ferry-cc"))?;
+    symlink("ferry", prefix.join("bin/ferry-cxx"))?;
+    shell::run(Command::new(ferry).arg("manual").arg(prefix.join("share/man/man1")))?;
+    for (shell, file) in COMPLETIONS {
+        write(&prefix.join(file), &shell::read(Command::new(ferry).args(["completions", shell]))?)?;
+    }
+    shell::run(
+        Command::new("cp").args(["-r", "README.md", "LICENSE", "docs", "examples"]).arg(documents),
+    )
+}
+
+fn control(architecture: &str) -> String {
+    format!(
+        "Package: ferry
+Version: {VERSION}
+Architecture: {architecture}
+Maintainer: The Ferry authors
+Section: devel
+Priority: optional
+Depends: clang-22, libclang-cpp22, libclang1-22, libllvm22, libomp-22-dev
+Description: OpenMP offloading compiler for C and C++
+ Runs target regions on NVIDIA GPUs, on the CPU, and on a simulated GPU that
+ finds offload bugs. It also needs NVIDIA's libdevice; `ferry doctor` says how
+ to get it.
+"
+    )
+}
+
+/// Builds and runs the example with nothing but what is under `prefix`, and an empty cache.
+fn try_out(prefix: &Path) -> Result<()> {
+    let mut compile = Command::new(prefix.join("bin/ferry-cc"));
+    compile.current_dir(prefix).env("XDG_CACHE_HOME", prefix.join("cache"));
+    shell::run(compile.args(["-O2", "share/doc/ferry/examples/heat.c", "-o", "heat"]))?;
+    for device in ["cpu", "sim"] {
+        let output = shell::read(
+            Command::new(prefix.join("heat")).args(["48", "10"]).env("FERRY_DEVICE", device),
+        )?;
+        ensure!(output.contains("correct"), "the example printed: {output}");
+    }
+    Ok(())
+}
+
+fn write(file: &Path, text: &str) -> Result<()> {
+    fs::create_dir_all(file.parent().unwrap_or(file))?;
+    Ok(fs::write(file, text)?)
+}

@@ -1,0 +1,60 @@
+//! `cargo xtask test`: all checks, ending in one line of totals.
+
+use crate::{setup, shell};
+use anyhow::Result;
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
+/// What the tests drive Ferry with, or compare it to.
+const PACKAGES: &[&str] = &[
+    "autoconf",
+    "automake",
+    "ccache",
+    "cmake",
+    "gdb",
+    "gfortran",
+    "libclang-rt-22-dev",
+    "libopenmpi-dev",
+    "libtool",
+    "lld-22",
+    "make",
+    "meson",
+    "ninja-build",
+    "openmpi-bin",
+    "python3",
+];
+
+pub fn run() -> Result<()> {
+    setup::install(PACKAGES)?;
+    let (mut passed, mut failed) = run_tests()?;
+    for check in ["fmt --all --check", "clippy --workspace --all-targets --locked -- -D warnings"] {
+        match shell::show(&mut shell::cargo(check)) {
+            Ok(()) => passed += 1,
+            Err(error) => {
+                println!("{error}");
+                failed += 1;
+            }
+        }
+    }
+    println!("\n{passed} passed, {failed} failed");
+    std::process::exit(i32::from(failed > 0))
+}
+
+/// Adds up the totals that each test program prints.
+fn run_tests() -> Result<(u64, u64)> {
+    let mut command = shell::cargo("test --workspace --locked --no-fail-fast");
+    command.env("FERRY_TEST_DRIVER", shell::build_test_driver()?);
+    let mut child = command.stdout(Stdio::piped()).spawn()?;
+    let (mut passed, mut failed) = (0, 0);
+    for line in BufReader::new(child.stdout.take().expect("it is piped")).split(b'\n') {
+        let line = String::from_utf8_lossy(&line?).into_owned();
+        println!("{line}");
+        if line.starts_with("test result:") {
+            let count = |word| line.split_once(word)?.0.rsplit(' ').next()?.parse::<u64>().ok();
+            passed += count(" passed;").unwrap_or(0);
+            failed += count(" failed;").unwrap_or(0);
+        }
+    }
+    // A program that doesn't build, or that crashes, prints no totals.
+    Ok((passed, failed.max(u64::from(!child.wait()?.success()))))
+}
