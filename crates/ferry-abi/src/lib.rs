@@ -7,5 +7,6 @@ pub mod counters;
 pub mod formula;
 pub mod image;
 pub mod map;
+pub mod profile;
 pub mod side_table;
 pub mod unit;

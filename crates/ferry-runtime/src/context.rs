@@ -124,6 +124,7 @@ impl Context {
         {
             stop(finding, Text::EMPTY);
         }
+        observe::unload(self);
         let claims = std::mem::take(&mut *lock(&loaded.claims));
         let mut table = self.mappings.lock();
         for (variable, cell) in claims.cells {

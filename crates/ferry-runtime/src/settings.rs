@@ -85,7 +85,7 @@ impl Settings {
             heap_bytes: environment.bytes("FERRY_HEAP_SIZE")?,
             pool_bytes: environment.bytes("FERRY_POOL_SIZE")?.unwrap_or(2048 * MIB),
             log: environment.switch("FERRY_LOG")?.unwrap_or(peer_log),
-            profile: environment.get("FERRY_PROFILE").map(PathBuf::from),
+            profile: environment.get(ferry_abi::profile::FOLDER_VARIABLE).map(PathBuf::from),
         })
     }
 }

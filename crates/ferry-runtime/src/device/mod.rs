@@ -10,6 +10,7 @@ pub mod sim;
 
 use crate::image::Image;
 use crate::text::Text;
+use ferry_abi::counters::KernelCounters;
 use ferry_diagnostic::Diagnostic;
 use std::sync::Arc;
 
@@ -65,6 +66,16 @@ pub trait Device: Send + Sync {
 
     /// Lets kernels use any host address, for `requires unified_shared_memory`, or says why not.
     fn share_host_memory(&self) -> Result<(), String>;
+
+    /// The fewest teams that leave no part of the device idle.
+    fn parallel_teams(&self) -> u32 {
+        std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32)
+    }
+
+    /// What its kernels have done so far, if it counts that for a profile.
+    fn counters(&self) -> Vec<KernelCounters> {
+        Vec::new()
+    }
 
     /// The handles by which other libraries can work on this device, with a new stream if asked.
     fn foreign_handles(&self, _with_stream: bool) -> Result<Option<Box<dyn ForeignHandles>>> {

@@ -3,7 +3,9 @@
 use super::gpu::{Function, Grid, Launcher};
 use super::{Allocation, Device, DeviceAddress, DeviceError, Launch, LoadedImage, Result, Shape};
 use crate::image::Image;
+use crate::settings::SETTINGS;
 use crate::text::Text;
+use ferry_abi::counters::KernelCounters;
 use ferry_abi::side_table::ADDRESS_TABLE;
 use ferry_diagnostic::Diagnostic;
 use ferry_sim::{Description, Error, Gpu, Options};
@@ -28,7 +30,7 @@ struct SimFunction<'a> {
 
 impl SimDevice {
     pub fn new() -> Result<Self> {
-        let gpu = Gpu::new(Options::default());
+        let gpu = Gpu::new(Options { count: SETTINGS.profile.is_some(), ..Options::default() });
         let launcher = Launcher::new(gpu.limits().multiprocessors);
         Ok(Self { gpu: Arc::new(gpu), launcher: Arc::new(launcher) })
     }
@@ -84,6 +86,14 @@ impl Device for SimDevice {
         let ptx = String::from_utf8_lossy(image.ptx);
         let module = self.report(self.gpu.load(&ptx, Some(&image.table)))?;
         Ok(Box::new(SimImage { device: self.clone(), image: image.clone(), module }))
+    }
+
+    fn parallel_teams(&self) -> u32 {
+        self.gpu.limits().multiprocessors
+    }
+
+    fn counters(&self) -> Vec<KernelCounters> {
+        self.gpu.counters()
     }
 
     fn share_host_memory(&self) -> Result<(), String> {

@@ -3,6 +3,10 @@
 
 mod log;
 mod nvtx;
+mod profile;
+mod recording;
+mod repeats;
+mod unread;
 
 use crate::context::{Context, Loaded};
 use crate::device::{Allocation, Result, Shape};
@@ -39,7 +43,10 @@ pub fn allocation(
     request: &Allocation,
     allocate: impl FnOnce() -> Result<Block>,
 ) -> Result<Block> {
-    let block = allocate()?;
+    let block = match profile::recorder() {
+        Some(recorder) => recorder.allocation(context, request, allocate),
+        None => allocate(),
+    }?;
     if SETTINGS.log {
         log::allocation(context, request, block.address);
     }
@@ -49,6 +56,9 @@ pub fn allocation(
 pub fn release(context: &Context, name: Text, size: usize, site: Text) {
     if SETTINGS.log {
         log::release(context, name, size, site);
+    }
+    if let Some(recorder) = profile::recorder() {
+        recorder.release(size);
     }
 }
 
@@ -60,7 +70,17 @@ pub fn transfer(
     if SETTINGS.log {
         log::transfer(context, &transfer);
     }
-    copy()
+    match profile::recorder() {
+        Some(recorder) => recorder.transfer(context, &transfer, copy),
+        None => copy(),
+    }
+}
+
+/// An image is about to go.
+pub fn unload(context: &Context) {
+    if let Some(recorder) = profile::recorder() {
+        recorder.unload(context);
+    }
 }
 
 /// `run` launches the kernel and waits for it.
@@ -74,7 +94,10 @@ pub fn kernel(
     if SETTINGS.log {
         log::launch(context, kernel);
     }
-    let shape = run()?;
+    let shape = match profile::recorder() {
+        Some(recorder) => recorder.kernel(context, &loaded.image.table, kernel, run),
+        None => run(),
+    }?;
     if SETTINGS.log {
         log::finish(context, kernel, shape);
     }

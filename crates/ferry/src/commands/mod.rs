@@ -3,6 +3,7 @@
 mod doctor;
 mod explain;
 mod manual;
+mod profile;
 
 use crate::failure::{Failure, Result};
 use crate::program::{self, ProgramArguments};
@@ -21,6 +22,8 @@ enum Command {
     Run(ProgramArguments),
     /// Show each kernel's mode, where its variables live, and why
     Explain(explain::Arguments),
+    /// Run the program, and show where its time and bytes went
+    Profile(profile::Arguments),
     /// Print the PTX inside a program
     Ptx(ProgramArguments),
     /// Show what was found on this machine, and how to get what is missing
@@ -35,6 +38,7 @@ pub fn run(words: Vec<OsString>) -> Result<ExitCode> {
     match Command::parse_from(own_options_first(words)) {
         Command::Run(program) => program::run(&mut program.prepare(&["-O2"])?.command()),
         Command::Explain(arguments) => explain::run(&arguments),
+        Command::Profile(arguments) => profile::run(&arguments),
         Command::Doctor => doctor::run(),
         Command::Completions { shell } => manual::print_completions(shell),
         Command::Manual { folder } => manual::write_pages(&folder),

@@ -228,6 +228,10 @@ impl Device for CudaDevice {
         }
     }
 
+    fn parallel_teams(&self) -> u32 {
+        self.0.multiprocessors
+    }
+
     fn foreign_handles(&self, with_stream: bool) -> Result<Option<Box<dyn ForeignHandles>>> {
         let stream =
             self.0.call(|driver| with_stream.then(|| driver.create_stream()).transpose())?;
