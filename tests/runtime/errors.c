@@ -1,0 +1,45 @@
+// Run-time errors, one for each argument. Comments mark the lines that messages must name.
+#include <omp.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static int a[100];
+
+int main(int argc, char **argv) {
+  const char *mode = argc > 1 ? argv[1] : "";
+  int *p = a, *null = NULL, on_device = 0, status = 0;
+  long huge = 1L << 44, negative = -argc;
+#pragma omp target enter data map(to: a[20:30]) // earlier
+  if (!strcmp(mode, "extend")) {
+#pragma omp target map(a[0:100]) // extend
+    a[0] = 1;
+  } else if (!strcmp(mode, "overlap")) {
+#pragma omp target update from(a[40:20]) // overlap
+  } else if (!strcmp(mode, "present")) {
+#pragma omp target data map(present, alloc: a[60:5]) // present
+    puts("not reached");
+  } else if (!strcmp(mode, "memory")) {
+    p = (int *)(1L << 32);
+#pragma omp target enter data map(alloc: p[0:huge / 2]) // memory
+  } else if (!strcmp(mode, "negative")) {
+#pragma omp target enter data map(to: p[0:negative]) // negative
+  } else if (!strcmp(mode, "null")) {
+#pragma omp target enter data map(to: null[0:4]) // null
+  } else if (!strcmp(mode, "device")) {
+#pragma omp target update to(a[20:1]) device(7) // device
+  } else if (!strcmp(mode, "free")) {
+    omp_target_free(a, 0);
+  } else if (!strcmp(mode, "crash")) {
+#pragma omp target is_device_ptr(null) // crash
+    null[argc] = 1;
+  } else if (!strcmp(mode, "fork") && fork() != 0) {
+    wait(&status);
+    return WEXITSTATUS(status);
+  }
+#pragma omp target map(from: on_device) // fork
+  on_device = !omp_is_initial_device();
+  printf("%d devices, offloaded %d\n", omp_get_num_devices(), on_device);
+  return 0;
+}
