@@ -8,13 +8,14 @@ unsafe extern "C" {
     pub safe fn omp_get_max_teams() -> c_int;
     pub safe fn omp_get_teams_thread_limit() -> c_int;
     safe fn __kmpc_global_thread_num(place: &Ident) -> i32;
-    fn __kmpc_omp_task_alloc(
+    fn __kmpc_omp_target_task_alloc(
         place: &Ident,
         thread: i32,
         flags: i32,
         task_size: usize,
         shared_size: usize,
         entry: unsafe extern "C" fn(i32, *mut c_void) -> i32,
+        device: i64,
     ) -> *mut c_void;
     fn __kmpc_omp_task_with_deps(
         place: &Ident,
@@ -68,7 +69,7 @@ pub unsafe fn dependences(objects: *const *const Dependence, count: c_int) -> Ve
     lists.flatten().copied().collect()
 }
 
-/// Runs `work` as a child of the current task.
+/// Runs `work` as a child of the current task, on one of libomp's helper threads.
 pub fn spawn(mut dependences: Vec<Dependence>, work: impl FnOnce() + Send + 'static) {
     const TIED: i32 = 1;
     unsafe extern "C" fn entry(_thread: i32, task: *mut c_void) -> i32 {
@@ -80,7 +81,8 @@ pub fn spawn(mut dependences: Vec<Dependence>, work: impl FnOnce() + Send + 'sta
     let (count, list) = (dependences.len() as i32, dependences.as_mut_ptr());
     // SAFETY: the task has room for a `Task`, and libomp is done with the list when it returns.
     unsafe {
-        let task = __kmpc_omp_task_alloc(NOWHERE, thread, TIED, size_of::<Task>(), 0, entry);
+        let task =
+            __kmpc_omp_target_task_alloc(NOWHERE, thread, TIED, size_of::<Task>(), 0, entry, -1);
         (&raw mut (*task.cast::<Task>()).work).write(Box::new(work));
         __kmpc_omp_task_with_deps(NOWHERE, thread, task, count, list, 0, std::ptr::null_mut());
     }
