@@ -3,7 +3,7 @@
 use std::process::Command;
 
 fn main() {
-    println!("cargo::rerun-if-changed=shim/shim.cpp");
+    println!("cargo::rerun-if-changed=shim");
     let config = std::env::var("DEP_LLVM_22_CONFIG_PATH").expect("llvm-sys names its llvm-config");
     let ask = |question: &str| {
         let output = Command::new(&config).arg(question).output().expect("llvm-config runs");
@@ -13,6 +13,7 @@ fn main() {
         .cpp(true)
         .std("c++17")
         .file("shim/shim.cpp")
+        .file("shim/outline.cpp")
         .flags(["-isystem", &ask("--includedir"), "-fno-rtti", "-fno-exceptions"])
         .define("NDEBUG", None)
         .warnings_into_errors(true)

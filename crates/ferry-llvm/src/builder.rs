@@ -56,6 +56,11 @@ impl Builder {
         );
     }
 
+    /// A view of a builder that something else owns.
+    pub fn borrowed(raw: LLVMBuilderRef) -> ManuallyDrop<Self> {
+        ManuallyDrop::new(Self(raw))
+    }
+
     pub fn raw(&self) -> LLVMBuilderRef {
         self.0
     }

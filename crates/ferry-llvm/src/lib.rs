@@ -20,6 +20,7 @@ mod global;
 mod instruction;
 mod metadata;
 mod module;
+mod outline;
 mod shim;
 mod target;
 mod types;

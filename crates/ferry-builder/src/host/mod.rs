@@ -61,6 +61,9 @@ pub fn finish(module: &Module, options: &Options) -> Result<(), Error> {
     let has_markers = Marker::ALL.iter().any(|marker| module.function(marker.name()).is_some());
     if has_markers {
         lower(module, &kernels, options.settings.optimization > 0)?;
+        if options.keep_debug_info && options.settings.optimization == 0 {
+            module.definitions().into_iter().for_each(|function| function.spill_described_values());
+        }
     }
     Ok(())
 }

@@ -94,3 +94,27 @@ pub fn origin(value: Value) -> Value {
 pub fn source_function(function: Function) -> Function {
     Body::user(function).map_or(function, |(call, _)| source_function(call.function()))
 }
+
+/// Has a body, and the bodies in it, use `address` where they used a global.
+pub fn replace_global(function: Function, global: Value, address: Value) {
+    global.expand_constant_users();
+    for operand in global.uses() {
+        if operand.user.is_instruction() && operand.user.function() == function {
+            operand.user.set_operand(operand.index, address);
+        }
+    }
+    for call in Body::nested_in(function) {
+        let Some(body) = Body::of(call).filter(|it| uses(it.function, global)) else { continue };
+        let (_, parameter) = body.add_capture(call, address);
+        let name = address.name();
+        parameter.set_name(&format!("{}.outer", name.split('.').next().unwrap_or_default()));
+        parameter.function().describe_captures([(parameter, address)]);
+        replace_global(parameter.function(), global, parameter);
+    }
+}
+
+fn uses(function: Function, global: Value) -> bool {
+    global.users().into_iter().any(|user| user.is_instruction() && user.function() == function)
+        || (Body::nested_in(function).into_iter().filter_map(Body::of))
+            .any(|body| uses(body.function, global))
+}

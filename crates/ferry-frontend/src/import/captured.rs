@@ -73,9 +73,15 @@ fn find_statement(marker: Option<Marker>, call: Value) -> Result<Site, Diagnosti
 fn join(module: &Module, site: &Site) -> Result<(), Diagnostic> {
     let record = site.statement.operand(0);
     let mut fields = take_fields(module, record);
+    site.function.hide_variables("__context");
     let context = Context::of(module, site.function);
     if !context.has_other_uses {
-        fields.retain(|&offset, _| context.loads.iter().any(|&(at, _)| at == offset));
+        // A debugger needs an array's bound even if the code doesn't.
+        let keeps_bounds = site.marker.is_some() && site.function.describes_variables();
+        fields.retain(|&offset, field| {
+            context.loads.iter().any(|&(at, _)| at == offset)
+                || (keeps_bounds && !field.ty().is_pointer())
+        });
     }
     if site.marker.is_none() && !fields.is_empty() {
         return Err(internal_error(site.call, "a helper function captures a variable"));

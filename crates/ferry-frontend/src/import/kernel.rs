@@ -5,7 +5,7 @@ use super::names::{name_after, variable_name};
 use super::{BIND, internal_error, location};
 use ferry_builder::region::{self, Body, Target};
 use ferry_diagnostic::Diagnostic;
-use ferry_llvm::{Builder, Function, Module, Opcode, Type, TypeKind, Value};
+use ferry_llvm::{Builder, Module, Opcode, Type, TypeKind, Value};
 
 /// The most bytes of a constant that no call binds. Each word takes a kernel parameter.
 const LARGEST_CONSTANT: u64 = 1024;
@@ -34,7 +34,8 @@ pub fn bind_arguments(module: &Module, call: Value) -> Result<(), Diagnostic> {
     let mut bindings = take_bindings(module, call, &body)?;
     let bound = bindings.len();
     for (parameter, &capture) in body.parameters().into_iter().zip(&body.captures) {
-        if parameter.is_used() && bindings.iter().all(|binding| binding.inside != parameter) {
+        let is_needed = parameter.is_used() || !parameter.ty().is_pointer();
+        if is_needed && bindings.iter().all(|binding| binding.inside != parameter) {
             bindings.push(unbound(module, call, parameter, capture)?);
         }
     }
@@ -62,8 +63,10 @@ pub fn bind_arguments(module: &Module, call: Value) -> Result<(), Diagnostic> {
             0 => address,
             _ => after(address).offset(address, module.const_i64(-offset)),
         };
-        global.expand_constant_users();
-        replace_global(kernel, global, base);
+        if offset == 0 {
+            kernel.describe_captures([(address, global)]);
+        }
+        region::replace_global(kernel, global, base);
     }
     Ok(())
 }
@@ -229,25 +232,4 @@ fn scalar_at(module: &Module, ty: Type, offset: u64) -> Option<Type> {
         }
         _ => (offset == 0 && parts.is_empty()).then_some(ty),
     }
-}
-
-/// Has a body, and the bodies in it, use `address` where they used the global.
-fn replace_global(function: Function, global: Value, address: Value) {
-    for operand in global.uses() {
-        if operand.user.is_instruction() && operand.user.function() == function {
-            operand.user.set_operand(operand.index, address);
-        }
-    }
-    for call in Body::nested_in(function) {
-        let Some(body) = Body::of(call).filter(|it| uses(it.function, global)) else { continue };
-        let (_, parameter) = body.add_capture(call, address);
-        name_after(parameter, &variable_name(region::origin(address)));
-        replace_global(parameter.function(), global, parameter);
-    }
-}
-
-fn uses(function: Function, global: Value) -> bool {
-    global.users().into_iter().any(|user| user.is_instruction() && user.function() == function)
-        || (Body::nested_in(function).into_iter().filter_map(Body::of))
-            .any(|body| uses(body.function, global))
 }

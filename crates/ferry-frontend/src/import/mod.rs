@@ -26,6 +26,7 @@ pub fn import(module: &Module) -> Result<(), Vec<Diagnostic>> {
     closures::map_captures(module);
     captured::join_bodies(module).map_err(|error| vec![error])?;
     names::name_bodies(module);
+    names::describe_variables(module);
     let errors: Vec<Diagnostic> = Marker::Target
         .calls(module)
         .into_iter()

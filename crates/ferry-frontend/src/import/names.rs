@@ -2,7 +2,7 @@
 //! for the messages of later stages.
 
 use ferry_builder::region::{self, Body, Marker};
-use ferry_llvm::{Module, Opcode, Value};
+use ferry_llvm::{Function, Module, Opcode, Value};
 
 pub fn name_bodies(module: &Module) {
     for &marker in Marker::ALL.iter().filter(|marker| marker.takes_body()) {
@@ -17,6 +17,23 @@ pub fn name_bodies(module: &Module) {
                 name_after(parameter, &variable_name(region::origin(capture)));
             }
         }
+    }
+}
+
+/// Shows a debugger the user's variables in every body, and none of the rewriter's.
+pub fn describe_variables(module: &Module) {
+    let functions = module.definitions().into_iter().filter(|it| it.describes_variables());
+    for function in functions.filter(|&function| Body::user(function).is_none()) {
+        describe_nested(function);
+    }
+}
+
+/// Outer bodies go first, since inner ones copy their descriptions.
+fn describe_nested(function: Function) {
+    function.hide_variables("__ferry_");
+    for body in Body::nested_in(function).into_iter().filter_map(Body::of) {
+        body.function.describe_captures(body.parameters().into_iter().zip(body.captures));
+        describe_nested(body.function);
     }
 }
 

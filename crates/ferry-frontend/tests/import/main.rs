@@ -49,7 +49,7 @@ fn captured_statements_become_bodies() {
         let body = Loop::of(call).body;
         assert_eq!(body.function.parameters()[0].ty(), module.int(32));
         assert!(!body.function.has_flag("noinline") && !body.function.has_flag("optnone"));
-        assert!(describe(body.parameters()).contains(&"ptr table".to_owned()));
+        assert!(describe(body.parameters()).contains(&"ptr table.outer".to_owned()));
         assert!(call.next().unwrap().is(Opcode::LLVMStore));
 
         let parallel = Parallel::of(Marker::Parallel.calls(&module)[0]).body.function;

@@ -1,0 +1,231 @@
+//! Worksharing, `distribute` and `simd` loops.
+
+use super::sharing::Clauses;
+use super::{Construct, OpenMpBuilder, Sharing, Variable, handles};
+use crate::region::{self, BarrierKind, LoopFlags, Marker, ReduceScope};
+use crate::{Error, Result};
+use ferry_llvm::{IntPredicate, Value};
+use inkwell::values::IntValue;
+
+/// One loop of a nest. Its bounds and step are signed, and all `i32` or all `i64`.
+#[derive(Clone, Copy, Debug)]
+pub struct Dimension<'ctx> {
+    start: IntValue<'ctx>,
+    end: IntValue<'ctx>,
+    step: IntValue<'ctx>,
+}
+
+impl<'ctx> Dimension<'ctx> {
+    /// `for (i = 0; i < end; i++)`
+    pub fn up_to(end: IntValue<'ctx>) -> Self {
+        Self::range(end.get_type().const_zero(), end, end.get_type().const_int(1, false))
+    }
+
+    /// From `start` to just before `end`, upwards or downwards as the step's sign says. The step
+    /// must not be zero.
+    pub fn range(start: IntValue<'ctx>, end: IntValue<'ctx>, step: IntValue<'ctx>) -> Self {
+        Self { start, end, step }
+    }
+
+    fn check(&self) -> Result {
+        let ty = self.start.get_type();
+        if [self.end.get_type(), self.step.get_type()] != [ty; 2]
+            || !matches!(ty.get_bit_width(), 32 | 64)
+        {
+            return Err(Error::InvalidClause(
+                "a loop's bounds and step must be all i32 or all i64",
+            ));
+        }
+        if handles::value(self.step).is_zero() {
+            return Err(Error::InvalidClause("a loop's step must not be zero"));
+        }
+        Ok(())
+    }
+}
+
+/// Who shares a loop's iterations.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Division {
+    /// `for`: the threads of the innermost `parallel`.
+    Threads,
+    /// `distribute`: the teams.
+    Teams,
+    /// `distribute parallel for`: all threads of all teams. The loop stands in a `parallel` in a
+    /// `teams`, and has no barrier.
+    TeamsAndThreads,
+    /// The thread that meets the loop runs it all, as with `simd` by itself.
+    None,
+}
+
+/// How iterations are dealt to threads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Schedule {
+    /// In equal blocks, or with a chunk size in turn.
+    Static,
+    /// A chunk at a time, to whichever thread is free.
+    Dynamic,
+    /// Likewise, in shrinking chunks.
+    Guided,
+    /// As the runtime sees fit.
+    Auto,
+    /// As `OMP_SCHEDULE` says.
+    Runtime,
+}
+
+/// The iterations and clauses of [`OpenMpBuilder::for_loop`].
+#[derive(Clone)]
+#[must_use]
+pub struct Loop<'a, 'ctx> {
+    dimensions: Vec<Dimension<'ctx>>,
+    division: Division,
+    schedule: Option<Schedule>,
+    chunk: Option<IntValue<'ctx>>,
+    flags: LoopFlags,
+    nowait: bool,
+    clauses: Clauses<'a, 'ctx>,
+}
+
+impl<'a, 'ctx> Loop<'a, 'ctx> {
+    /// A loop that is divided among threads, and ends in a barrier.
+    pub fn new(outermost: Dimension<'ctx>) -> Self {
+        Self {
+            dimensions: vec![outermost],
+            division: Division::Threads,
+            schedule: None,
+            chunk: None,
+            flags: LoopFlags::empty(),
+            nowait: false,
+            clauses: Clauses::default(),
+        }
+    }
+
+    /// `collapse`: adds a loop inside the others, whose iterations are divided with theirs.
+    pub fn collapse(mut self, inner: Dimension<'ctx>) -> Self {
+        self.dimensions.push(inner);
+        self
+    }
+
+    /// Says who shares the iterations.
+    pub fn division(self, division: Division) -> Self {
+        Self { division, ..self }
+    }
+
+    /// `schedule`.
+    pub fn schedule(self, schedule: Schedule, chunk: Option<IntValue<'ctx>>) -> Self {
+        Self { schedule: Some(schedule), chunk, ..self }
+    }
+
+    /// `simd`: iterations may run in vector lanes.
+    pub fn simd(self) -> Self {
+        Self { flags: self.flags | LoopFlags::SIMD, ..self }
+    }
+
+    /// `nowait`: no barrier at the end.
+    pub fn nowait(self) -> Self {
+        Self { nowait: true, ..self }
+    }
+
+    /// Lets the body call [`OpenMpBuilder::cancel`]. The loop must end in a barrier.
+    pub fn cancellable(self) -> Self {
+        Self { flags: self.flags | LoopFlags::CANCELLABLE, ..self }
+    }
+
+    /// A data-sharing clause.
+    pub fn variable(mut self, sharing: Sharing<'a, 'ctx>, variable: Variable<'a, 'ctx>) -> Self {
+        self.clauses.listed.push((sharing, variable));
+        self
+    }
+
+    fn has_barrier(&self) -> bool {
+        self.division == Division::Threads && !self.nowait
+    }
+}
+
+impl<'ctx> OpenMpBuilder<'_, 'ctx> {
+    /// Runs the body for each iteration. It gets the indices, outermost first.
+    pub fn for_loop(
+        &self,
+        nest: Loop<'_, 'ctx>,
+        body: impl FnOnce(&[IntValue<'ctx>]) -> Result,
+    ) -> Result {
+        nest.dimensions.iter().try_for_each(Dimension::check)?;
+        nest.clauses.check(true)?;
+        let cancellable = nest.flags.contains(LoopFlags::CANCELLABLE);
+        if cancellable && !nest.has_barrier() {
+            return Err(Error::InvalidClause("a cancellable loop must end in a barrier"));
+        }
+        let (construct, division, scope) = match nest.division {
+            Division::Threads => (Construct::For, LoopFlags::FOR, Some(ReduceScope::Threads)),
+            Division::Teams => {
+                (Construct::Distribute, LoopFlags::DISTRIBUTE, Some(ReduceScope::Teams))
+            }
+            Division::TeamsAndThreads => {
+                let both = LoopFlags::DISTRIBUTE | LoopFlags::FOR;
+                (Construct::For, both, Some(ReduceScope::ThreadsAndTeams))
+            }
+            Division::None => (Construct::Simd, LoopFlags::empty(), None),
+        };
+        self.construct(construct, || {
+            let operands = self.loop_operands(&nest, division);
+            let types: Vec<_> =
+                nest.dimensions.iter().map(|it| handles::value(it.start).ty()).collect();
+            self.privatized(&nest.clauses, scope, false, || {
+                let is_last = self.marker(Marker::Loop, &operands);
+                self.region(construct, &types, &[], |indices| {
+                    let exit =
+                        self.open.borrow().last().and_then(|it| it.bounds).map(|[_, exit]| exit);
+                    self.redirect_cancellation(exit.filter(|_| cancellable));
+                    body(&indices.iter().map(|&index| handles::integer(index)).collect::<Vec<_>>())
+                })?;
+                Ok(Some(is_last))
+            })?;
+            if nest.has_barrier() {
+                self.emit_barrier(BarrierKind::AfterFor);
+            }
+            Ok(())
+        })
+    }
+
+    fn loop_operands(&self, nest: &Loop<'_, 'ctx>, division: LoopFlags) -> Vec<Value> {
+        let module = &self.module;
+        let mut flags = nest.flags | division;
+        flags.set(LoopFlags::LAST, nest.clauses.listed.iter().any(|(it, _)| it.is_last()));
+        let schedule = match nest.schedule {
+            None => region::Schedule::Unspecified,
+            Some(Schedule::Static) => region::Schedule::Static,
+            Some(Schedule::Dynamic) => region::Schedule::Dynamic,
+            Some(Schedule::Guided) => region::Schedule::Guided,
+            Some(Schedule::Auto) => region::Schedule::Auto,
+            Some(Schedule::Runtime) => region::Schedule::Runtime,
+        };
+        let chunk = nest.chunk.map_or(module.const_i64(0), handles::value);
+        let mut operands = vec![
+            module.const_i32(flags.bits() as i32),
+            module.const_i32(schedule as i32),
+            self.builder.resize(chunk, module.int(64)),
+            module.const_i64(0),
+            module.const_i32(0),
+            module.const_i32(0),
+            module.const_i32(nest.dimensions.len() as i32),
+        ];
+        for dimension in &nest.dimensions {
+            let [start, end, step] =
+                [dimension.start, dimension.end, dimension.step].map(handles::value);
+            operands.extend([module.const_i32(1), start, step, self.trip_count(start, end, step)]);
+        }
+        operands
+    }
+
+    /// The distance is taken as unsigned, so it can't overflow.
+    fn trip_count(&self, start: Value, end: Value, step: Value) -> Value {
+        let (builder, zero, one) = (&self.builder, step.ty().zero(), step.ty().const_int(1));
+        let less = |left, right| builder.compare(IntPredicate::LLVMIntSLT, left, right);
+        let is_down = less(step, zero);
+        let (low, high) =
+            (builder.select(is_down, end, start), builder.select(is_down, start, end));
+        let stride = builder.select(is_down, builder.sub(zero, step), step);
+        let count =
+            builder.add(builder.udiv(builder.sub(builder.sub(high, low), one), stride), one);
+        builder.resize(builder.select(less(low, high), count, zero), self.module.int(64))
+    }
+}

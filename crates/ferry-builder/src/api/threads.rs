@@ -1,0 +1,130 @@
+//! `parallel` and `teams`.
+
+use super::sharing::Clauses;
+use super::{Construct, DefaultSharing, OpenMpBuilder, Sharing, Variable};
+use crate::Result;
+use crate::region::{Marker, ReduceScope};
+use inkwell::values::IntValue;
+
+/// Where a team's threads run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ProcBind {
+    /// With the thread that starts the team.
+    Primary = 2,
+    /// Near it.
+    Close = 3,
+    /// Far from each other.
+    Spread = 4,
+}
+
+/// The clauses of [`OpenMpBuilder::parallel`].
+#[derive(Clone, Default)]
+#[must_use]
+pub struct Parallel<'a, 'ctx> {
+    condition: Option<IntValue<'ctx>>,
+    num_threads: Option<IntValue<'ctx>>,
+    proc_bind: Option<ProcBind>,
+    cancellable: bool,
+    clauses: Clauses<'a, 'ctx>,
+}
+
+impl<'a, 'ctx> Parallel<'a, 'ctx> {
+    /// No clauses.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// `if`: when the condition is zero, the team has one thread.
+    pub fn condition(self, condition: IntValue<'ctx>) -> Self {
+        Self { condition: Some(condition), ..self }
+    }
+
+    /// `num_threads`.
+    pub fn num_threads(self, count: IntValue<'ctx>) -> Self {
+        Self { num_threads: Some(count), ..self }
+    }
+
+    /// `proc_bind`.
+    pub fn proc_bind(self, policy: ProcBind) -> Self {
+        Self { proc_bind: Some(policy), ..self }
+    }
+
+    /// Lets the body call [`OpenMpBuilder::cancel`], and makes its barriers cancellation barriers.
+    pub fn cancellable(self) -> Self {
+        Self { cancellable: true, ..self }
+    }
+
+    /// A data-sharing clause.
+    pub fn variable(mut self, sharing: Sharing<'a, 'ctx>, variable: Variable<'a, 'ctx>) -> Self {
+        self.clauses.listed.push((sharing, variable));
+        self
+    }
+
+    /// `default`.
+    pub fn default_sharing(mut self, default: DefaultSharing) -> Self {
+        self.clauses.default = default;
+        self
+    }
+}
+
+/// The clauses of [`OpenMpBuilder::teams`].
+#[derive(Clone, Default)]
+#[must_use]
+pub struct Teams<'a, 'ctx> {
+    num_teams: Option<IntValue<'ctx>>,
+    thread_limit: Option<IntValue<'ctx>>,
+    clauses: Clauses<'a, 'ctx>,
+}
+
+impl<'a, 'ctx> Teams<'a, 'ctx> {
+    /// No clauses.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// `num_teams`. In a kernel, [`Target::num_teams`](super::Target::num_teams) decides instead.
+    pub fn num_teams(self, count: IntValue<'ctx>) -> Self {
+        Self { num_teams: Some(count), ..self }
+    }
+
+    /// `thread_limit`. In a kernel, [`Target::thread_limit`](super::Target::thread_limit) decides
+    /// instead.
+    pub fn thread_limit(self, count: IntValue<'ctx>) -> Self {
+        Self { thread_limit: Some(count), ..self }
+    }
+
+    /// A data-sharing clause.
+    pub fn variable(mut self, sharing: Sharing<'a, 'ctx>, variable: Variable<'a, 'ctx>) -> Self {
+        self.clauses.listed.push((sharing, variable));
+        self
+    }
+}
+
+impl<'ctx> OpenMpBuilder<'_, 'ctx> {
+    /// Runs the body on a team of threads, and waits for them all.
+    pub fn parallel(&self, parallel: Parallel<'_, 'ctx>, body: impl FnOnce() -> Result) -> Result {
+        let Parallel { condition, num_threads, proc_bind, cancellable, clauses } = parallel;
+        clauses.check(false)?;
+        self.construct(Construct::Parallel, || {
+            let policy = self.module.const_i32(proc_bind.map_or(0, |policy| policy as i32));
+            let operands = [self.flag_or(condition, true), self.int_or(num_threads, 0), policy];
+            self.marker(Marker::Parallel, &operands);
+            self.region(Construct::Parallel, &[], &[], |_| {
+                let scope = Some(ReduceScope::Threads);
+                self.privatized(&clauses, scope, cancellable, || body().map(|()| None))
+            })
+        })
+    }
+
+    /// Runs the body once in each team of a league, and waits for them all.
+    pub fn teams(&self, teams: Teams<'_, 'ctx>, body: impl FnOnce() -> Result) -> Result {
+        let Teams { num_teams, thread_limit, clauses } = teams;
+        clauses.check(false)?;
+        self.construct(Construct::Teams, || {
+            self.marker(Marker::Teams, &[self.int_or(num_teams, 0), self.int_or(thread_limit, 0)]);
+            self.region(Construct::Teams, &[], &[], |_| {
+                self.privatized(&clauses, Some(ReduceScope::Teams), false, || body().map(|()| None))
+            })
+        })
+    }
+}
