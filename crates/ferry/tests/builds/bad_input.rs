@@ -1,0 +1,103 @@
+//! Odd sources, damaged objects, and builds that are cut short.
+
+use crate::{ANSWER, Project};
+
+/// Its error, if `NAME` is not `größe`, is at line 5, column 7.
+const ODD_SOURCE: &[&[u8]] = &[
+    b"\xef\xbb\xbfint main(void) { // caf\xe9\r\n",
+    "\tint größe = 0;\r\n".as_bytes(),
+    b"  #\tpragma  omp /* a\r\n comment */ target \\\r\n",
+    b"\tmap (NAME) // \xe9\r\n",
+    "\tgröße = 7;\r\n\treturn größe; }".as_bytes(),
+];
+
+#[test]
+fn sources_as_people_save_them_behave_like_clean_ones() {
+    let project = Project::new();
+    project.write("l'été \"$x\";.c", ODD_SOURCE.concat());
+    project.expect("ferry-cc -DNAME=größe l*.c -o 'a b'; FERRY_DEVICE=sim './a b'", 7, &[]);
+    project.fails("ferry-cc -c l*.c", &["l'été \"$x\";.c:5:7"]);
+    project.assert_no_temporary_files();
+}
+
+#[test]
+fn utf_16_is_named() {
+    let project = Project::new();
+    for encoding in ["UTF-16", "UTF-16LE", "UTF-16BE"] {
+        project.fails(&format!("iconv -t {encoding} sum.c > wide.c; ferry-cc -c wide.c"), &["UTF-16", "wide.c"]);
+    }
+}
+
+#[test]
+fn deep_nesting_is_refused_at_a_line() {
+    let project = Project::new();
+    let regions = "#pragma omp parallel\n{\n".repeat(200_000) + &"}\n".repeat(200_000);
+    project.write("deep.c", format!("void f(void) {{\n{regions}}}\n"));
+    project.fails("ulimit -v 4000000; ferry-cc -c deep.c", &["deep.c:"]);
+}
+
+#[test]
+fn mistakes_on_the_command_line_lose_nothing() {
+    let project = Project::new();
+    project.fails("ferry-cc -c absent.c", &["absent.c"]);
+    project.fails("ferry-cc", &["no input files"]);
+    project.fails("ferry-cc -c -fno-such-thing sum.c", &["-fno-such-thing"]);
+    project.fails("ferry-cc -c sum.c -o absent/sum.o", &["absent/sum.o"]);
+    project.fails("ferry-cc sum.c -o ./sum.c", &["both an input and the output"]);
+    project.fails("echo old > main; ferry-cc main.c -o main", &["weighted_sum"]);
+    assert_eq!(project.read("main"), b"old\n");
+    project.assert_no_temporary_files();
+}
+
+#[test]
+fn damaged_objects_are_named() {
+    let project = Project::new();
+    project.passes("ferry-cc -c main.c sum.c weight.c", &[]);
+    let object = project.read("sum.o");
+    let frame = object.windows(8).position(|bytes| bytes == ferry_abi::unit::MAGIC).unwrap();
+    let bitcode = frame + object[frame..].windows(4).position(|bytes| bytes == b"BC\xc0\xde").unwrap();
+    for (offset, complaint) in [(frame + 8, "format version"), (frame + 20, "corrupt"), (bitcode + 900, "corrupt")] {
+        let mut damaged = object.clone();
+        damaged[offset] ^= 0x40;
+        project.write("bad.o", damaged);
+        project.fails("ferry-cc main.o bad.o weight.o", &["`bad.o`", complaint]);
+        project.fails("ar rcs bad.a bad.o; ferry-cc main.o bad.a weight.o", &["`bad.a(bad.o)`", complaint]);
+    }
+    project.write("bad.o", &object[..object.len() / 2]);
+    project.fails("ferry-cc main.o bad.o weight.o", &["`bad.o` is truncated"]);
+    project.passes("test ! -e a.out", &[]);
+}
+
+#[test]
+fn objects_and_programs_of_released_formats_still_work() {
+    let project = Project::new();
+    let formats = crate::support::repository().join("tests/formats").join(std::env::consts::ARCH);
+    for version in std::fs::read_dir(formats).into_iter().flatten() {
+        let folder = version.unwrap().path().display().to_string();
+        project.passes(&format!("ferry-cc main.c '{folder}/sum.o' weight.c; ./a.out"), &[ANSWER]);
+        project.passes(&format!("ferry explain '{folder}/program'; ferry ptx '{folder}/program'"), &["sum.c:5", ".entry"]);
+    }
+}
+
+#[test]
+fn a_full_disk_leaves_nothing() {
+    let project = Project::new();
+    project.fails("ferry-cc -c sum.c -o /dev/full", &["No space left"]);
+    project.fails("ferry-cc -c weight.c; ulimit -f 1; trap '' XFSZ; ferry-cc -c sum.c", &["File too large"]);
+    project.fails("ulimit -f 1; ferry-cc -c weight.c -o sum.o", &["limit on file sizes"]);
+    project.passes("! ls | grep 'sum.*o'", &[]);
+    project.assert_no_temporary_files();
+}
+
+#[test]
+fn a_killed_or_interrupted_compiler_leaves_nothing() {
+    let project = Project::new();
+    // Opening the pipe's other end returns once Clang is reading it.
+    let start = "rm -f pipe.h; mkfifo pipe.h; set -m; ferry-cc -include pipe.h -c weight.c & exec 3> pipe.h
+        stat -c %a $TMPDIR/*";
+    project.fails(&format!("{start}; kill -KILL $(pgrep -P $!); wait $!"), &["700", "killed"]);
+    project.expect(&format!("{start}; kill -INT -- -$!; set +m; trap : INT; wait $! || exit $?"), 130, &[]);
+    project.expect(&format!("{start}; kill -TERM $!; wait $! || exit $?"), 143, &[]);
+    project.passes("! ls | grep 'weight.*o'", &[]);
+    project.assert_no_temporary_files();
+}

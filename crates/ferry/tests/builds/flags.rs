@@ -1,0 +1,101 @@
+//! The flags that builds pass to a compiler.
+
+use crate::{ANSWER, Project};
+
+#[test]
+fn offloading_and_openmp_can_be_turned_off() {
+    let project = Project::new();
+    let sections = project.passes(
+        "ferry-cc -foffload=disable main.c sum.c weight.c; ./a.out; readelf -SsW a.out",
+        &["sum 12450, on the host"],
+    );
+    for absent in [".ferry.units", ".ferry.ptx", "omp_offloading_entries", "__omp_offloading"] {
+        assert!(!sections.contains(absent), "{absent}");
+    }
+    project.passes("ferry-cxx -fno-openmp app.cpp sum.c weight.c -o serial; ./serial; ! nm serial | grep __ferry", &["12450"]);
+    let macros = "for flag in -w -fno-openmp -fopenmp-version=52; do echo _OPENMP | ferry-cc $flag -E -P -; done";
+    project.passes(macros, &["201811\n_OPENMP\n202111\n"]);
+}
+
+#[test]
+fn source_comes_from_a_pipe_a_response_file_or_another_stage() {
+    let project = Project::new();
+    project.write("the flags", "-O1 -x c 'weight.c' -x none\nmain.o sum.s -o \"the program\"\n");
+    let build = "ferry-cc -x c - -c -o piped.o < sum.c; ferry-cc -I. -x c <(cat sum.c) -c -o fifo.o
+        ferry-cc -E main.c -o main.i; ferry-cc -c main.i; ferry-cc -S sum.c
+        ferry-cc '@the flags'; './the program'; nm piped.o fifo.o | grep -c 'U __ferry_launch'";
+    project.passes(build, &[&format!("{ANSWER}\n2\n")]);
+}
+
+#[test]
+fn dependency_files_name_the_output_and_the_headers() {
+    let project = Project::new();
+    project.passes("mkdir out; ferry-cc -MMD -c sum.c -o out/s.o; cat out/s.d", &["out/s.o: sum.c sum.h\n"]);
+    project.passes("ferry-cc -MMD -MT t -MF w.dep -c weight.c; cat w.dep", &["t: weight.c sum.h\n"]);
+    project.passes("ferry-cc -MM sum.c weight.c", &["sum.o: sum.c sum.h\nweight.o: weight.c sum.h\n"]);
+    project.passes("ferry-cc -M main.c | grep -o '[^ ]*omp.h' | xargs ls", &["omp.h"]);
+}
+
+/// A directive must be found wherever it hides from the quick path for files without any.
+#[test]
+fn no_directive_is_skipped() {
+    let project = Project::new();
+    project.write("hidden.h", "static inline int count(void) { int n = 0;\n#pragma omp parallel num_threads(3) reduction(+: n)\nn++;\nreturn n; }\n");
+    project.write("user.c", "#pragma GCC diagnostic ignored \"-Weverything\"\n#ifdef I\n#include <hidden.h>\n#endif\nint main(void) { return count(); }\n");
+    project.expect("ferry-cc -w -DI -isystem . user.c; ./a.out", 3, &[]);
+    project.expect("ferry-cc -include hidden.h user.c; ./a.out", 3, &[]);
+    project.expect("ferry-cc hidden.h; test -s hidden.h.gch; ferry-cc -include hidden.h user.c; ./a.out", 3, &[]);
+    project.write("macro.c", "#define P(x) _Pragma(#x)\nint main(void) { int n = 0;\nP(omp parallel num_threads(3) reduction(+: n)) n++;\nreturn n; }\n");
+    project.expect("ferry-cc macro.c; ./a.out", 3, &[]);
+    project.write("attribute.cpp", "int main() { int n = 0;\n[[omp::directive(parallel num_threads(3) reduction(+: n))]] n++;\nreturn n; }\n");
+    let outcome = project.run("ferry-cxx -w attribute.cpp; ./a.out");
+    assert!(outcome.code == Some(3) || outcome.text.contains("attribute.cpp:2"), "{}", outcome.text);
+}
+
+#[test]
+fn warnings_are_those_of_the_source_as_written() {
+    let project = Project::new();
+    project.write(
+        "clean.c",
+        "#define SAME(a, b) ((a) == (b))\nint f(int threads, int x) {\n#pragma omp parallel num_threads(threads)\n  if (SAME(x, 1)) f(1, 0);\n  return 0;\n}\n",
+    );
+    assert_eq!(project.passes("ferry-cc -Wall -Wextra -Wpedantic -Werror -c clean.c", &[]), "");
+    assert_eq!(project.passes("ferry-cc -Werror=parentheses -c clean.c", &[]), "");
+    project.write("untidy.c", "#warning first\nvoid f(void) {\n#pragma omp parallel\n  {    int spare; }\n}\n");
+    let text = project.passes("ferry-cc -Wall -c untidy.c", &["untidy.c:4:12: warning: unused variable"]);
+    assert_eq!(text.matches("warning: first").count(), 1, "{text}");
+    project.fails("rm untidy.o; ferry-cc -Wall -Werror -c untidy.c", &["untidy.c:4:12: error"]);
+    project.passes("test ! -e untidy.o", &[]);
+}
+
+#[test]
+fn link_time_optimisation_and_address_sanitiser_work() {
+    let project = Project::new();
+    project.passes("ferry-cc -O2 -flto -c sum.c weight.c; ferry-cc -O2 -flto main.c *.o; ./a.out", &[ANSWER]);
+    project.passes("ferry-cc -O2 -flto=thin -fuse-ld=lld main.c sum.c weight.c; ./a.out", &[ANSWER]);
+    project.passes("ferry-cc -g -fsanitize=address,undefined main.c sum.c weight.c; ./a.out", &[ANSWER]);
+    let overrun = "sed -i 's/int i = 0; i < 100/int i = 0; i < 101/' app.cpp
+        ferry-cxx -fsanitize=address app.cpp sum.c weight.c; ./a.out";
+    project.fails(overrun, &["stack-buffer-overflow"]);
+}
+
+#[test]
+fn the_same_input_gives_the_same_bytes_in_any_folder() {
+    let build = "for folder in a other/place; do mkdir -p $folder; cp *.[ch] $folder
+            (cd $folder; export XDG_CACHE_HOME=$PWD/cache; ferry-cc -O2 -c main.c; ferry-cc -O2 main.o sum.c weight.c)
+        done
+        cmp a/main.o other/place/main.o; cmp a/a.out other/place/a.out";
+    Project::new().passes(build, &[]);
+}
+
+#[test]
+fn other_hosts_get_objects_and_ptx() {
+    let project = Project::new();
+    for (target, machine) in [("aarch64", "AArch64"), ("powerpc64le", "PowerPC64")] {
+        let build = format!(
+            "ferry-cc --target={target}-linux-gnu -O2 -c sum.c weight.c; readelf -h sum.o
+            ferry ptx sum.o weight.o > sum.ptx; ${{NVCC%/*}}/ptxas -v -arch sm_80 sum.ptx"
+        );
+        project.passes(&build, &[machine, "Compiling entry function"]);
+    }
+}

@@ -1,0 +1,99 @@
+//! Device code through archives, shared libraries, linkers, and beside other compilers' objects.
+
+use crate::{ANSWER, Project};
+
+fn compiled() -> Project {
+    let project = Project::new();
+    project.passes("ferry-cc -O1 -fPIC -ffunction-sections -fdata-sections -c main.c sum.c weight.c", &[]);
+    project
+}
+
+#[test]
+fn archives_give_only_the_members_that_are_needed() {
+    let project = compiled();
+    project.write("unused.c", "void absent(void);\nvoid unused(void) {\n#pragma omp target\n  absent();\n}\n");
+    project.passes("ferry-cc -c unused.c; ar rcs libsum.a sum.o unused.o weight.o", &[]);
+    project.passes("ferry-cc main.o -L. -lsum; ./a.out", &[ANSWER]);
+    project.passes("ar rcsT thin.a sum.o weight.o; ferry-cc main.o -Wl,thin.a; ./a.out", &[ANSWER]);
+    project.passes("ferry-cxx app.cpp libsum.a; ./a.out", &["sum 12450"]);
+}
+
+#[test]
+fn partial_links_keep_device_code() {
+    let link = "ld -r sum.o weight.o -o part.o; ferry-cc -r main.o part.o -o all.o; ferry-cc all.o; ./a.out";
+    compiled().passes(link, &[ANSWER]);
+}
+
+#[test]
+fn every_linker_works_with_collection_and_stripping() {
+    let project = compiled();
+    for linker in ["bfd", "gold", "lld"] {
+        let link = format!(
+            "ferry-cc -fuse-ld={linker} -Wl,--gc-sections,-z,defs -shared sum.o weight.o -o libsum.so
+            strip libsum.so
+            ferry-cc -fuse-ld={linker} -Wl,--gc-sections -s main.o -L. -lsum -Wl,-rpath,$PWD
+            strip a.out; ./a.out; FERRY_DEVICE=sim ./a.out; ferry ptx a.out"
+        );
+        project.passes(&link, &[&format!("{ANSWER}\n{ANSWER}\n"), ".entry"]);
+    }
+}
+
+#[test]
+fn plug_ins_share_one_mapping_table_and_can_be_closed() {
+    let build = "ferry-cc -shared sum.o weight.o -o libsum.so; ferry-cc -shared -fPIC fill.c -o libfill.so
+        python3 plugins.py; FERRY_DEVICE=sim python3 plugins.py";
+    compiled().passes(build, &[&"sum 12450\n".repeat(6)]);
+}
+
+#[test]
+fn objects_of_other_compilers_link_in() {
+    let project = compiled();
+    let parallel = "(void) { int n = 0;\n#pragma omp parallel num_threads(3) reduction(+: n)\nn++;\nreturn n; }\n";
+    project.write("g.c", format!("int gcc{parallel}"));
+    project.write("c.c", format!("int clang{parallel}"));
+    project.write("f.f90", "integer function fortran() bind(c)\n  fortran = 4\nend\n");
+    project.write("n.cu", "__global__ void k() {}\nextern \"C\" int cuda(int go) { if (go) k<<<1, 1>>>(); return 5; }\n");
+    project.write(
+        "all.c",
+        "int gcc(void), clang(void), fortran(void), cuda(int), printf(const char *, ...);
+        __attribute__((constructor)) void all(void) { printf(\"%d%d%d%d\\n\", gcc(), clang(), fortran(), cuda(0)); }",
+    );
+    let build = "gcc -fopenmp -c g.c; clang-22 -fopenmp -c c.c; gfortran -c f.f90; $NVCC -c n.cu
+        ferry-cc all.c {main,sum,weight,g,c,f,n}.o -lgomp -lgfortran -L${NVCC%/*}/../lib -lcudart_static -lstdc++
+        ./a.out";
+    project.passes(build, &["3345", ANSWER]);
+}
+
+#[test]
+fn another_driver_is_told_what_to_do() {
+    let project = compiled();
+    project.fails("gcc main.o sum.o weight.o", &["link_this_with_ferry_cc"]);
+    project.fails("clang-22 -fuse-ld=lld -shared sum.o weight.o", &["link_this_with_ferry_cc"]);
+    // Code that doesn't offload, and a finished shared library, need nothing of Ferry's.
+    let link = "ferry-cc -shared sum.o weight.o -o libsum.so; g++ app.cpp weight.o ./libsum.so; ./a.out";
+    project.passes(link, &["sum 12450"]);
+}
+
+#[test]
+fn a_program_needs_only_libomp_and_system_libraries() {
+    let needed = compiled().passes("ferry-cc *.o; readelf -d a.out | grep -oP 'NEEDED.*\\[\\K[^.]*'", &["libomp\n"]);
+    let is_usual = |name: &str| ["libomp", "libc", "libm", "libmvec", "libgcc_s"].contains(&name);
+    assert!(needed.lines().all(|name| is_usual(name) || name.starts_with("ld")), "{needed}");
+}
+
+#[test]
+fn a_program_without_openmp_gets_no_runtime() {
+    let project = Project::new();
+    project.write("plain.c", "int main(void) { return 0; }\n");
+    let symbols = project.passes("ferry-cc -static plain.c; ./a.out; ferry-cc plain.c; readelf -dsW a.out", &[]);
+    assert!(!symbols.contains("libomp") && !symbols.contains("__ferry"), "{symbols}");
+}
+
+#[test]
+fn a_relink_reuses_the_device_code_only_while_it_is_the_same() {
+    let project = compiled();
+    let link = "XDG_CACHE_HOME=$PWD/cache ferry-cc main.o sum.o weight.c; ./a.out; ls cache/ferry/images | wc -l";
+    project.passes(link, &[&format!("{ANSWER}\n1\n")]);
+    project.passes(&format!("echo 'int host_only(void) {{ return 1; }}' >> weight.c; {link}"), &[&format!("{ANSWER}\n1\n")]);
+    project.passes(&format!("sed -i 's/index % 2 + 1/index - index + 1/' weight.c; {link}"), &["sum 4950, on a device\n2\n"]);
+}

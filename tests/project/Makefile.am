@@ -1,0 +1,6 @@
+AM_CFLAGS = $(OPENMP_CFLAGS)
+lib_LTLIBRARIES = libsum.la
+libsum_la_SOURCES = sum.c weight.c
+bin_PROGRAMS = main
+main_SOURCES = main.c
+main_LDADD = libsum.la

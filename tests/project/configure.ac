@@ -1,0 +1,7 @@
+AC_INIT([sum], [1])
+AM_INIT_AUTOMAKE([foreign])
+AC_PROG_CC
+AC_OPENMP
+LT_INIT
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT
