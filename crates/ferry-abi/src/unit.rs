@@ -9,6 +9,7 @@
 //! | 4 | [`VERSION`], little-endian |
 //! | 4 | length of the header, little-endian |
 //! | 8 | length of the bitcode, little-endian |
+//! | 4 | CRC-32 of the header and the bitcode, little-endian |
 //! | | [`Header`], as JSON |
 //! | | LLVM bitcode |
 
@@ -18,6 +19,9 @@ pub const SECTION: &str = ".ferry.units";
 pub const MAGIC: &[u8; 8] = b"FERRYRIR";
 /// Covers the frame and the region IR in it.
 pub const VERSION: u32 = 1;
+/// A unit that offloads refers to this symbol, which only Ferry's link defines. Any other link would
+/// lack the device code, and so fails with a message that names it.
+pub const LINK_GUARD: &str = "__ferry_link_this_with_ferry_cc_or_ferry_cxx";
 
 /// One translation unit.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -83,6 +87,7 @@ impl<'a> Unit<'a> {
             &VERSION.to_le_bytes(),
             &(header.len() as u32).to_le_bytes(),
             &(self.bitcode.len() as u64).to_le_bytes(),
+            &checksum(&header, self.bitcode),
             &header,
             self.bitcode,
         ]
@@ -103,12 +108,25 @@ impl<'a> Unit<'a> {
             }
             let header_length = u32::from_le_bytes(take_array(&mut section)?);
             let bitcode_length = u64::from_le_bytes(take_array(&mut section)?);
-            let header = serde_json::from_slice(take(&mut section, header_length as usize)?)
-                .map_err(|_| FrameError::Corrupt)?;
-            units.push(Self { header, bitcode: take(&mut section, bitcode_length as usize)? });
+            let stated_checksum = take_array(&mut section)?;
+            let header = take(&mut section, header_length as usize)?;
+            let bitcode = take(&mut section, bitcode_length as usize)?;
+            // LLVM may abort on damaged bitcode, or read another program from it.
+            if checksum(header, bitcode) != stated_checksum {
+                return Err(FrameError::Corrupt);
+            }
+            let header = serde_json::from_slice(header).map_err(|_| FrameError::Corrupt)?;
+            units.push(Self { header, bitcode });
         }
         Ok(units)
     }
+}
+
+fn checksum(header: &[u8], bitcode: &[u8]) -> [u8; 4] {
+    let mut hasher = crc32fast::Hasher::new();
+    hasher.update(header);
+    hasher.update(bitcode);
+    hasher.finalize().to_le_bytes()
 }
 
 fn take<'a>(bytes: &mut &'a [u8], length: usize) -> Result<&'a [u8], FrameError> {
@@ -132,6 +150,22 @@ mod tests {
         assert_eq!(Unit::read_all(&section), Ok(vec![unit.clone(), unit]));
         for length in 1..frame.len() {
             assert_eq!(Unit::read_all(&frame[..length]), Err(FrameError::Corrupt));
+        }
+    }
+
+    proptest::proptest! {
+        #![proptest_config(proptest::prelude::ProptestConfig {
+            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..Default::default()
+        })]
+
+        #[test]
+        fn a_changed_byte_is_noticed(bitcode: Vec<u8>, place: usize, change in 1..=u8::MAX) {
+            let mut frame = Unit { header: Header::default(), bitcode: &bitcode }.to_frame();
+            let place = place % frame.len();
+            frame[place] ^= change;
+            proptest::prop_assert!(Unit::read_all(&frame).is_err());
         }
     }
 }

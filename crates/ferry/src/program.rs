@@ -62,6 +62,17 @@ impl ProgramArguments {
         driver::run(Language::C, &all)?;
         Ok(Program { path, name: first.path.display().to_string(), arguments, scratch })
     }
+
+    /// Objects need no host link for this, so they may be for another kind of host.
+    pub fn ptx(&self) -> Result<String> {
+        let files: Vec<&Path> = self.words.iter().map(Path::new).collect();
+        if !files.iter().all(|file| elf::kind(file) == Kind::Object) {
+            return self.prepare(&["-O2"])?.ptx();
+        }
+        let frames = files.into_iter().map(elf::frames).collect::<Result<Vec<_>>>()?.concat();
+        let image = driver::image::build(&CommandLine::parse(Language::C, &[])?, &frames, &[])?;
+        Ok(image.ok_or_else(|| Failure::new("these objects have no device code"))?.ptx)
+    }
 }
 
 /// A script that starts a program counts as one.

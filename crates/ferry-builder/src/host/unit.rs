@@ -1,10 +1,11 @@
 //! Keeps a module's region IR in its object file, for the device link.
 
-use ferry_abi::unit::{Header, SECTION, Unit};
+use ferry_abi::unit::{Header, LINK_GUARD, SECTION, Unit};
 use ferry_llvm::Module;
 
 /// The section is written in assembly, since LLVM allocates every section that holds a variable.
 pub fn keep(module: &Module, header: Header) {
+    let offloads = header.offloads;
     let frame = Unit { header, bitcode: &module.to_bitcode() }.to_frame();
     // `R` retains it under `--gc-sections`.
     let mut text = format!(".pushsection {SECTION},\"R\",%progbits\n").into_bytes();
@@ -24,5 +25,10 @@ pub fn keep(module: &Module, header: Header) {
         text.extend_from_slice(b"\"\n");
     }
     text.extend_from_slice(b".popsection\n");
+    if offloads {
+        let section = ".pushsection .data.rel.ro.ferry,\"awR\",%progbits";
+        let guard = format!("{section}\n.balign 8\n.hidden {LINK_GUARD}\n.quad {LINK_GUARD}\n.popsection\n");
+        text.extend_from_slice(guard.as_bytes());
+    }
     module.append_inline_assembly(&String::from_utf8_lossy(&text));
 }

@@ -42,9 +42,7 @@ pub fn run(words: Vec<OsString>) -> Result<ExitCode> {
         Command::Doctor => doctor::run(),
         Command::Completions { shell } => manual::print_completions(shell),
         Command::Manual { folder } => manual::write_pages(&folder),
-        Command::Ptx(program) => {
-            print(&program.prepare(&["-O2"])?.ptx()?).map(|()| ExitCode::SUCCESS)
-        }
+        Command::Ptx(program) => print(&program.ptx()?).map(|()| ExitCode::SUCCESS),
     }
 }
 

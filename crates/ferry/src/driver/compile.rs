@@ -66,6 +66,10 @@ pub fn compile(
         return isolate(&|| compilation.run(compilation.job(&[]))).map(drop);
     };
     let text = compilation.read_source()?;
+    if is_utf_16(&text) {
+        let error = Diagnostic::error(format!("`{}` is encoded in UTF-16", input.path.display()));
+        return Err(error.help("convert it with `iconv -f UTF-16 -t UTF-8`").into());
+    }
     if !session.line.openmp {
         return isolate(&|| compilation.compile_original(None)).map(drop);
     }
@@ -80,6 +84,14 @@ pub fn compile(
         }
     }
     isolate(&|| compilation.compile_with_directives(language, &text)).map(drop)
+}
+
+/// Without a byte-order mark, Clang would take every other byte for a stray NUL.
+fn is_utf_16(text: &[u8]) -> bool {
+    matches!(
+        text,
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [1.., 0, 1.., 0, ..] | [0, 1.., 0, 1.., ..]
+    )
 }
 
 /// A guess, which only saves time.

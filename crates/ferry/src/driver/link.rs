@@ -9,6 +9,7 @@ use super::{Session, image, succeeded};
 use crate::elf::{self, Kind};
 use crate::failure::{Failure, Result};
 use crate::{assets, process, toolchain};
+use ferry_abi::unit::LINK_GUARD;
 use ferry_diagnostic::Diagnostic;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
@@ -30,7 +31,7 @@ pub fn link(
 ) -> Result<()> {
     let link = Link { session, inputs, output, staged };
     let line = &session.line;
-    if line.has("-r") || !line.offload {
+    if line.has("-r") {
         return link.run_linker(None);
     }
     let files = link.files();
@@ -94,7 +95,10 @@ impl Link<'_> {
     /// The runtime and libomp, each of which a program gets only if it calls it.
     fn runtime_arguments(&self, has_image: bool) -> Result<Vec<OsString>> {
         let line = &self.session.line;
-        let mut words: Vec<OsString> = vec![assets::runtime()?.into()];
+        let guard = self.session.scratch.path("guard.ld");
+        std::fs::write(&guard, format!("PROVIDE_HIDDEN({LINK_GUARD} = 0);\n"))
+            .map_err(Failure::cannot("write", &guard))?;
+        let mut words: Vec<OsString> = vec![guard.into(), assets::runtime()?.into()];
         words.push(match line.has("-shared") {
             true => format!("--exclude-libs={}", assets::RUNTIME_NAME).into(),
             // libomp looks this up to learn whether there are devices.

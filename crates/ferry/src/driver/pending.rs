@@ -5,6 +5,7 @@ pub mod ferry_device {
     use ferry_diagnostic::Diagnostic;
     pub struct Image {
         pub object: Vec<u8>,
+        pub ptx: String,
         pub warnings: Vec<Diagnostic>,
     }
     pub struct Options {

@@ -24,7 +24,10 @@ fn sources_as_people_save_them_behave_like_clean_ones() {
 fn utf_16_is_named() {
     let project = Project::new();
     for encoding in ["UTF-16", "UTF-16LE", "UTF-16BE"] {
-        project.fails(&format!("iconv -t {encoding} sum.c > wide.c; ferry-cc -c wide.c"), &["UTF-16", "wide.c"]);
+        project.fails(
+            &format!("iconv -t {encoding} sum.c > wide.c; ferry-cc -c wide.c"),
+            &["UTF-16", "wide.c"],
+        );
     }
 }
 
@@ -55,13 +58,19 @@ fn damaged_objects_are_named() {
     project.passes("ferry-cc -c main.c sum.c weight.c", &[]);
     let object = project.read("sum.o");
     let frame = object.windows(8).position(|bytes| bytes == ferry_abi::unit::MAGIC).unwrap();
-    let bitcode = frame + object[frame..].windows(4).position(|bytes| bytes == b"BC\xc0\xde").unwrap();
-    for (offset, complaint) in [(frame + 8, "format version"), (frame + 20, "corrupt"), (bitcode + 900, "corrupt")] {
+    let bitcode =
+        frame + object[frame..].windows(4).position(|bytes| bytes == b"BC\xc0\xde").unwrap();
+    for (offset, complaint) in
+        [(frame + 8, "format version"), (frame + 20, "corrupt"), (bitcode + 900, "corrupt")]
+    {
         let mut damaged = object.clone();
         damaged[offset] ^= 0x40;
         project.write("bad.o", damaged);
         project.fails("ferry-cc main.o bad.o weight.o", &["`bad.o`", complaint]);
-        project.fails("ar rcs bad.a bad.o; ferry-cc main.o bad.a weight.o", &["`bad.a(bad.o)`", complaint]);
+        project.fails(
+            "ar rcs bad.a bad.o; ferry-cc main.o bad.a weight.o",
+            &["`bad.a(bad.o)`", complaint],
+        );
     }
     project.write("bad.o", &object[..object.len() / 2]);
     project.fails("ferry-cc main.o bad.o weight.o", &["`bad.o` is truncated"]);
@@ -75,7 +84,10 @@ fn objects_and_programs_of_released_formats_still_work() {
     for version in std::fs::read_dir(formats).into_iter().flatten() {
         let folder = version.unwrap().path().display().to_string();
         project.passes(&format!("ferry-cc main.c '{folder}/sum.o' weight.c; ./a.out"), &[ANSWER]);
-        project.passes(&format!("ferry explain '{folder}/program'; ferry ptx '{folder}/program'"), &["sum.c:5", ".entry"]);
+        project.passes(
+            &format!("ferry explain '{folder}/program'; ferry ptx '{folder}/program'"),
+            &["sum.c:5", ".entry"],
+        );
     }
 }
 
@@ -83,7 +95,10 @@ fn objects_and_programs_of_released_formats_still_work() {
 fn a_full_disk_leaves_nothing() {
     let project = Project::new();
     project.fails("ferry-cc -c sum.c -o /dev/full", &["No space left"]);
-    project.fails("ferry-cc -c weight.c; ulimit -f 1; trap '' XFSZ; ferry-cc -c sum.c", &["File too large"]);
+    project.fails(
+        "ferry-cc -c weight.c; ulimit -f 1; trap '' XFSZ; ferry-cc -c sum.c",
+        &["File too large"],
+    );
     project.fails("ulimit -f 1; ferry-cc -c weight.c -o sum.o", &["limit on file sizes"]);
     project.passes("! ls | grep 'sum.*o'", &[]);
     project.assert_no_temporary_files();
@@ -93,10 +108,15 @@ fn a_full_disk_leaves_nothing() {
 fn a_killed_or_interrupted_compiler_leaves_nothing() {
     let project = Project::new();
     // Opening the pipe's other end returns once Clang is reading it.
-    let start = "rm -f pipe.h; mkfifo pipe.h; set -m; ferry-cc -include pipe.h -c weight.c & exec 3> pipe.h
+    let start =
+        "rm -f pipe.h; mkfifo pipe.h; set -m; ferry-cc -include pipe.h -c weight.c & exec 3> pipe.h
         stat -c %a $TMPDIR/*";
     project.fails(&format!("{start}; kill -KILL $(pgrep -P $!); wait $!"), &["700", "killed"]);
-    project.expect(&format!("{start}; kill -INT -- -$!; set +m; trap : INT; wait $! || exit $?"), 130, &[]);
+    project.expect(
+        &format!("{start}; kill -INT -- -$!; set +m; trap : INT; wait $! || exit $?"),
+        130,
+        &[],
+    );
     project.expect(&format!("{start}; kill -TERM $!; wait $! || exit $?"), 143, &[]);
     project.passes("! ls | grep 'weight.*o'", &[]);
     project.assert_no_temporary_files();

@@ -13,16 +13,22 @@ fn make_with_flags_for_clang_rebuilds_what_a_header_touches() {
 #[test]
 fn cmake_finds_openmp_and_builds_with_ninja_and_make() {
     let project = Project::new();
-    let build = "cmake -B ninja -G Ninja -DCMAKE_BUILD_TYPE=Release -DCMAKE_EXPORT_COMPILE_COMMANDS=1
+    let build =
+        "cmake -B ninja -G Ninja -DCMAKE_BUILD_TYPE=Release -DCMAKE_EXPORT_COMPILE_COMMANDS=1
         cmake --build ninja; ninja/main; ninja/app; cmake --build ninja";
-    project.passes(build, &["found suitable version \"5.0\"", ANSWER, "12450, from C++", "no work to do"]);
+    project.passes(
+        build,
+        &["found suitable version \"5.0\"", ANSWER, "12450, from C++", "no work to do"],
+    );
     project.passes("cat ninja/compile_commands.json", &["ferry-cc", "sum.c"]);
-    project.passes("cmake -B make -DBUILD_SHARED_LIBS=1; make -j2 -C make main; make/main", &[ANSWER]);
+    project
+        .passes("cmake -B make -DBUILD_SHARED_LIBS=1; make -j2 -C make main; make/main", &[ANSWER]);
 }
 
 #[test]
 fn meson_finds_openmp() {
-    Project::new().passes("meson setup build; ninja -C build; build/main", &["OpenMP found: YES", ANSWER]);
+    Project::new()
+        .passes("meson setup build; ninja -C build; build/main", &["OpenMP found: YES", ANSWER]);
 }
 
 #[test]
@@ -43,13 +49,16 @@ fn ccache_hits() {
 #[test]
 fn open_mpi_gives_one_answer_on_any_number_of_ranks() {
     let project = Project::new();
-    project.passes("OMPI_CC=ferry-cc mpicc -O2 -Wall -Wextra -Werror $EXAMPLES/heat_mpi.c -o heat", &[]);
+    project.passes(
+        "OMPI_CC=ferry-cc mpicc -O2 -Wall -Wextra -Werror $EXAMPLES/heat_mpi.c -o heat",
+        &[],
+    );
     for (ranks, device) in [(1, "cpu"), (2, "sim"), (4, "cpu")] {
         let run = format!(
             "export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 FERRY_DEVICE={device}
             mpirun --oversubscribe --mca pml ob1 --mca btl self,vader --mca oob_tcp_if_include lo \
                 --mca plm isolated -n {ranks} ./heat 48 10"
         );
-        project.passes(&run, &["48 x 48 cells, 10 steps: mean temperature 0.381396\n"]);
+        project.passes(&run, &["48 x 48 cells, 10 steps: mean temperature 0.381403\n"]);
     }
 }

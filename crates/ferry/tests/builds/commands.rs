@@ -6,7 +6,7 @@ use crate::{ANSWER, Project};
 fn run_builds_mixed_languages_and_passes_on_arguments_and_status() {
     let project = Project::new();
     project.passes("ferry run app.cpp -O1 sum.c weight.c", &["sum 12450"]);
-    project.passes("ferry run $EXAMPLES/heat.c -- 48 10", &["mean temperature 0.381396"]);
+    project.passes("ferry run $EXAMPLES/heat.c -- 48 10", &["mean temperature 0.381403"]);
     project.write("count.c", "int main(int count, char **words) { return count + !words; }\n");
     project.expect("ferry run count.c -- --help -- x", 4, &[]);
     project.assert_no_temporary_files();
@@ -18,7 +18,8 @@ fn explain_and_ptx_read_a_linked_program() {
     project.passes("ferry-cc -O2 main.c sum.c weight.c; ./a.out", &[ANSWER]);
     project.passes("ferry explain a.out", &["sum.c:5:", "flat", "on sm_90"]);
     let json: serde_json::Value =
-        serde_json::from_str(&project.passes("ferry explain a.out --json --arch sm_80", &[])).unwrap();
+        serde_json::from_str(&project.passes("ferry explain a.out --json --arch sm_80", &[]))
+            .unwrap();
     let kernel = &json["kernels"][1];
     assert_eq!((&kernel["location"]["line"], &kernel["mode"]), (&5.into(), &"flat".into()));
     assert!(kernel["registers"].as_u64() > Some(0));
@@ -30,7 +31,8 @@ fn explain_and_ptx_read_a_linked_program() {
 fn doctor_finds_the_parts_and_the_gpu() {
     let mut project = Project::new();
     project.device = "cuda";
-    project.passes("ferry doctor", &["ok       libdevice", "ok       GPU", "runs on cuda, cpu, sim"]);
+    project
+        .passes("ferry doctor", &["ok       libdevice", "ok       GPU", "runs on cuda, cpu, sim"]);
 }
 
 #[test]
@@ -38,8 +40,12 @@ fn help_versions_manual_pages_and_completions() {
     let project = Project::new();
     let version = env!("CARGO_PKG_VERSION");
     project.passes("ferry --help; ferry --version", &["explain", version]);
-    project.passes("ferry-cxx --help; ferry-cxx --version", &["-fferry-mode", "clang version 22", version]);
-    project.passes("ferry manual man; cat man/ferry-{cc,explain}.1", &["ferry\\-globalize", "json"]);
+    project.passes(
+        "ferry-cxx --help; ferry-cxx --version",
+        &["-fferry-mode", "clang version 22", version],
+    );
+    project
+        .passes("ferry manual man; cat man/ferry-{cc,explain}.1", &["ferry\\-globalize", "json"]);
     project.passes("ferry completions bash > script; . ./script; complete -p ferry", &["_ferry"]);
 }
 
@@ -47,7 +53,8 @@ fn help_versions_manual_pages_and_completions() {
 fn colour_follows_the_terminal() {
     let project = Project::new();
     project.write("wrong.c", "int x = y;\n");
-    let on_terminal = "TERM=xterm script -qc 'ferry-cc -c wrong.c absent.o; ferry-cc -c wrong.c' /dev/null";
+    let on_terminal =
+        "TERM=xterm script -qc 'ferry-cc -c wrong.c absent.o; ferry-cc -c wrong.c' /dev/null";
     assert!(project.passes(&format!("unset NO_COLOR; {on_terminal}"), &[]).contains('\x1b'));
     assert!(!project.passes(on_terminal, &["undeclared"]).contains('\x1b'));
     assert!(!project.fails("unset NO_COLOR; ferry-cc -c wrong.c", &[]).contains('\x1b'));

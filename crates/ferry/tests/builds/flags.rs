@@ -30,9 +30,14 @@ fn source_comes_from_a_pipe_a_response_file_or_another_stage() {
 #[test]
 fn dependency_files_name_the_output_and_the_headers() {
     let project = Project::new();
-    project.passes("mkdir out; ferry-cc -MMD -c sum.c -o out/s.o; cat out/s.d", &["out/s.o: sum.c sum.h\n"]);
-    project.passes("ferry-cc -MMD -MT t -MF w.dep -c weight.c; cat w.dep", &["t: weight.c sum.h\n"]);
-    project.passes("ferry-cc -MM sum.c weight.c", &["sum.o: sum.c sum.h\nweight.o: weight.c sum.h\n"]);
+    project.passes(
+        "mkdir out; ferry-cc -MMD -c sum.c -o out/s.o; cat out/s.d",
+        &["out/s.o: sum.c sum.h\n"],
+    );
+    project
+        .passes("ferry-cc -MMD -MT t -MF w.dep -c weight.c; cat w.dep", &["t: weight.c sum.h\n"]);
+    project
+        .passes("ferry-cc -MM sum.c weight.c", &["sum.o: sum.c sum.h\nweight.o: weight.c sum.h\n"]);
     project.passes("ferry-cc -M main.c | grep -o '[^ ]*omp.h' | xargs ls", &["omp.h"]);
 }
 
@@ -44,12 +49,20 @@ fn no_directive_is_skipped() {
     project.write("user.c", "#pragma GCC diagnostic ignored \"-Weverything\"\n#ifdef I\n#include <hidden.h>\n#endif\nint main(void) { return count(); }\n");
     project.expect("ferry-cc -w -DI -isystem . user.c; ./a.out", 3, &[]);
     project.expect("ferry-cc -include hidden.h user.c; ./a.out", 3, &[]);
-    project.expect("ferry-cc hidden.h; test -s hidden.h.gch; ferry-cc -include hidden.h user.c; ./a.out", 3, &[]);
+    project.expect(
+        "ferry-cc hidden.h; test -s hidden.h.gch; ferry-cc -include hidden.h user.c; ./a.out",
+        3,
+        &[],
+    );
     project.write("macro.c", "#define P(x) _Pragma(#x)\nint main(void) { int n = 0;\nP(omp parallel num_threads(3) reduction(+: n)) n++;\nreturn n; }\n");
     project.expect("ferry-cc macro.c; ./a.out", 3, &[]);
     project.write("attribute.cpp", "int main() { int n = 0;\n[[omp::directive(parallel num_threads(3) reduction(+: n))]] n++;\nreturn n; }\n");
     let outcome = project.run("ferry-cxx -w attribute.cpp; ./a.out");
-    assert!(outcome.code == Some(3) || outcome.text.contains("attribute.cpp:2"), "{}", outcome.text);
+    assert!(
+        outcome.code == Some(3) || outcome.text.contains("attribute.cpp:2"),
+        "{}",
+        outcome.text
+    );
 }
 
 #[test]
@@ -61,8 +74,12 @@ fn warnings_are_those_of_the_source_as_written() {
     );
     assert_eq!(project.passes("ferry-cc -Wall -Wextra -Wpedantic -Werror -c clean.c", &[]), "");
     assert_eq!(project.passes("ferry-cc -Werror=parentheses -c clean.c", &[]), "");
-    project.write("untidy.c", "#warning first\nvoid f(void) {\n#pragma omp parallel\n  {    int spare; }\n}\n");
-    let text = project.passes("ferry-cc -Wall -c untidy.c", &["untidy.c:4:12: warning: unused variable"]);
+    project.write(
+        "untidy.c",
+        "#warning first\nvoid f(void) {\n#pragma omp parallel\n  {    int spare; }\n}\n",
+    );
+    let text =
+        project.passes("ferry-cc -Wall -c untidy.c", &["untidy.c:4:12: warning: unused variable"]);
     assert_eq!(text.matches("warning: first").count(), 1, "{text}");
     project.fails("rm untidy.o; ferry-cc -Wall -Werror -c untidy.c", &["untidy.c:4:12: error"]);
     project.passes("test ! -e untidy.o", &[]);
@@ -71,9 +88,16 @@ fn warnings_are_those_of_the_source_as_written() {
 #[test]
 fn link_time_optimisation_and_address_sanitiser_work() {
     let project = Project::new();
-    project.passes("ferry-cc -O2 -flto -c sum.c weight.c; ferry-cc -O2 -flto main.c *.o; ./a.out", &[ANSWER]);
-    project.passes("ferry-cc -O2 -flto=thin -fuse-ld=lld main.c sum.c weight.c; ./a.out", &[ANSWER]);
-    project.passes("ferry-cc -g -fsanitize=address,undefined main.c sum.c weight.c; ./a.out", &[ANSWER]);
+    project.passes(
+        "ferry-cc -O2 -flto -c sum.c weight.c; ferry-cc -O2 -flto main.c *.o; ./a.out",
+        &[ANSWER],
+    );
+    project
+        .passes("ferry-cc -O2 -flto=thin -fuse-ld=lld main.c sum.c weight.c; ./a.out", &[ANSWER]);
+    project.passes(
+        "ferry-cc -g -fsanitize=address,undefined main.c sum.c weight.c; ./a.out",
+        &[ANSWER],
+    );
     let overrun = "sed -i 's/int i = 0; i < 100/int i = 0; i < 101/' app.cpp
         ferry-cxx -fsanitize=address app.cpp sum.c weight.c; ./a.out";
     project.fails(overrun, &["stack-buffer-overflow"]);

@@ -4,14 +4,20 @@ use crate::{ANSWER, Project};
 
 fn compiled() -> Project {
     let project = Project::new();
-    project.passes("ferry-cc -O1 -fPIC -ffunction-sections -fdata-sections -c main.c sum.c weight.c", &[]);
+    project.passes(
+        "ferry-cc -O1 -fPIC -ffunction-sections -fdata-sections -c main.c sum.c weight.c",
+        &[],
+    );
     project
 }
 
 #[test]
 fn archives_give_only_the_members_that_are_needed() {
     let project = compiled();
-    project.write("unused.c", "void absent(void);\nvoid unused(void) {\n#pragma omp target\n  absent();\n}\n");
+    project.write(
+        "unused.c",
+        "void absent(void);\nvoid unused(void) {\n#pragma omp target\n  absent();\n}\n",
+    );
     project.passes("ferry-cc -c unused.c; ar rcs libsum.a sum.o unused.o weight.o", &[]);
     project.passes("ferry-cc main.o -L. -lsum; ./a.out", &[ANSWER]);
     project.passes("ar rcsT thin.a sum.o weight.o; ferry-cc main.o -Wl,thin.a; ./a.out", &[ANSWER]);
@@ -40,7 +46,8 @@ fn every_linker_works_with_collection_and_stripping() {
 
 #[test]
 fn plug_ins_share_one_mapping_table_and_can_be_closed() {
-    let build = "ferry-cc -shared sum.o weight.o -o libsum.so; ferry-cc -shared -fPIC fill.c -o libfill.so
+    let build =
+        "ferry-cc -shared sum.o weight.o -o libsum.so; ferry-cc -shared -fPIC fill.c -o libfill.so
         python3 plugins.py; FERRY_DEVICE=sim python3 plugins.py";
     compiled().passes(build, &[&"sum 12450\n".repeat(6)]);
 }
@@ -70,13 +77,15 @@ fn another_driver_is_told_what_to_do() {
     project.fails("gcc main.o sum.o weight.o", &["link_this_with_ferry_cc"]);
     project.fails("clang-22 -fuse-ld=lld -shared sum.o weight.o", &["link_this_with_ferry_cc"]);
     // Code that doesn't offload, and a finished shared library, need nothing of Ferry's.
-    let link = "ferry-cc -shared sum.o weight.o -o libsum.so; g++ app.cpp weight.o ./libsum.so; ./a.out";
+    let link =
+        "ferry-cc -shared sum.o weight.o -o libsum.so; g++ app.cpp weight.o ./libsum.so; ./a.out";
     project.passes(link, &["sum 12450"]);
 }
 
 #[test]
 fn a_program_needs_only_libomp_and_system_libraries() {
-    let needed = compiled().passes("ferry-cc *.o; readelf -d a.out | grep -oP 'NEEDED.*\\[\\K[^.]*'", &["libomp\n"]);
+    let needed = compiled()
+        .passes("ferry-cc *.o; readelf -d a.out | grep -oP 'NEEDED.*\\[\\K[^.]*'", &["libomp\n"]);
     let is_usual = |name: &str| ["libomp", "libc", "libm", "libmvec", "libgcc_s"].contains(&name);
     assert!(needed.lines().all(|name| is_usual(name) || name.starts_with("ld")), "{needed}");
 }
@@ -85,7 +94,8 @@ fn a_program_needs_only_libomp_and_system_libraries() {
 fn a_program_without_openmp_gets_no_runtime() {
     let project = Project::new();
     project.write("plain.c", "int main(void) { return 0; }\n");
-    let symbols = project.passes("ferry-cc -static plain.c; ./a.out; ferry-cc plain.c; readelf -dsW a.out", &[]);
+    let symbols = project
+        .passes("ferry-cc -static plain.c; ./a.out; ferry-cc plain.c; readelf -dsW a.out", &[]);
     assert!(!symbols.contains("libomp") && !symbols.contains("__ferry"), "{symbols}");
 }
 
@@ -94,6 +104,12 @@ fn a_relink_reuses_the_device_code_only_while_it_is_the_same() {
     let project = compiled();
     let link = "XDG_CACHE_HOME=$PWD/cache ferry-cc main.o sum.o weight.c; ./a.out; ls cache/ferry/images | wc -l";
     project.passes(link, &[&format!("{ANSWER}\n1\n")]);
-    project.passes(&format!("echo 'int host_only(void) {{ return 1; }}' >> weight.c; {link}"), &[&format!("{ANSWER}\n1\n")]);
-    project.passes(&format!("sed -i 's/index % 2 + 1/index - index + 1/' weight.c; {link}"), &["sum 4950, on a device\n2\n"]);
+    project.passes(
+        &format!("echo 'int host_only(void) {{ return 1; }}' >> weight.c; {link}"),
+        &[&format!("{ANSWER}\n1\n")],
+    );
+    project.passes(
+        &format!("sed -i 's/index % 2 + 1/index - index + 1/' weight.c; {link}"),
+        &["sum 4950, on a device\n2\n"],
+    );
 }

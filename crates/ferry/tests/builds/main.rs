@@ -26,8 +26,16 @@ impl Project {
     fn new() -> Self {
         let project = Self { root: tempfile::tempdir().unwrap(), device: "cpu" };
         fs::create_dir(project.root.path().join("tmp")).unwrap();
-        let copy = format!("cp -r {} project", support::repository().join("tests/project").display());
-        assert!(Command::new("sh").args(["-c", &copy]).current_dir(&project.root).status().unwrap().success());
+        let copy =
+            format!("cp -r {} project", support::repository().join("tests/project").display());
+        assert!(
+            Command::new("sh")
+                .args(["-c", &copy])
+                .current_dir(&project.root)
+                .status()
+                .unwrap()
+                .success()
+        );
         project
     }
 
@@ -41,13 +49,18 @@ impl Project {
 
     /// Runs commands up to the first that fails.
     fn run(&self, script: &str) -> Outcome {
-        let ours = [support::FERRY, support::CC, support::CXX].map(|p| Path::new(p).parent().unwrap().into());
+        let ours = [support::FERRY, support::CC, support::CXX]
+            .map(|p| Path::new(p).parent().unwrap().into());
         let usual = std::env::var_os("PATH").unwrap();
         let path = ours.into_iter().chain(std::env::split_paths(&usual));
         let mut shell = Command::new("bash");
         shell.args(["-eo", "pipefail", "-c", script]).current_dir(self.root.path().join("project"));
-        shell.env("PATH", std::env::join_paths(path).unwrap()).env("TMPDIR", self.root.path().join("tmp"));
-        shell.env("EXAMPLES", support::repository().join("examples")).env("NVCC", support::nvidia_tool("nvcc"));
+        shell
+            .env("PATH", std::env::join_paths(path).unwrap())
+            .env("TMPDIR", self.root.path().join("tmp"));
+        shell
+            .env("EXAMPLES", support::repository().join("examples"))
+            .env("NVCC", support::nvidia_tool("nvcc"));
         shell.env("CC", "ferry-cc").env("CXX", "ferry-cxx").env_remove("MAKEFLAGS");
         support::run(support::on_device(&mut shell, self.device))
     }
