@@ -78,7 +78,7 @@ fn referent(pointer: Value) -> Referent {
         let function = pointer.function();
         if let [store] = stores[..]
             && let Some(index) = function.parameters().iter().position(|p| *p == store.operand(0))
-            && let Some(size) = function.flag_value(Position::Parameter(index as u32), "dereferenceable")
+            && let Some(size) = function.flag_value(Position::Parameter(index), "dereferenceable")
         {
             return Referent::Bytes(size);
         }

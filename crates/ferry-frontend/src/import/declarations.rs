@@ -20,7 +20,7 @@ pub(super) fn apply(module: &Module) {
         match line.split_once(' ') {
             Some(("requires", clause)) => {
                 let node = module.metadata_node(&[module.metadata_string(clause)]);
-                module.add_named_metadata(attribute::REQUIRES, node);
+                module.add_named_metadata(ferry_builder::region::REQUIRES, node);
             }
             Some((statement, name)) => {
                 let symbol = module.variable(name).or_else(|| module.function(name).map(|f| *f));
