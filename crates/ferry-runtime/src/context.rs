@@ -69,11 +69,6 @@ impl Context {
         observe::allocation(self, request, || self.pool.allocate(request))
     }
 
-    pub fn free(&self, block: Block, name: Text, size: usize, site: Text) -> Result<()> {
-        observe::release(self, name, size, site);
-        self.pool.free(block, site)
-    }
-
     pub fn kernel(&self, entry: usize) -> Option<(Arc<Loaded>, usize)> {
         self.kernels.read().unwrap_or_else(PoisonError::into_inner).get(&entry).cloned()
     }

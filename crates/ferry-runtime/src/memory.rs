@@ -54,7 +54,8 @@ pub fn free(Place { context, address }: Place) -> Result<()> {
         Diagnostic::error(format!("`omp_target_free` was given {address:#x} for device {number}"))
             .note("`omp_target_alloc` did not return it for that device, or it was freed already")
     })?;
-    context.free(block, ALLOCATION_NAME, size, Text::EMPTY)
+    observe::release(context, ALLOCATION_NAME, size, Text::EMPTY);
+    context.pool.free(block, Text::EMPTY)
 }
 
 pub fn copy(to: Place, from: Place, size: usize) -> Result<()> {

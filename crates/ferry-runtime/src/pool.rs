@@ -49,6 +49,12 @@ struct Class {
     idle: Vec<DeviceAddress>,
 }
 
+impl Block {
+    pub fn part(&self, offset: usize) -> Self {
+        Self { address: self.address + offset as u64, ..*self }
+    }
+}
+
 impl Pool {
     pub fn new(device: Arc<dyn Device>, limit: usize) -> Self {
         Self {

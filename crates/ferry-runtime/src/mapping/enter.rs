@@ -2,24 +2,14 @@
 //! device and attaches pointers.
 
 use super::list::{Construct, Item, List};
-use super::table::{Mapping, Storage, Table, Unattached};
+use super::table::{Table, Unattached};
 use super::transfer::{Direction, Plan};
-use super::{POINTER_BYTES, errors};
+use super::{POINTER_BYTES, errors, storage};
 use crate::context::Context;
-use crate::device::{ALIGNMENT, Allocation, DeviceAddress, DeviceError, Result};
+use crate::device::{DeviceAddress, Result};
 use crate::host::{self, HostRange};
 use crate::text::Text;
 use ferry_abi::map::MapFlags;
-
-/// Storage that must be one allocation.
-#[derive(Clone, Copy)]
-struct Extent {
-    /// Extents with the same key are joined, with whatever lies between them.
-    key: Option<(usize, Option<usize>)>,
-    range: HostRange,
-    base: usize,
-    name: Text,
-}
 
 /// Maps the list's items and sets their [`Item::device_base`].
 pub fn enter(context: &Context, list: &mut List, construct: Construct, site: Text) -> Result<()> {
@@ -32,8 +22,9 @@ pub fn enter(context: &Context, list: &mut List, construct: Construct, site: Tex
     for item in list.items.iter_mut() {
         missing |= !prepare(&table, item, site)?;
     }
-    let mut plan = Plan::default();
-    let made = if missing { allocate(context, &mut table, list, site)? } else { Vec::new() };
+    let mut plan = Plan::new(Direction::ToDevice);
+    let made =
+        if missing { storage::allocate(context, &mut table, list, site)? } else { Vec::new() };
     for item in list.items.iter_mut().filter(|item| !item.has(MapFlags::PRIVATE)) {
         enter_item(&mut table, item, construct, &mut plan);
     }
@@ -53,7 +44,7 @@ pub fn enter(context: &Context, list: &mut List, construct: Construct, site: Tex
     let batch = plan.finish(&table);
     batch.mappings().for_each(|begin| table.mark_busy(begin));
     drop(table);
-    batch.run(context, Direction::ToDevice, site)?;
+    batch.run(context, site)?;
     drop(context.mappings.settle(batch.mappings()));
     Ok(())
 }
@@ -80,80 +71,6 @@ fn prepare(table: &Table, item: &mut Item, site: Text) -> Result<bool> {
     // Members that are each present may still be in different allocations.
     Ok(!item.needs_storage()
         || (!item.has(MapFlags::MEMBER) && table.containing(item.range).is_some()))
-}
-
-/// Gives every item storage, and returns the ranges of the new mappings.
-fn allocate(
-    context: &Context,
-    table: &mut Table,
-    list: &List,
-    site: Text,
-) -> Result<Vec<HostRange>> {
-    let mut made = Vec::new();
-    for Extent { range, base, name, .. } in extents(list) {
-        match table.overlapping(range).next() {
-            Some(earlier) if earlier.range.contains(range) || table.shares_host_memory => continue,
-            Some(earlier) => return Err(errors::clash(name, range, site, earlier)),
-            None => {}
-        }
-        let (device, storage) = if table.shares_host_memory {
-            (range.begin as DeviceAddress, Storage::Shared)
-        } else {
-            let (size, offset) = (range.size(), placement(range, base));
-            let request = Allocation { size, offset, name, site, host: Some(range.begin) };
-            let block = context.allocate(&request).map_err(|error| match error {
-                DeviceError::OutOfMemory => errors::out_of_memory(name, size, site, table),
-                other => other,
-            })?;
-            (block.address, Storage::Allocated(block))
-        };
-        let mut mapping = Mapping::new(range, device, storage, name, site);
-        mapping.base = base.min(range.begin);
-        mapping.made_by = table.construct_number;
-        table.insert(mapping);
-        made.push(range);
-    }
-    Ok(made)
-}
-
-/// The allocations that the list needs, in order of address. A struct's members share one, as do
-/// items that a kernel reaches through one argument, and items that overlap.
-fn extents(list: &List) -> Vec<Extent> {
-    let extent = |item: &Item| Extent {
-        key: if item.has(MapFlags::MEMBER) {
-            Some((item.base, None))
-        } else {
-            item.argument.map(|argument| (item.base, Some(argument)))
-        },
-        range: item.range,
-        base: item.base,
-        name: item.name,
-    };
-    let mut extents: Vec<_> = list.items.iter().filter(|i| i.needs_storage()).map(extent).collect();
-    extents.sort_by_key(|extent| extent.key);
-    extents.dedup_by(|next, kept| kept.key.is_some() && kept.key == next.key && kept.join(next));
-    extents.sort_by_key(|extent| extent.range.begin);
-    extents.dedup_by(|next, kept| next.range.begin < kept.range.end && kept.join(next));
-    extents
-}
-
-impl Extent {
-    fn join(&mut self, other: &Self) -> bool {
-        if other.range.size() > self.range.size() {
-            self.name = other.name;
-        }
-        self.range = self.range.hull(other.range);
-        self.base = self.base.min(other.base);
-        true
-    }
-}
-
-/// Where `range` starts within an aligned block. It keeps the alignment that the host gave it, and
-/// the array that it is part of starts near a boundary, so that warps' accesses coalesce.
-fn placement(range: HostRange, base: usize) -> usize {
-    const HOST_ALIGNMENT: usize = 16;
-    let alignment = range.size().clamp(HOST_ALIGNMENT, ALIGNMENT).next_power_of_two();
-    range.begin.wrapping_sub(base - base % HOST_ALIGNMENT) % alignment
 }
 
 fn enter_item(table: &mut Table, item: &mut Item, construct: Construct, plan: &mut Plan) {

@@ -6,8 +6,10 @@ use super::transfer::{Direction, Plan};
 use crate::context::Context;
 use crate::device::{DeviceAddress, Result};
 use crate::host::HostRange;
+use crate::observe;
 use crate::text::Text;
 use ferry_abi::map::MapFlags;
+use std::sync::Arc;
 
 /// The calling thread's kernels must have finished.
 pub fn exit(context: &Context, list: &List, construct: Construct, site: Text) -> Result<()> {
@@ -21,7 +23,7 @@ pub fn exit(context: &Context, list: &List, construct: Construct, site: Text) ->
     }
     let released = drop_references(&mut table, list, construct);
 
-    let mut plan = Plan::default();
+    let mut plan = Plan::new(Direction::FromDevice);
     for item in items.filter(|item| item.has(MapFlags::FROM)) {
         if let Some(mapping) = table.containing(item.range)
             && (item.has(MapFlags::ALWAYS) || (mapping.has_count() && mapping.references == 0))
@@ -37,13 +39,17 @@ pub fn exit(context: &Context, list: &List, construct: Construct, site: Text) ->
         let busy = || batch.mappings().chain(released.iter().map(|range| range.begin));
         busy().for_each(|begin| table.mark_busy(begin));
         drop(table);
-        batch.run(context, Direction::FromDevice, site)?;
+        batch.run(context, site)?;
         table = context.mappings.settle(busy());
     }
     for mapping in released.iter().filter_map(|range| table.remove(range.begin)) {
-        if let Storage::Allocated(block) = mapping.storage {
-            context.free(block, mapping.name, mapping.range.size(), site)?;
-        }
+        let block = match mapping.storage {
+            Storage::Allocated(block) => Some(block),
+            Storage::Packed(pack) => Arc::into_inner(pack),
+            _ => continue,
+        };
+        observe::release(context, mapping.name, mapping.range.size(), site);
+        block.map_or(Ok(()), |block| context.pool.free(block, site))?;
     }
     Ok(())
 }

@@ -7,7 +7,7 @@ use crate::lock;
 use crate::pool::Block;
 use crate::text::Text;
 use std::collections::BTreeMap;
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
 /// A table, and the means to wait for its busy mappings.
 #[derive(Default)]
@@ -62,9 +62,11 @@ pub struct Mapping {
     busy: bool,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub enum Storage {
     Allocated(Block),
+    /// Part of a block, which is freed with its last mapping.
+    Packed(Arc<Block>),
     /// The device uses the host's own storage.
     Shared,
     /// A `declare target` variable. It has no reference count.
@@ -221,7 +223,7 @@ impl Mapping {
     }
 
     pub fn has_count(&self) -> bool {
-        matches!(self.storage, Storage::Allocated(_) | Storage::Shared)
+        !matches!(self.storage, Storage::Variable | Storage::Associated)
     }
 
     pub fn is_shared(&self) -> bool {

@@ -1,11 +1,12 @@
 //! Turns the pieces that a construct moves into few device copies.
 //!
 //! Pieces that touch are joined. Pieces that repeat at a constant stride, as the members of an
-//! array of structs and the elements of a strided section do, become one copy of rows. An attached
-//! pointer has a different value on each side, so data that holds one goes through a buffer.
+//! array of structs and the elements of a strided section do, become one copy of rows. The
+//! pieces of one [pack](super::storage) go as one. An attached pointer has a different value on each
+//! side, so data that holds one goes through a buffer.
 
 use super::POINTER_BYTES;
-use super::table::{Mapping, Table};
+use super::table::{Mapping, Storage, Table};
 use crate::context::Context;
 use crate::device::{DeviceAddress, Result, Rows};
 use crate::host::{self, HostRange};
@@ -29,16 +30,19 @@ pub enum Direction {
 }
 
 /// What a construct has decided to move.
-#[derive(Default)]
 pub struct Plan {
+    direction: Direction,
     pieces: Vec<Piece>,
     cells: Vec<(DeviceAddress, u64)>,
 }
 
 /// A [`Plan`] that no longer needs the table.
 pub struct Batch {
+    direction: Direction,
     /// In order of address, and apart.
     pieces: Vec<Piece>,
+    /// Likewise, those that go with others of their pack; but one pack after another.
+    packed: Vec<Piece>,
     /// The attached pointers in the pieces, in order of address.
     pointers: Vec<(usize, DeviceAddress)>,
     cells: Vec<(DeviceAddress, u64)>,
@@ -50,6 +54,8 @@ struct Piece {
     device: DeviceAddress,
     /// The first host address of its mapping.
     mapping: usize,
+    /// The address of its pack, and the construct that made that.
+    pack: Option<(DeviceAddress, u64)>,
     name: Text,
 }
 
@@ -62,10 +68,18 @@ struct Run {
 }
 
 impl Plan {
+    pub fn new(direction: Direction) -> Self {
+        Self { direction, pieces: Vec::new(), cells: Vec::new() }
+    }
+
     pub fn add(&mut self, mapping: &Mapping, range: HostRange, name: Text) {
         if !range.is_empty() && !mapping.is_shared() {
             let device = mapping.translate(range.begin);
-            self.pieces.push(Piece { range, device, mapping: mapping.range.begin, name });
+            let pack = match &mapping.storage {
+                Storage::Packed(block) => Some((block.address, mapping.made_by)),
+                _ => None,
+            };
+            self.pieces.push(Piece { range, device, mapping: mapping.range.begin, pack, name });
         }
     }
 
@@ -90,26 +104,34 @@ impl Plan {
         });
         let mut pointers: Vec<_> = pieces.iter().flat_map(|p| table.attached_in(p.range)).collect();
         pointers.dedup();
-        Batch { pieces, pointers, cells: self.cells }
+        // What lies between a pack's pieces can always be read, but written only while it is new.
+        let may_span = |(_, made_by)| {
+            self.direction == Direction::FromDevice || made_by == table.construct_number
+        };
+        let mut packed: Vec<_> = pieces.extract_if(.., |p| p.pack.is_some_and(may_span)).collect();
+        packed.sort_by_key(|piece| piece.pack);
+        Batch { direction: self.direction, pieces, packed, pointers, cells: self.cells }
     }
 }
 
 impl Batch {
     /// The first host address of each mapping that it touches.
     pub fn mappings(&self) -> impl Iterator<Item = usize> {
-        self.pieces.chunk_by(|a, b| a.mapping == b.mapping).map(|pieces| pieces[0].mapping)
+        let groups = [&self.pieces, &self.packed]
+            .into_iter()
+            .flat_map(|all| all.chunk_by(Piece::shares_mapping));
+        groups.map(|pieces| pieces[0].mapping)
     }
 
     /// Copies, and waits until the data has arrived.
-    pub fn run(&self, context: &Context, direction: Direction, site: Text) -> Result<()> {
-        for pieces in self.pieces.chunk_by(|a, b| a.mapping == b.mapping) {
-            for run in runs(pieces) {
-                let Run { first: Piece { name, range, .. }, count, .. } = run;
-                let bytes = range.size() * count;
-                let host = (count == 1).then_some(range);
-                let transfer = Transfer { direction, name, site, bytes, host };
-                observe::transfer(context, transfer, || self.copy(context, run, direction))?;
-            }
+    pub fn run(&self, context: &Context, site: Text) -> Result<()> {
+        for run in self.pieces.chunk_by(Piece::shares_mapping).flat_map(runs) {
+            observe::transfer(context, run.describe(self.direction, site), || {
+                self.copy(context, run)
+            })?;
+        }
+        for pack in self.packed.chunk_by(|a, b| a.pack == b.pack) {
+            self.copy_pack(context, pack, site)?;
         }
         for (cell, value) in &self.cells {
             context.device.copy_to_device(*cell, &value.to_ne_bytes())?;
@@ -117,10 +139,36 @@ impl Batch {
         context.device.wait()
     }
 
-    fn copy(&self, context: &Context, run: Run, direction: Direction) -> Result<()> {
+    /// The one copy is the last piece's on the way to the device, and the first's on the way back.
+    fn copy_pack(&self, context: &Context, pieces: &[Piece], site: Text) -> Result<()> {
+        let (start, last) = (pieces[0].device, pieces[pieces.len() - 1]);
+        let mut buffer = vec![0; (last.device - start) as usize + last.range.size()];
+        for run in pieces.chunk_by(Piece::shares_mapping).flat_map(runs) {
+            let offset = (run.first.device - start) as usize;
+            observe::transfer(context, run.describe(self.direction, site), || {
+                if self.direction == Direction::FromDevice && offset == 0 {
+                    context.device.copy_from_device(&mut buffer, start)?;
+                }
+                for (row, bytes) in run.host_rows().zip(buffer[offset..].chunks_mut(run.stride)) {
+                    match self.direction {
+                        Direction::ToDevice => self.load(row, bytes),
+                        Direction::FromDevice => self.store(row, bytes),
+                    }
+                }
+                let is_last = run.host_rows().last() == Some(last.range);
+                if self.direction == Direction::ToDevice && is_last {
+                    context.device.copy_to_device(start, &buffer)?;
+                }
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+
+    fn copy(&self, context: &Context, run: Run) -> Result<()> {
         let Piece { range, device, .. } = run.first;
         if run.count == 1 && self.pointers_in(range).is_empty() {
-            match direction {
+            match self.direction {
                 Direction::ToDevice => return context.device.copy_to_device(device, range.bytes()),
                 Direction::FromDevice if range.size() <= COMPARED_BYTES => {}
                 Direction::FromDevice if host::is_read_only(range) => return Ok(()),
@@ -130,50 +178,47 @@ impl Batch {
             }
         }
         let mut buffer = Vec::new();
-        for part in run.parts() {
-            match direction {
-                Direction::ToDevice => self.send(context, part, &mut buffer)?,
-                Direction::FromDevice => self.fetch(context, part, &mut buffer)?,
-            }
-        }
-        Ok(())
+        run.parts().try_for_each(|part| self.copy_through(context, part, &mut buffer))
     }
 
-    fn send(&self, context: &Context, run: Run, buffer: &mut Vec<u8>) -> Result<()> {
-        buffer.clear();
-        for row in run.host_rows() {
-            let start = buffer.len();
-            buffer.extend_from_slice(row.bytes());
-            for &(pointer, value) in self.pointers_in(row) {
-                let part = HostRange::new(pointer, POINTER_BYTES).intersection(row);
-                let bytes = &value.to_ne_bytes()[part.begin - pointer..part.end - pointer];
-                buffer[start + part.begin - row.begin..][..bytes.len()].copy_from_slice(bytes);
-            }
-        }
-        match run.count {
-            1 => context.device.copy_to_device(run.first.device, buffer),
-            _ => context.device.copy_rows_to_device(run.device_rows(), buffer),
-        }
-    }
-
-    fn fetch(&self, context: &Context, run: Run, buffer: &mut Vec<u8>) -> Result<()> {
-        let width = run.first.range.size();
+    fn copy_through(&self, context: &Context, run: Run, buffer: &mut Vec<u8>) -> Result<()> {
+        let (device, width) = (&context.device, run.first.range.size());
         buffer.resize(width * run.count, 0);
+        if self.direction == Direction::ToDevice {
+            run.host_rows().zip(buffer.chunks_mut(width)).for_each(|(row, to)| self.load(row, to));
+            return match run.count {
+                1 => device.copy_to_device(run.first.device, buffer),
+                _ => device.copy_rows_to_device(run.device_rows(), buffer),
+            };
+        }
         match run.count {
-            1 => context.device.copy_from_device(buffer, run.first.device)?,
-            _ => context.device.copy_rows_from_device(buffer, run.device_rows())?,
+            1 => device.copy_from_device(buffer, run.first.device)?,
+            _ => device.copy_rows_from_device(buffer, run.device_rows())?,
         }
-        for (row, bytes) in run.host_rows().zip(buffer.chunks(width)) {
-            let mut begin = row.begin;
-            let pointers = self.pointers_in(row).iter().map(|&(pointer, _)| pointer);
-            for end in pointers.chain([row.end]) {
-                if begin < end {
-                    HostRange { begin, end }.store(&bytes[begin - row.begin..end - row.begin]);
-                }
-                begin = end + POINTER_BYTES;
-            }
-        }
+        run.host_rows().zip(buffer.chunks(width)).for_each(|(row, from)| self.store(row, from));
         Ok(())
+    }
+
+    /// Starts `bytes` with what the device must hold for `row`.
+    fn load(&self, row: HostRange, bytes: &mut [u8]) {
+        bytes[..row.size()].copy_from_slice(row.bytes());
+        for &(pointer, value) in self.pointers_in(row) {
+            let part = HostRange::new(pointer, POINTER_BYTES).intersection(row);
+            let value = &value.to_ne_bytes()[part.begin - pointer..part.end - pointer];
+            bytes[part.begin - row.begin..][..value.len()].copy_from_slice(value);
+        }
+    }
+
+    /// Sets `row` from the start of the device's `bytes`, all but its attached pointers.
+    fn store(&self, row: HostRange, bytes: &[u8]) {
+        let mut begin = row.begin;
+        let pointers = self.pointers_in(row).iter().map(|&(pointer, _)| pointer);
+        for end in pointers.chain([row.end]) {
+            if begin < end {
+                HostRange { begin, end }.store(&bytes[begin - row.begin..end - row.begin]);
+            }
+            begin = end + POINTER_BYTES;
+        }
     }
 
     fn pointers_in(&self, range: HostRange) -> &[(usize, DeviceAddress)] {
@@ -183,7 +228,19 @@ impl Batch {
     }
 }
 
+impl Piece {
+    fn shares_mapping(&self, other: &Self) -> bool {
+        self.mapping == other.mapping
+    }
+}
+
 impl Run {
+    fn describe(self, direction: Direction, site: Text) -> Transfer {
+        let Piece { name, range, .. } = self.first;
+        let host = (self.count == 1).then_some(range);
+        Transfer { direction, name, site, bytes: range.size() * self.count, host }
+    }
+
     fn single(piece: Piece) -> Self {
         Self { first: piece, stride: piece.range.size(), count: 1 }
     }

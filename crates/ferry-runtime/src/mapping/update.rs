@@ -10,8 +10,9 @@ use crate::text::Text;
 use ferry_abi::map::MapFlags;
 
 pub fn update(context: &Context, list: &List, site: Text) -> Result<()> {
-    let table = context.mappings.lock_settled(list.items.iter().map(|item| item.range));
-    let (mut to, mut from) = (Plan::default(), Plan::default());
+    let mut table = context.mappings.lock_settled(list.items.iter().map(|item| item.range));
+    table.construct_number += 1;
+    let (mut to, mut from) = (Plan::new(Direction::ToDevice), Plan::new(Direction::FromDevice));
     for item in &list.items {
         check(&table, item, site)?;
         let Some(mapping) = table.containing(item.range) else { continue };
@@ -24,8 +25,8 @@ pub fn update(context: &Context, list: &List, site: Text) -> Result<()> {
     // Nothing is marked busy, so that threads can update different parts of one array at once.
     let (to, from) = (to.finish(&table), from.finish(&table));
     drop(table);
-    to.run(context, Direction::ToDevice, site)?;
-    from.run(context, Direction::FromDevice, site)
+    to.run(context, site)?;
+    from.run(context, site)
 }
 
 /// Checks an item of a directive that passes over storage which is not present.
