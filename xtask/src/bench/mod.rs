@@ -4,6 +4,7 @@ mod chart;
 mod gpu;
 mod host;
 mod table;
+mod threads;
 
 use crate::{setup, shell};
 use anyhow::{Result, ensure};
@@ -54,6 +55,8 @@ enum Part {
     Counts,
     /// Times on the cpu device
     Cpu,
+    /// Times of host constructs and loops
+    Threads,
     /// CPU time of the builds
     Build,
 }
@@ -87,12 +90,13 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     };
     std::fs::create_dir_all(&workshop.folder)?;
     let mut series = Vec::new();
-    for part in [Part::Code, Part::Counts, Part::Cpu, Part::Build] {
+    for part in [Part::Code, Part::Counts, Part::Cpu, Part::Threads, Part::Build] {
         if arguments.only.is_empty() || arguments.only.contains(&part) {
             let table = match part {
                 Part::Code => gpu::code(&workshop)?,
                 Part::Counts => gpu::counts(&workshop)?,
                 Part::Cpu => host::times(&workshop)?,
+                Part::Threads => threads::times(&workshop)?,
                 Part::Build => host::build_times(&workshop)?,
             };
             println!("\n{table}");
