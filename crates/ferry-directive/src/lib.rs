@@ -28,7 +28,7 @@ mod syntax;
 mod table;
 
 pub use error::Error;
-pub use parser::MAX_NESTING;
+pub use parser::{MAX_NESTING, parse_item};
 pub use split::Leaf;
 pub use syntax::*;
 pub use table::{Association, ClauseKind, DirectiveKind, Keyword};

@@ -8,7 +8,7 @@ pub(super) fn items(tokens: Tokens) -> Result<Vec<Item>, Error> {
     tokens.split(",").into_iter().map(item).collect()
 }
 
-fn item(mut tokens: Tokens) -> Result<Item, Error> {
+pub(super) fn item(mut tokens: Tokens) -> Result<Item, Error> {
     while tokens.only() == Some("(") {
         tokens = tokens.list[0].contents();
     }

@@ -8,7 +8,7 @@ mod tokens;
 pub use tokens::MAX_NESTING;
 
 use crate::error::Error;
-use crate::syntax::{Argument, Clause, Directive, Span};
+use crate::syntax::{Argument, Clause, Directive, Item, Span};
 use crate::table::{self, ClauseKind, DirectiveKind};
 use std::sync::LazyLock;
 use tokens::{Token, Tokens};
@@ -20,7 +20,13 @@ static NAMES: LazyLock<Vec<(Vec<&str>, Vec<DirectiveKind>)>> = LazyLock::new(|| 
 });
 
 pub(crate) fn parse(text: &str) -> Result<Directive, Error> {
-    directive(Tokens::new(&tokens::tokenize(text)?, 0))
+    directive(Tokens::new(&tokens::tokenize(text, 0)?, 0))
+}
+
+/// Parses a part of a directive's text as a list item, to look into a base such as `(*p)`.
+pub fn parse_item(text: &str, span: Span) -> Result<Item, Error> {
+    let tokens = tokens::tokenize(Span::new(0, span.end).of(text), span.start)?;
+    item::item(Tokens::new(&tokens, span.start))
 }
 
 fn directive(mut tokens: Tokens) -> Result<Directive, Error> {

@@ -22,11 +22,10 @@ pub(super) struct Tokens<'a> {
     position: usize,
 }
 
-pub(super) fn tokenize(text: &str) -> Result<Vec<Token<'_>>, Error> {
+pub(super) fn tokenize(text: &str, mut position: usize) -> Result<Vec<Token<'_>>, Error> {
     let mut open: Vec<(Token, Vec<Token>)> = Vec::new();
     let mut current = Vec::new();
-    let mut position = 0;
-    while let Some(first) = text[position..].chars().next() {
+    while let Some(first) = text.get(position..).and_then(|rest| rest.chars().next()) {
         let span = Span::new(position, position + token_length(text, position, first)?);
         position = span.end;
         let token = Token { span, text: span.of(text), inside: Vec::new() };

@@ -52,6 +52,9 @@ functions! {
     spelling = clang_getCursorSpelling(CXCursor) -> CXString;
     referenced = clang_getCursorReferenced(CXCursor) -> CXCursor;
     canonical = clang_getCanonicalCursor(CXCursor) -> CXCursor;
+    parent = clang_getCursorSemanticParent(CXCursor) -> CXCursor;
+    pattern = clang_getSpecializedCursorTemplate(CXCursor) -> CXCursor;
+    mangling = clang_Cursor_getMangling(CXCursor) -> CXString;
     linkage = clang_getCursorLinkage(CXCursor) -> CXLinkageKind;
     has_global_storage = clang_Cursor_hasVarDeclGlobalStorage(CXCursor) -> c_int;
     thread_storage = clang_getCursorTLSKind(CXCursor) -> CXTLSKind;
@@ -214,6 +217,13 @@ impl<'unit> Cursor<'unit> {
         };
         referenced -> Self = Self { raw: (clang.referenced)(raw), ..self };
         first_declaration -> Self = Self { raw: (clang.canonical)(raw), ..self };
+        parent -> Self = Self { raw: (clang.parent)(raw), ..self };
+        /// What a declaration was instantiated from, or else itself.
+        pattern -> Self = match (clang.pattern)(raw) {
+            CXCursor { kind: CXCursor_InvalidFile, .. } => self,
+            raw => Self { raw, ..self },
+        };
+        linker_name -> String = clang.string((clang.mangling)(raw));
         has_linkage -> bool = (clang.linkage)(raw) > CXLinkage_NoLinkage;
         has_global_storage -> bool = (clang.has_global_storage)(raw) == 1;
         is_thread_local -> bool = (clang.thread_storage)(raw) != CXTLS_None;

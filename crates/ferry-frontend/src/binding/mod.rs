@@ -5,9 +5,11 @@
 
 mod libclang;
 mod probe;
+mod symbols;
 mod types;
 mod walk;
 
+pub use symbols::{Symbol, Symbols};
 pub use types::{Type, TypeKind};
 
 use crate::syntax::{Extent, Source, Tree};
@@ -29,6 +31,8 @@ pub struct Variable {
     pub is_pack: bool,
     /// Declared `thread_local`, which is not the same as `threadprivate`.
     pub is_thread_local: bool,
+    /// It is `const`, and its value is known before the program runs.
+    pub is_constant: bool,
     /// The offset of the name in its first declaration.
     pub declared_at: usize,
 }
@@ -108,6 +112,7 @@ pub struct Bindings {
     functions: Vec<Function>,
     pub jumps: Vec<Jump>,
     pub declarations: Vec<Declaration>,
+    pub symbols: Symbols,
 }
 
 impl Bindings {
@@ -121,9 +126,10 @@ impl Bindings {
         arguments.extend(["-w", "-fspell-checking", "-fbracket-depth=2048", "-x", language]);
         let unit = libclang::Unit::parse(&probe.text, &arguments)
             .map_err(|cause| vec![Diagnostic::error(cause).help("run `ferry doctor`")])?;
-        let bindings = walk::walk(unit.root(), source, tree, &probe);
+        let mut bindings = walk::walk(unit.root(), source, tree, &probe);
         let errors = unit.errors();
         if errors.is_empty() {
+            bindings.symbols = Symbols::new(unit.root(), source, tree, &probe);
             return Ok(bindings);
         }
         let misplaced = bindings.misplaced_directives(source, tree);
@@ -171,7 +177,11 @@ impl Bindings {
     }
 
     pub fn named_type(&self, extent: Extent) -> Option<&Type> {
-        self.named_types.get(&extent.start).map(|ty| &**ty)
+        self.shared_named_type(extent).map(|ty| &**ty)
+    }
+
+    pub fn shared_named_type(&self, extent: Extent) -> Option<&Rc<Type>> {
+        self.named_types.get(&extent.start)
     }
 
     /// The innermost function or lambda around a directive at `offset`.

@@ -114,12 +114,15 @@ impl Writer<'_> {
     /// Only a static assertion may stand in a file, a class and a block alike.
     fn declarative(&mut self, construct: &Construct) {
         let directive = &construct.directive;
-        if let Argument::ReductionDeclaration { types, .. } = &directive.argument {
-            for &written in types {
-                self.write("_Static_assert(sizeof((void)(__typeof__(");
-                self.copy(construct.locate(written));
-                self.write(") *)0, 0), \"\");");
-            }
+        let types = match &directive.argument {
+            Argument::ReductionDeclaration { types, .. } => types.as_slice(),
+            Argument::MapperDeclaration { mapped_type, .. } => std::slice::from_ref(mapped_type),
+            _ => &[],
+        };
+        for &written in types {
+            self.write("_Static_assert(sizeof((void)(__typeof__(");
+            self.copy(construct.locate(written));
+            self.write(") *)0, 0), \"\");");
         }
         if matches!(directive.kind(), DirectiveKind::Threadprivate | DirectiveKind::Allocate) {
             for span in directive.operands() {

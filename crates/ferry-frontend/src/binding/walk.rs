@@ -62,7 +62,7 @@ struct Context {
     is_read: bool,
 }
 
-fn is_function(cursor: Cursor) -> bool {
+pub(super) fn is_function(cursor: Cursor) -> bool {
     matches!(
         cursor.kind(),
         cx::CXCursor_FunctionDecl
@@ -74,7 +74,7 @@ fn is_function(cursor: Cursor) -> bool {
     )
 }
 
-fn is_scope(cursor: Cursor) -> bool {
+pub(super) fn is_scope(cursor: Cursor) -> bool {
     matches!(
         cursor.kind(),
         cx::CXCursor_Namespace
@@ -86,6 +86,27 @@ fn is_scope(cursor: Cursor) -> bool {
             | cx::CXCursor_ClassTemplate
             | cx::CXCursor_ClassTemplatePartialSpecialization
     )
+}
+
+/// Whether a `const` variable is initialised with numbers that need no code to run.
+fn has_constant_value(source: &Source, declaration: Cursor, ty: &Type, name_at: usize) -> bool {
+    let holds_numbers = ty.innermost().is_arithmetic() || ty.is_dependent();
+    if declaration.kind() != cx::CXCursor_VarDecl || !holds_numbers || types::is_reference(declaration.clang_type()) {
+        return false;
+    }
+    let name = source.token_at(name_at);
+    let rest = name + 1..source.semicolon_after(name).unwrap_or(name);
+    let starts_value = |token: &usize| matches!(source.spelling(*token), "=" | "{" | ",");
+    let first = source.outermost(rest.clone()).find(starts_value);
+    let Some(first) = first.filter(|&token| source.spelling(token) != ",") else { return false };
+    let specifiers = (0..name).rev().map(|token| source.spelling(token));
+    let specifiers: Vec<_> = specifiers.take_while(|word| !matches!(*word, ";" | "{" | "}")).collect();
+    let is_member = declaration.parent().kind() != cx::CXCursor_Namespace && is_scope(declaration.parent())
+        && declaration.parent().kind() != cx::CXCursor_LinkageSpec;
+    specifiers.contains(&"constexpr")
+        || (is_member && !specifiers.contains(&"inline"))
+        || (first..rest.end).all(|token| source.kind(token) != Some(TokenKind::Word))
+        || (ty.is_integer() && declaration.integer_value().is_some())
 }
 
 impl Walker<'_> {
@@ -286,7 +307,7 @@ impl Walker<'_> {
             let (is_reference, is_pack, is_thread_local) = (false, false, false);
             let declared_at = context.method;
             variables
-                .push(Variable { name, kind, ty, is_reference, is_pack, is_thread_local, declared_at });
+                .push(Variable { name, kind, ty, is_reference, is_pack, is_thread_local, is_constant: false, declared_at });
             VariableId(variables.len() - 1)
         });
         self.bindings.uses.push(Use { extent, variable, only_reads: false });
@@ -297,6 +318,7 @@ impl Walker<'_> {
     fn name(&mut self, declaration: Cursor, extent: Extent, only_reads: bool) -> Option<VariableId> {
         let declared_at = self.probe.nearest_origin(declaration.first_declaration().offset());
         let kind = self.variable_kind(declaration, declared_at)?;
+        let source = self.source;
         let (variables, types) = (&mut self.bindings.variables, &mut self.types);
         let variable = *self.known.entry(Identity::Declared(declared_at)).or_insert_with(|| {
             let written = declaration.clang_type();
@@ -310,6 +332,7 @@ impl Walker<'_> {
                 is_reference: types::is_reference(written),
                 is_pack: ty.is_dependent() && ty.spelling.ends_with("..."),
                 is_thread_local: declaration.is_thread_local(),
+                is_constant: ty.is_read_only() && has_constant_value(source, declaration, &ty, declared_at),
                 ty,
                 declared_at,
             });

@@ -3,6 +3,7 @@
 //! A directive is split into leaves. [`Lowering::leaf`] picks the lowering of the outermost one,
 //! which calls [`Lowering::inner`] where the next leaf, or the user's statement, belongs.
 
+mod target;
 mod text;
 mod variables;
 
@@ -14,8 +15,8 @@ use ferry_diagnostic::Diagnostic;
 use ferry_directive::{Clause, ClauseKind, Directive, DirectiveKind, Leaf, Span};
 use std::collections::BTreeMap;
 
-const C_SUPPORT: &[&str] = &[include_str!("../../support/markers.h")];
-const CXX_SUPPORT: &[&str] = &[include_str!("../../support/objects.hpp")];
+const C_SUPPORT: &[&str] = &[include_str!("../../support/markers.h"), include_str!("../../support/offload.h")];
+const CXX_SUPPORT: &[&str] = &[include_str!("../../support/objects.hpp"), include_str!("../../support/offload.hpp")];
 
 pub fn lower(
     source: &Source,
@@ -33,6 +34,8 @@ pub fn lower(
         privates: Vec::new(),
         hoisted: Vec::new(),
         edits: BTreeMap::new(),
+        declared: target::Declared::default(),
+        mappers: target::Mappers::new(tree),
         diagnostics: Vec::new(),
     };
     lowering.prepare();
@@ -58,6 +61,8 @@ pub struct Lowering<'a> {
     hoisted: Vec<(Extent, Code)>,
     /// Replacements in the user's text, made when it is copied. An empty extent inserts.
     edits: BTreeMap<Extent, String>,
+    declared: target::Declared,
+    mappers: target::Mappers<'a>,
     diagnostics: Vec<Diagnostic>,
 }
 
@@ -114,6 +119,7 @@ impl Lowering<'_> {
     /// Collects the edits that directives make to text before them.
     fn prepare(&mut self) {
         self.remove_register_keywords();
+        self.collect_declarations();
     }
 
     fn file(&mut self) {
@@ -130,7 +136,9 @@ impl Lowering<'_> {
             self.out.lines("}\n");
             CXX_SUPPORT.iter().for_each(|header| self.out.lines(header));
         }
+        self.declare_missing_mappers();
         self.code(whole);
+        self.write_declarations();
     }
 
     /// Lowers a construct. An error is recorded, so that those of later constructs are found too.
@@ -167,6 +175,17 @@ impl Lowering<'_> {
     fn leaf(&mut self, step: Step) -> Outcome {
         match step.leaf.kind {
             DirectiveKind::Section => self.inner(step),
+            DirectiveKind::Target => self.target(step),
+            DirectiveKind::TargetData => self.target_data(step),
+            DirectiveKind::TargetEnterData => self.move_data(step, "__ferry_data_enter"),
+            DirectiveKind::TargetExitData => self.move_data(step, "__ferry_data_exit"),
+            DirectiveKind::TargetUpdate => self.move_data(step, "__ferry_data_update"),
+            DirectiveKind::Interop => self.interop(step),
+            DirectiveKind::DeclareMapper => self.declare_mapper(step),
+            DirectiveKind::BeginDeclareTarget
+            | DirectiveKind::EndDeclareTarget
+            | DirectiveKind::DeclareTarget
+            | DirectiveKind::Requires => Ok(()),
             kind => {
                 let message = format!("`{}` is not supported yet", kind.name());
                 Err(self.error(step.construct, step.directive.name, message).into())

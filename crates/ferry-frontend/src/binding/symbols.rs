@@ -1,0 +1,260 @@
+//! The declarations that declarative directives refer to, wherever in the file they are: functions
+//! and variables by name, the members of structs, and the calls of functions that have variants.
+
+use super::libclang::Cursor;
+use super::probe::Probe;
+use super::types::{self, Type, Types};
+use super::walk::{is_function, is_scope};
+use crate::syntax::{Extent, Source, Tree};
+use clang_sys as cx;
+use ferry_directive::DirectiveKind;
+use std::collections::HashMap;
+use std::rc::Rc;
+
+/// One declaration of a function, or of a variable with static storage.
+#[derive(Debug)]
+pub struct Symbol {
+    pub name: String,
+    /// The namespaces and classes that it is a member of, as `::outer::inner::`.
+    pub qualifier: String,
+    pub name_at: usize,
+    /// The offset of the name in its first declaration.
+    pub declared_at: usize,
+    pub extent: Extent,
+    /// The scope that this declaration stands in.
+    scope: Extent,
+    pub is_function: bool,
+    pub is_member: bool,
+    /// It is declared inside a function.
+    pub is_local: bool,
+    /// Absent in a template, and for a function's own variable.
+    pub linker_name: Option<String>,
+    /// A function's type and the names of its parameters.
+    pub signature: String,
+    pub parameters: Vec<String>,
+}
+
+#[derive(Debug)]
+pub struct Field {
+    pub name: String,
+    pub ty: Rc<Type>,
+}
+
+/// A call by name.
+#[derive(Debug)]
+pub struct Call {
+    pub extent: Extent,
+    /// The function's own name, without what qualifies it.
+    pub name: Extent,
+    /// The [`Symbol::declared_at`] of the function, unless only an instantiation knows it.
+    pub callee: Option<usize>,
+    pub arguments: Vec<Extent>,
+    /// The offset of the parenthesis before the arguments.
+    pub parenthesis: usize,
+}
+
+#[derive(Default)]
+pub struct Symbols {
+    all: Vec<Symbol>,
+    classes: Vec<Extent>,
+    /// By the spelling of the type.
+    fields: HashMap<String, Vec<Field>>,
+    /// In the order of the text.
+    pub calls: Vec<Call>,
+}
+
+impl Symbols {
+    pub(super) fn new(root: Cursor, source: &Source, tree: &Tree, probe: &Probe) -> Self {
+        use DirectiveKind::{BeginDeclareTarget, BeginDeclareVariant, DeclareMapper, DeclareTarget, DeclareVariant};
+        let has = |kinds: &[DirectiveKind]| tree.constructs.iter().any(|it| kinds.contains(&it.directive.kind()));
+        let mut collector = Collector {
+            source,
+            tree,
+            probe,
+            needs_fields: has(&[DeclareMapper]),
+            needs_calls: has(&[DeclareVariant, BeginDeclareVariant]),
+            types: Types::default(),
+            symbols: Self::default(),
+        };
+        if collector.needs_fields || collector.needs_calls || has(&[DeclareTarget, BeginDeclareTarget]) {
+            let file = Scope { qualifier: "::", extent: source.whole(), in_template: false, in_class: false, in_function: false };
+            collector.scope(root, file);
+        }
+        collector.symbols.calls.sort_by_key(|call| (call.extent.start, std::cmp::Reverse(call.extent.end)));
+        collector.symbols.calls.dedup_by_key(|call| call.extent);
+        collector.symbols
+    }
+
+    /// In the order of the text.
+    pub fn all(&self) -> &[Symbol] {
+        &self.all
+    }
+
+    /// Every declaration of what a name, perhaps qualified, means at an offset. Where no enclosing
+    /// scope declares it, a `using` directive must have brought it in.
+    pub fn look_up(&self, written: &str, offset: usize) -> Vec<&Symbol> {
+        let written: String = written.split('<').next().unwrap_or_default().split_whitespace().collect();
+        let suffix = format!("::{}", written.trim_start_matches("::"));
+        let named = self.all.iter().filter(|it| suffix.ends_with(&it.name) && it.full_name().ends_with(&suffix));
+        let named: Vec<_> = named.filter(|it| !it.is_local || it.scope.contains(offset)).collect();
+        let nearness = |it: &&&Symbol| (it.scope.contains(offset).then_some(it.scope.start), it.name_at);
+        let Some(nearest) = named.iter().filter(|it| it.name_at < offset).max_by_key(nearness) else {
+            return Vec::new();
+        };
+        let is_same = |it: &&Symbol| (&it.qualifier, it.is_local) == (&nearest.qualifier, nearest.is_local);
+        named.iter().copied().filter(is_same).collect()
+    }
+
+    pub fn is_in_class(&self, offset: usize) -> bool {
+        self.classes.iter().any(|class| class.contains(offset))
+    }
+
+    /// The named members of a struct, which are known only if the file declares a mapper.
+    pub fn fields(&self, ty: &Type) -> &[Field] {
+        self.fields.get(&ty.spelling).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn field(&self, ty: &Type, name: &str) -> Option<&Field> {
+        self.fields(ty).iter().find(|field| field.name == name)
+    }
+}
+
+impl Symbol {
+    pub fn full_name(&self) -> String {
+        format!("{}{}", self.qualifier, self.name)
+    }
+}
+
+struct Collector<'a> {
+    source: &'a Source,
+    tree: &'a Tree,
+    probe: &'a Probe,
+    needs_fields: bool,
+    needs_calls: bool,
+    types: Types,
+    symbols: Symbols,
+}
+
+#[derive(Clone, Copy)]
+struct Scope<'s> {
+    qualifier: &'s str,
+    extent: Extent,
+    in_template: bool,
+    in_class: bool,
+    in_function: bool,
+}
+
+impl Collector<'_> {
+    fn extent(&self, cursor: Cursor) -> Extent {
+        let (start, end) = cursor.range();
+        Extent::new(self.probe.nearest_origin(start), self.probe.nearest_origin(end))
+    }
+
+    fn scope(&mut self, parent: Cursor, scope: Scope) {
+        for cursor in parent.children() {
+            let extent = self.extent(cursor);
+            let holds_directive = !self.tree.within(extent).is_empty();
+            let is_system = self.source.place(extent.start).is_system && !holds_directive;
+            if is_scope(cursor) && cursor.kind() != cx::CXCursor_UnexposedDecl {
+                let is_linkage = cursor.kind() == cx::CXCursor_LinkageSpec;
+                if !is_system || is_linkage {
+                    self.inner_scope(cursor, extent, scope);
+                }
+                continue;
+            }
+            let is_variable = cursor.kind() == cx::CXCursor_VarDecl && cursor.has_global_storage();
+            if is_variable || is_function(cursor) {
+                self.symbol(cursor, extent, scope, is_system);
+            }
+            if self.needs_calls && cursor.kind() == cx::CXCursor_CallExpr {
+                self.call(cursor, extent);
+            }
+            if holds_directive || (self.needs_calls && !is_system) || (self.needs_fields && scope.in_function) {
+                let is_block = cursor.kind() == cx::CXCursor_CompoundStmt;
+                let extent = if is_block { extent } else { scope.extent };
+                let in_template = scope.in_template || cursor.kind() == cx::CXCursor_FunctionTemplate;
+                let in_function = scope.in_function || is_block;
+                self.scope(cursor, Scope { extent, in_template, in_function, ..scope });
+            }
+        }
+    }
+
+    fn inner_scope(&mut self, cursor: Cursor, extent: Extent, outer: Scope) {
+        if cursor.kind() == cx::CXCursor_LinkageSpec {
+            return self.scope(cursor, outer);
+        }
+        let in_class = cursor.kind() != cx::CXCursor_Namespace;
+        let is_template = matches!(cursor.kind(), cx::CXCursor_ClassTemplate | cx::CXCursor_ClassTemplatePartialSpecialization);
+        if in_class {
+            self.symbols.classes.push(extent);
+        }
+        if in_class && self.needs_fields && !is_template {
+            self.fields(cursor);
+        }
+        let qualifier = match cursor.spelling() {
+            name if name.is_empty() => outer.qualifier.to_owned(),
+            name => format!("{}{name}::", outer.qualifier),
+        };
+        let in_template = outer.in_template || is_template;
+        self.scope(cursor, Scope { qualifier: &qualifier, extent, in_template, in_class, ..outer });
+    }
+
+    fn fields(&mut self, class: Cursor) {
+        let fields = class.children().into_iter().filter(|child| child.kind() == cx::CXCursor_FieldDecl);
+        let fields: Vec<_> = fields
+            .filter(|field| !types::is_reference(field.clang_type()))
+            .map(|field| Field { name: field.spelling(), ty: self.types.convert(field.clang_type()) })
+            .collect();
+        if !fields.is_empty() {
+            self.symbols.fields.insert(class.clang_type().unqualified_spelling(), fields);
+        }
+    }
+
+    fn symbol(&mut self, cursor: Cursor, extent: Extent, scope: Scope, is_system: bool) {
+        let is_function = is_function(cursor);
+        // A member of a class template may be defined outside it.
+        let is_templated = scope.in_template || self.source.spelling(self.source.token_at(extent.start)) == "template";
+        let has_linker_name = !is_templated && !is_system && cursor.has_linkage();
+        let children = if is_function && self.needs_calls { cursor.children() } else { Vec::new() };
+        let parameters = children.into_iter().filter(|child| child.kind() == cx::CXCursor_ParmDecl);
+        self.symbols.all.push(Symbol {
+            name: cursor.spelling(),
+            qualifier: scope.qualifier.to_owned(),
+            name_at: self.probe.nearest_origin(cursor.offset()),
+            declared_at: self.probe.nearest_origin(cursor.first_declaration().offset()),
+            extent,
+            scope: scope.extent,
+            is_function,
+            is_member: scope.in_class,
+            is_local: scope.in_function,
+            linker_name: has_linker_name.then(|| cursor.linker_name()),
+            signature: if self.needs_calls { cursor.clang_type().unqualified_spelling() } else { String::new() },
+            parameters: parameters.map(Cursor::spelling).collect(),
+        });
+    }
+
+    /// Records `f(...)`, `ns::f<T>(...)` and `object.f(...)`, but no operator or constructor.
+    fn call(&mut self, cursor: Cursor, extent: Extent) {
+        let source = self.source;
+        let tokens = source.tokens_of(extent);
+        let close = tokens.end.saturating_sub(1);
+        let Some(open) = source.partner(close).filter(|&open| open > tokens.start && source.spelling(open) == "(") else {
+            return;
+        };
+        let children = cursor.children();
+        let Some((function, arguments)) = children.split_first() else { return };
+        let name = source.token_at(self.probe.nearest_origin(function.offset()));
+        if !(tokens.start..open).contains(&name) || !matches!(source.spelling(name + 1), "(" | "<") {
+            return;
+        }
+        let callee = Some(cursor.referenced()).filter(|callee| is_function(*callee));
+        let inside = source.extent_of(open + 1..close);
+        self.symbols.calls.push(Call {
+            extent,
+            name: source.tokens[name].extent,
+            callee: callee.map(|callee| self.probe.nearest_origin(callee.pattern().first_declaration().offset())),
+            arguments: arguments.iter().map(|it| self.extent(*it)).filter(|it| it.start < it.end && inside.covers(*it)).collect(),
+            parenthesis: source.tokens[open].extent.start,
+        });
+    }
+}

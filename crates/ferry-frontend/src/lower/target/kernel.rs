@@ -1,0 +1,260 @@
+//! The `target` construct: its map list, its marker, and the bindings that open the kernel.
+
+use super::arguments::{Argument, Object, Passing};
+use super::flags_code;
+use super::maps::Mapping;
+use super::place::{Place, Root, address};
+use super::test::Test;
+use crate::Outcome;
+use crate::binding::{TypeKind, Use, VariableKind};
+use crate::emit::{Code, call};
+use crate::lower::{Lowering, Step};
+use ferry_abi::map::{MapFlags, NO_ARGUMENT};
+use ferry_directive::{ClauseKind, Keyword, Leaf, UsedAllocator};
+
+impl Lowering<'_> {
+    pub(in crate::lower) fn target(&mut self, step: Step) -> Outcome {
+        if let Some(clause) = step.clause(ClauseKind::Device).filter(|it| it.has(Keyword::Ancestor)) {
+            let message = "no device of Ferry's can run a region on its ancestor";
+            return Err(self.error(step.construct, clause.span, message).into());
+        }
+        self.block(|this| {
+            let request = this.begin_request(step);
+            let launch = this.hoist_launch(step);
+            let num_teams = this.out.local("teams", "const int", launch.num_teams);
+            let thread_limit = this.out.local("threads", "const int", launch.thread_limit);
+            let (arguments, object) = this.kernel_arguments(step)?;
+
+            // The arguments are `this`, the values of clauses, and then the variables.
+            let has_this = object.is_used_whole || !object.members.is_empty();
+            let first = usize::from(has_this) + launch.values.len();
+            this.map_clauses(step, &request, &|place| match place.root {
+                Root::This(_) if has_this => Some((0, place.is_based_on_root())),
+                root => {
+                    let index = arguments.iter().position(|it| root.is(Root::Variable(it.used)))?;
+                    let is_base = Test::Known(place.is_whole() || !arguments[index].is_listed);
+                    Some((first + index, is_base.and(&place.is_based_on_root())))
+                }
+            })?;
+            if has_this {
+                this.map_object(step, &object, &request.maps)?;
+            }
+            this.map_linked_variables(step, &request.maps)?;
+            this.map_arguments(&arguments, first, &request.maps)?;
+            let bound: Vec<_> = arguments.iter().map(|argument| this.name_to_bind(argument)).collect();
+
+            this.defer(step, &request)?;
+            let (location, maps) = (this.location(step.construct), &request.maps);
+            this.out.statement(call!("__ferry_target", location, maps, request.device, num_teams, thread_limit));
+            this.body(|this| {
+                if has_this {
+                    this.out.statement(call!("__ferry_bind", "this", 0, 0, Code::string("this")));
+                }
+                for value in &launch.values {
+                    this.out.statement(bind(value, Code::new(Passing::Value.how()), "clause"));
+                }
+                for (argument, (variable, how)) in arguments.iter().zip(bound) {
+                    let declared = this.bindings.variable(argument.used.variable);
+                    let call = bind(&variable, how, &declared.name);
+                    this.out.statement(if declared.is_pack { expand(call) } else { call });
+                }
+                this.kernel_statement(step)
+            })
+        })
+    }
+
+    /// The private copies, the allocators and then the user's code.
+    fn kernel_statement(&mut self, step: Step) -> Outcome {
+        let mut allocators = Vec::new();
+        for used in self.used_allocators(step) {
+            let Some(variable) = self.use_at(step.construct, used.allocator) else { continue };
+            let operand = |span| self.operand(step.construct, span);
+            let space = used.memory_space.map_or(Code::new("omp_default_mem_space"), operand);
+            let traits = used.traits.map(operand);
+            let count = traits.as_ref().map_or(Code::new(0), |it| it.size().binary("/", it.index(0).size()));
+            let new = call!("omp_init_allocator", space, count, traits.unwrap_or(Code::null()));
+            let handle = self.out.local("allocator", "omp_allocator_handle_t", new);
+            self.rename(variable.variable, handle.clone());
+            allocators.push(handle);
+        }
+        // The launch has made the `firstprivate` copies.
+        let own = step.leaf.clauses.iter().filter(|clause| clause.kind == ClauseKind::Private);
+        let leaf = Leaf { clauses: own.cloned().collect(), ..step.leaf.clone() };
+        if let Some(clause) = leaf.clauses.first() {
+            return Err(self.error(step.construct, clause.span, "not supported yet").into());
+        }
+        self.inner(step)?;
+        for handle in allocators {
+            self.out.statement(call!("omp_destroy_allocator", handle));
+        }
+        Ok(())
+    }
+
+    pub(super) fn used_allocators<'s>(&self, step: Step<'s>) -> Vec<&'s UsedAllocator> {
+        let lists = step.leaf.clauses.iter().filter_map(|clause| match &clause.argument {
+            ferry_directive::Argument::Allocators(allocators) => Some(allocators),
+            _ => None,
+        });
+        lists.flatten().collect()
+    }
+
+    /// The variable to bind, and how. Only a whole variable can be bound, so one that is spelt as
+    /// anything else gets a stand-in.
+    fn name_to_bind(&mut self, argument: &Argument) -> (Code, Code) {
+        let (used, how) = (argument.used, argument.how());
+        let spelling = self.spell(&used);
+        let is_name = !spelling.to_string().contains(['(', '[', '.', '>']);
+        let kind = self.bindings.variable(used.variable).kind;
+        let needs_none = match self.private(used.variable) {
+            Some(_) => is_name,
+            None => !matches!(kind, VariableKind::Member | VariableKind::Binding),
+        };
+        if needs_none {
+            return (spelling, how);
+        }
+        let is_value = argument.ways.iter().all(|(_, passing)| passing.how() != 0);
+        let is_scalar = self.bindings.variable(used.variable).ty.is_scalar();
+        let (variable, spelling, how) = if is_value && (is_scalar || !self.is_cxx()) {
+            let copy = self.out.local("value", spelling.type_of(), &spelling);
+            (copy.clone(), copy, how)
+        } else if self.is_cxx() {
+            let alias = self.out.local("alias", format_args!("{} &", spelling.type_of()), &spelling);
+            (alias.clone(), alias, how)
+        } else {
+            let pointer = self.out.local("alias", spelling.type_of().pointer_type(), spelling.address());
+            (pointer.clone(), pointer.dereference(), Code::new(Passing::Pointer.how()))
+        };
+        self.rename(used.variable, spelling);
+        (variable, how)
+    }
+
+    /// Adds an item for each argument that no clause's item gives a value.
+    fn map_arguments(&mut self, arguments: &[Argument], first: usize, maps: &Code) -> Outcome {
+        let mut next_of_packs = None;
+        for (number, argument) in (first..).zip(arguments) {
+            let place = self.place_of(argument.used);
+            if self.bindings.variable(argument.used.variable).is_pack {
+                let next = next_of_packs.get_or_insert_with(|| self.out.local("next", "int", number));
+                let ways = argument.ways.iter();
+                let calls = ways.map(|(test, way)| test.then(self.implicit_item(&place, *way, maps, next)));
+                let all = calls.rfold(next.unary("++"), |rest, call| call.binary(",", rest));
+                self.out.statement(expand(all));
+                continue;
+            }
+            for (test, passing) in &argument.ways {
+                let is_private = matches!(passing, Passing::Mapped(flags) if flags.contains(MapFlags::PRIVATE));
+                let test = if is_private { test.clone() } else { test.and(&argument.is_set.not()) };
+                self.when_test(&test, |this| match *passing {
+                    Passing::Mapped(flags) if !is_private && this.may_have_mapper(&place, None) => {
+                        let flags = this.implicit_flags(&place, flags, maps);
+                        let flags = this.out.local("flags", "int", flags);
+                        let mapping = Mapping { maps, flags, mapper: None, is_exact: false };
+                        this.map_through_mappers(&place, &mapping, &Code::new(number))
+                    }
+                    _ => {
+                        let item = this.implicit_item(&place, *passing, maps, &Code::new(number));
+                        this.out.statement(item);
+                        Ok(())
+                    }
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// An expression that adds the item for a variable that no clause maps, if it needs one.
+    fn implicit_item(&self, place: &Place, passing: Passing, maps: &Code, argument: &Code) -> Code {
+        let variable = &place.first().code;
+        match passing {
+            Passing::Pointer => look_up(place, maps, argument, Code::null()),
+            Passing::Mapped(flags) => {
+                let flags = self.implicit_flags(place, flags, maps);
+                // Of an array with no bound, only a part that is already mapped can be meant.
+                let ty = place.first().known_type();
+                let has_no_size = ty.is_some_and(|ty| ty.is_array() && ty.spelling.contains("[]"));
+                let size = if has_no_size { Code::new(0) } else { variable.size() };
+                let (name, begin) = (Code::string(&place.name), address(variable));
+                call!("__ferry_map", maps, name, flags, argument, begin, begin, size, 0)
+            }
+            Passing::Value | Passing::DevicePointer | Passing::DeviceAddress => Code::new(0),
+        }
+    }
+
+    /// A closure is copied for the kernel alone, with the pointers in it translated.
+    fn implicit_flags(&self, place: &Place, flags: MapFlags, maps: &Code) -> Code {
+        let flags = flags | MapFlags::IMPLICIT;
+        let plain = self.is_constant_object(place).choose((flags - MapFlags::FROM).bits(), flags.bits());
+        let value = place.first();
+        let may_be_closure = self.is_cxx()
+            && value.known_type().is_none_or(|ty| ty.kind == TypeKind::Record && ty.spelling.contains("(lambda"));
+        if !may_be_closure {
+            return plain;
+        }
+        let is_closure = call!("::__ferry::map_captures", maps, Code::string(&place.name), value.code.address());
+        is_closure.choose((MapFlags::TO | MapFlags::PRIVATE).bits(), plain)
+    }
+
+    /// Maps `*this`. Where clauses map members one by one, so are the others that the kernel uses.
+    fn map_object(&mut self, step: Step, object: &Object, maps: &Code) -> Outcome {
+        let mut listed = self.mapped_places(step, |_| true)?;
+        listed.retain(|place| matches!(place.root, Root::This(_)));
+        let is_listed = |member: &Use| {
+            listed.iter().any(|place| matches!(place.root, Root::This(Some(it)) if it.variable == member.variable))
+        };
+        let has_bit_field = (object.members.iter())
+            .any(|member| self.bindings.expression(member.extent).is_some_and(|it| it.is_bit_field));
+        let by_member = !object.is_used_whole
+            && !has_bit_field
+            && listed.iter().any(|place| place.is_based_on_root() == Test::Known(true));
+        let flags = flags_code(MapFlags::TO | MapFlags::FROM | MapFlags::IMPLICIT);
+        let mapping = Mapping { maps, flags, mapper: None, is_exact: false };
+        let sets_this = |_: &Place| Some((0, Test::Known(true)));
+        if !by_member && listed.iter().all(Place::has_member) {
+            let mut whole = self.place_of_this(None);
+            self.dereference(&mut whole);
+            whole.name = "*this".to_owned();
+            self.map_place(&whole, &mapping, &sets_this)?;
+        }
+        for member in object.members.iter().filter(|member| !is_listed(member)) {
+            let place = self.place_of(*member);
+            if by_member {
+                self.map_place(&place, &mapping, &sets_this)?;
+            }
+            let pointee = look_up(&place, maps, &Code::new(NO_ARGUMENT), address(&place.first().code));
+            self.statement_when(&self.is_pointer(place.first()), pointee);
+        }
+        Ok(())
+    }
+
+    /// A `link` variable is mapped where a region names it, and is reached through its own cell.
+    fn map_linked_variables(&mut self, step: Step, maps: &Code) -> Outcome {
+        let listed = self.mapped_places(step, |_| true)?;
+        for used in self.free_variables(step) {
+            let is_linked = self.declared.link_of(self.bindings.variable(used.variable)) == Some(true);
+            if is_linked && listed.iter().all(|place| !place.root.is(Root::Variable(used))) {
+                let flags = flags_code(MapFlags::TO | MapFlags::FROM | MapFlags::IMPLICIT);
+                let mapping = Mapping { maps, flags, mapper: None, is_exact: false };
+                self.map_place(&self.place_of(used), &mapping, &|_| None)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Adds the zero-length section that a pointer points to. It compiles for a variable of any type.
+fn look_up(pointer: &Place, maps: &Code, argument: &Code, stored_at: Code) -> Code {
+    let value = pointer.first().code.address().cast("void *const *").dereference();
+    let (name, flags) = (Code::string(&pointer.name), flags_code(MapFlags::IMPLICIT));
+    call!("__ferry_map", maps, name, flags, argument, value, value, 0, stored_at)
+}
+
+fn bind(variable: &Code, how: Code, name: &str) -> Code {
+    // An array that is passed by its address may have no size.
+    let size = if how == Code::new(0) { Code::new(0) } else { variable.size() };
+    call!("__ferry_bind", address(variable), how, size, Code::string(name))
+}
+
+/// Evaluates an expression for each member of the parameter pack in it.
+fn expand(expression: Code) -> Code {
+    expression.cast("void").binary(",", "...")
+}

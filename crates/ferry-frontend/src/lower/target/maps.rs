@@ -1,0 +1,256 @@
+//! Writes the items of `map`, `to` and `from` clauses into a list for the runtime.
+
+use super::place::{Place, Root, address};
+use super::test::Test;
+use super::{Request, flags_code};
+use crate::Outcome;
+use crate::emit::{Code, call};
+use crate::lower::{Lowering, Step};
+use crate::syntax::Construct;
+use ferry_abi::map::{MapFlags, NO_ARGUMENT};
+use ferry_directive::{Clause, ClauseKind, DirectiveKind, Item, Keyword, Operand};
+
+/// How the items of one clause are added.
+#[derive(Clone)]
+pub(super) struct Mapping<'m> {
+    pub maps: &'m Code,
+    pub flags: Code,
+    /// `None` for the default mapper.
+    pub mapper: Option<&'m str>,
+    /// Whether gaps in an item are left out. Only an update can do that.
+    pub is_exact: bool,
+}
+
+/// The kernel argument that stands for an item's variable, and when the item is to set it.
+pub(super) type ArgumentOf<'f> = &'f dyn Fn(&Place) -> Option<(usize, Test)>;
+
+pub(super) fn moves_data(clause: &&Clause) -> bool {
+    matches!(clause.kind, ClauseKind::Map | ClauseKind::To | ClauseKind::From)
+}
+
+pub(super) fn keyword_flags(keyword: Keyword) -> Option<MapFlags> {
+    Some(match keyword {
+        Keyword::To => MapFlags::TO,
+        Keyword::From => MapFlags::FROM,
+        Keyword::Tofrom => MapFlags::TO | MapFlags::FROM,
+        Keyword::Alloc | Keyword::Release => MapFlags::empty(),
+        Keyword::Delete => MapFlags::DELETE,
+        _ => return None,
+    })
+}
+
+pub(super) fn clause_flags(directive: DirectiveKind, clause: &Clause) -> MapFlags {
+    use Keyword::*;
+    let default = match (clause.kind, directive) {
+        (ClauseKind::To, _) | (_, DirectiveKind::TargetEnterData) => MapFlags::TO,
+        (ClauseKind::From, _) | (_, DirectiveKind::TargetExitData) => MapFlags::FROM,
+        _ => MapFlags::TO | MapFlags::FROM,
+    };
+    let map_type = [To, From, Tofrom, Alloc, Release, Delete].into_iter().find(|k| clause.has(*k));
+    let mut flags = map_type.and_then(keyword_flags).unwrap_or(default);
+    flags.set(MapFlags::ALWAYS, clause.has(Always));
+    flags.set(MapFlags::CLOSE, clause.has(Close));
+    flags.set(MapFlags::PRESENT, clause.has(Present));
+    flags
+}
+
+impl Mapping<'_> {
+    pub fn with_flags(&self, flags: Code) -> Self {
+        Self { flags, ..self.clone() }
+    }
+
+    /// The call that adds `size` bytes at a place.
+    pub fn call(&self, place: &Place, argument: &Code, size: &Code) -> Code {
+        let flags = self.flags.binary("|", place.is_member().choose(MapFlags::MEMBER.bits(), 0));
+        let (name, begin) = (Code::string(&place.name), address(&place.first().code));
+        let (base, pointer) = (place.base(), place.base_pointer());
+        call!("__ferry_map", self.maps, name, flags, argument, base, begin, size, pointer)
+    }
+}
+
+impl Lowering<'_> {
+    /// Adds the items of all the leaf's clauses, unless the construct's `if` clause is false.
+    pub(super) fn map_clauses(&mut self, step: Step, request: &Request, argument_of: ArgumentOf) -> Outcome {
+        let always = Code::new(1);
+        self.when(request.condition.as_ref().unwrap_or(&always), |this| {
+            for clause in step.leaf.clauses.iter().filter(moves_data) {
+                let mapping = Mapping {
+                    maps: &request.maps,
+                    flags: flags_code(clause_flags(step.leaf.kind, clause)),
+                    mapper: this.mapper_name(step.construct, clause)?,
+                    is_exact: step.leaf.kind == DirectiveKind::TargetUpdate,
+                };
+                this.with_iterators(step.construct, clause.iterators(), &mut |this| {
+                    for item in clause.items() {
+                        this.map_item(step.construct, item, &mapping, argument_of, &[])?;
+                        this.map_member_pointer(step, item, &mapping, argument_of)?;
+                    }
+                    Ok(())
+                })?;
+            }
+            Ok(())
+        })
+    }
+
+    pub(super) fn mapper_name<'c>(&self, construct: &'c Construct, clause: &Clause) -> Outcome<Option<&'c str>> {
+        let Some(span) = clause.operand(Operand::Mapper) else { return Ok(None) };
+        match span.of(&construct.text) {
+            "default" => Ok(None),
+            name if self.mappers.has_name(Some(name)) => Ok(Some(name)),
+            name => Err(self.error(construct, span, format!("no mapper is named `{name}`")).into()),
+        }
+    }
+
+    /// A section of pointers that is subscripted further, as in `rows[0:n][0:m]`, is mapped row by
+    /// row. `counters` pick the row in the sections that have been taken apart so.
+    pub(super) fn map_item(
+        &mut self,
+        construct: &Construct,
+        item: &Item,
+        mapping: &Mapping,
+        argument_of: ArgumentOf,
+        counters: &[Code],
+    ) -> Outcome {
+        let place = self.place_with(construct, item, counters)?;
+        let is_one_array = place.is_one_array();
+        self.when_test(&is_one_array, |this| this.map_place(&place, mapping, argument_of))?;
+        self.when_test(&is_one_array.not(), |this| {
+            let rows = this.outer_section(construct, item, counters)?;
+            if !mapping.is_exact {
+                let kept = (MapFlags::DELETE | MapFlags::PRESENT).bits();
+                let flags = mapping.flags.binary("&", kept).binary("|", MapFlags::TO.bits());
+                let argument = argument_code(argument_of, &rows);
+                this.out.statement(mapping.with_flags(flags).call(&rows, &argument, &rows.size()));
+            }
+            let count = rows.dimensions().pop().map_or(Code::new(0), |it| it.length);
+            this.repeat(&count.binary(">", 0).choose(&count, 0), |this, counter| {
+                let counters = [counters, &[counter]].concat();
+                this.map_item(construct, item, mapping, argument_of, &counters)
+            })
+        })
+    }
+
+    pub(super) fn map_place(&mut self, place: &Place, mapping: &Mapping, argument_of: ArgumentOf) -> Outcome {
+        if mapping.is_exact && place.is_scattered() {
+            return self.map_scattered(place, mapping);
+        }
+        // A constant may be in read-only memory, and can't have changed.
+        let is_unchanged = place.is_inside_root().and(&self.is_constant_object(place));
+        let kept = is_unchanged.choose(!MapFlags::FROM.bits() as i32, -1);
+        let mapping = mapping.with_flags(mapping.flags.binary("&", kept));
+        self.map_through_mappers(place, &mapping, &argument_code(argument_of, place))
+    }
+
+    pub(super) fn is_constant_object(&self, place: &Place) -> Test {
+        match (place.root, place.first().known_type()) {
+            (Root::This(_) | Root::Expression, _) => Test::Known(false),
+            (_, Some(ty)) => Test::Known(ty.is_read_only()),
+            (_, None) if self.is_cxx() => Test::has_trait("__is_const", &place.first().code),
+            (Root::Variable(used), None) => {
+                Test::Known(self.bindings.variable(used.variable).ty.is_read_only())
+            }
+            (Root::Object, None) => Test::Known(false),
+        }
+    }
+
+    fn map_scattered(&mut self, place: &Place, mapping: &Mapping) -> Outcome {
+        let mut dimensions = place.dimensions();
+        let mut run = place.first().code.size();
+        if let Some(last) = dimensions.pop_if(|_| place.ends_in_run()) {
+            run = last.length.binary("*", last.step);
+        }
+        let rank = dimensions.len();
+        let pairs = Code::list(dimensions.into_iter().flat_map(|it| [it.length, it.step]));
+        self.block(|this| {
+            let table = this.out.fresh("dimensions");
+            this.out.define("__ferry_index", &table.index(""), format_args!("{{{pairs}}}"));
+            let (name, begin) = (Code::string(&place.name), address(&place.first().code));
+            let Mapping { maps, flags, .. } = mapping;
+            this.out.statement(call!("__ferry_map_strided", maps, name, flags, begin, run, rank, table));
+            Ok(())
+        })
+    }
+
+    /// Maps the pointer `s.p` of `s.p[0:n]` where it is plainly needed and might be left out: the
+    /// kernel uses `s`, or the directive maps other members of `s` one by one.
+    fn map_member_pointer(&mut self, step: Step, item: &Item, mapping: &Mapping, argument_of: ArgumentOf) -> Outcome {
+        let Some((pointer, is_pointer)) = self.place(step.construct, item)?.member_pointer() else {
+            return Ok(());
+        };
+        let mut is_needed = Test::Known(argument_of(&pointer).is_some());
+        if step.leaf.kind != DirectiveKind::Target && !mapping.is_exact {
+            for other in self.mapped_places(step, |clause| clause.iterators().is_empty())? {
+                if other.has_member() && other.root.is(pointer.root) {
+                    is_needed = is_needed.or(&other.is_based_on_root());
+                }
+            }
+        }
+        let flags = mapping.flags.binary("&", MapFlags::DELETE.bits());
+        let mapping = mapping.with_flags(flags.binary("|", (MapFlags::TO | MapFlags::IMPLICIT).bits()));
+        let map = mapping.call(&pointer, &argument_code(argument_of, &pointer), &pointer.size());
+        self.statement_when(&is_needed.and(&is_pointer), map);
+        Ok(())
+    }
+
+    pub(super) fn mapped_places(&self, step: Step, wanted: impl Fn(&&Clause) -> bool) -> Outcome<Vec<Place>> {
+        let items = step.leaf.clauses_of(ClauseKind::Map).filter(wanted).flat_map(Clause::items);
+        items.map(|item| self.place(step.construct, item)).collect()
+    }
+
+    pub(in crate::lower) fn when_test(&mut self, test: &Test, contents: impl FnOnce(&mut Self) -> Outcome) -> Outcome {
+        match test {
+            Test::Known(false) => Ok(()),
+            Test::Known(true) => self.block(contents),
+            Test::Code(condition) => self.when(condition, contents),
+        }
+    }
+
+    pub(super) fn statement_when(&mut self, test: &Test, statement: Code) {
+        if *test != Test::Known(false) {
+            self.out.statement(test.then(statement));
+        }
+    }
+
+    /// Writes `body` inside a loop for each iterator.
+    pub(super) fn with_iterators(
+        &mut self,
+        construct: &Construct,
+        iterators: &[ferry_directive::IteratorDefinition],
+        body: &mut dyn FnMut(&mut Self) -> Outcome,
+    ) -> Outcome {
+        let Some((iterator, inner)) = iterators.split_first() else { return self.block(body) };
+        self.block(|this| {
+            let bound = |span| this.operand(construct, span);
+            let (begin, end) = (bound(iterator.begin), bound(iterator.end));
+            let step = iterator.step.map_or(Code::new(1), bound);
+            let ty = iterator.iterator_type.map_or(Code::new("int"), |span| this.tokens(construct.locate(span)));
+            let ty = this.out.alias(ty);
+            let end = this.out.local("end", &ty, end);
+            let step = this.out.local("step", "__ferry_index", step);
+            let next = this.out.local("next", &ty, begin);
+            let goes_on = step.binary(">", 0).choose(next.binary("<", &end), next.binary(">", &end));
+            let has_room = step.binary(">", 0).choose(end.binary("-", &next), next.binary("-", &end));
+            let is_last = has_room.binary("<=", call!("__builtin_labs", step));
+            let advance = next.assign(is_last.choose(&end, next.binary("+", &step)));
+            this.out.write(format_args!("for (; {goes_on}; {advance})"));
+            this.block(|this| {
+                this.out.define(&ty, &Code::new(iterator.name.of(&construct.text)), &next);
+                this.with_iterators(construct, inner, body)
+            })
+        })
+    }
+}
+
+impl Root {
+    pub fn is(self, other: Self) -> bool {
+        match (self, other) {
+            (Self::Variable(one), Self::Variable(other)) => one.variable == other.variable,
+            (Self::This(_), Self::This(_)) => true,
+            _ => false,
+        }
+    }
+}
+
+fn argument_code(argument_of: ArgumentOf, place: &Place) -> Code {
+    argument_of(place).map_or(Code::new(NO_ARGUMENT), |(number, sets)| sets.choose(number, NO_ARGUMENT))
+}

@@ -1,0 +1,60 @@
+//! The device constructs: `target`, those that only move data, and the declarations they rest on.
+
+mod arguments;
+mod data;
+mod declared;
+mod kernel;
+mod mappers;
+mod maps;
+mod place;
+mod test;
+
+pub(super) use declared::Declared;
+pub(super) use mappers::Mappers;
+
+use super::{Lowering, Step};
+use crate::emit::Code;
+use ferry_abi::map::{DEFAULT_DEVICE, INITIAL_DEVICE, MapFlags};
+use ferry_directive::ClauseKind;
+
+fn flags_code(flags: MapFlags) -> Code {
+    Code::new(flags.bits())
+}
+
+/// What every device construct evaluates first.
+struct Request {
+    maps: Code,
+    device: Code,
+    /// The value of the `if` clause.
+    condition: Option<Code>,
+}
+
+impl Lowering<'_> {
+    fn begin_request(&mut self, step: Step) -> Request {
+        let condition = self.condition(step, step.leaf.kind);
+        let condition = condition.map(|value| self.out.local("if", "int", value));
+        let chosen = self.device_number(step);
+        let device = condition.as_ref().map_or(chosen.clone(), |it| it.choose(chosen, INITIAL_DEVICE));
+        let device = self.out.local("device", "__ferry_index", device);
+        Request { maps: self.new_maps(), device, condition }
+    }
+
+    pub(super) fn new_maps(&mut self) -> Code {
+        self.out.local("maps", "struct __ferry_maps *", "__ferry_maps_new()")
+    }
+
+    fn device_number(&self, step: Step) -> Code {
+        // C has no literal for the least integer.
+        let default = || Code::new(DEFAULT_DEVICE + 1).binary("-", 1);
+        self.argument(step, ClauseKind::Device).unwrap_or_else(default)
+    }
+
+    /// Under `nowait` or `depend`, has the import make a task of the construct's call, which must
+    /// be the next statement. Its operands are evaluated now, and are that task's own.
+    fn defer(&mut self, step: Step, _request: &Request) -> crate::Outcome {
+        if step.has(ClauseKind::Nowait) || step.has(ClauseKind::Depend) {
+            return Err(self.error(step.construct, step.directive.name, "not supported yet").into());
+        }
+        Ok(())
+    }
+}

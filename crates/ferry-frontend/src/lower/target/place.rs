@@ -1,0 +1,410 @@
+//! Turns a list item into expressions for its storage, its base and its base pointer.
+//!
+//! An item is a path of *hops* from a variable. A hop either stays in the object that it starts
+//! from, or follows a pointer out of it. The last that follows a pointer decides the base.
+
+use super::test::Test;
+use crate::Outcome;
+use crate::binding::{Type, TypeKind, Use, VariableKind};
+use crate::emit::{Code, call};
+use crate::lower::Lowering;
+use crate::syntax::Construct;
+use ferry_directive::{AccessorKind, BaseKind, Item, Span, parse_item};
+use std::rc::Rc;
+
+#[derive(Clone)]
+pub(super) struct Place {
+    /// The item as it was written.
+    pub name: String,
+    pub root: Root,
+    start: Value,
+    hops: Vec<Hop>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Root {
+    Variable(Use),
+    /// `this`, with the member that the item goes through.
+    This(Option<Use>),
+    /// An lvalue that is no known variable.
+    Object,
+    /// Any other expression.
+    Expression,
+}
+
+#[derive(Clone)]
+pub(super) struct Value {
+    pub code: Code,
+    pub ty: Option<Rc<Type>>,
+}
+
+#[derive(Clone)]
+struct Hop {
+    kind: HopKind,
+    /// Where it leads. For a section that is the first element.
+    result: Value,
+    /// Whether the result is stored inside the operand.
+    stays: Test,
+    follows_pointer: Test,
+}
+
+#[derive(Clone)]
+enum HopKind {
+    Member,
+    Dereference,
+    Element,
+    Section { length: Code, stride: Option<Code> },
+}
+
+/// One array section of an item.
+pub(super) struct Dimension {
+    pub length: Code,
+    /// The bytes from one element to the next.
+    pub step: Code,
+}
+
+pub(super) fn address(lvalue: &Code) -> Code {
+    lvalue.address().cast("__ferry_address")
+}
+
+fn index_type(value: &Code) -> Code {
+    value.cast("__ferry_index")
+}
+
+impl Place {
+    /// The first element.
+    pub fn first(&self) -> &Value {
+        self.operand(self.hops.len())
+    }
+
+    fn operand(&self, hop: usize) -> &Value {
+        hop.checked_sub(1).map_or(&self.start, |previous| &self.hops[previous].result)
+    }
+
+    /// Whether it is just its variable.
+    pub fn is_whole(&self) -> bool {
+        self.hops.is_empty()
+    }
+
+    pub fn has_member(&self) -> bool {
+        self.hops.iter().any(|hop| matches!(hop.kind, HopKind::Member))
+    }
+
+    /// The start of the array or struct, or the value of the base pointer.
+    pub fn base(&self) -> Code {
+        let has_address = matches!(self.root, Root::Variable(_) | Root::Object);
+        let mut base = address(&self.start.code);
+        for (index, hop) in self.hops.iter().enumerate() {
+            let new = match hop.kind {
+                HopKind::Member | HopKind::Dereference => address(&hop.result.code),
+                _ => address(&self.operand(index).code.index(0)),
+            };
+            let is_rvalue = index == 0 && !has_address && !matches!(hop.kind, HopKind::Member);
+            base = if is_rvalue { new } else { hop.stays.choose(base, new) };
+        }
+        base
+    }
+
+    /// Where the base pointer is stored, or null.
+    pub fn base_pointer(&self) -> Code {
+        let has_address = matches!(self.root, Root::Variable(_) | Root::Object);
+        let none = Code::null().cast("__ferry_address");
+        let hops = self.hops.iter().enumerate().skip(usize::from(!has_address));
+        hops.fold(none.clone(), |pointer, (index, hop)| {
+            let own = hop.follows_pointer.choose(address(&self.operand(index).code), &none);
+            hop.stays.choose(pointer, own)
+        })
+    }
+
+    /// Whether it is a member of the struct at its base.
+    pub fn is_member(&self) -> Test {
+        self.hops.iter().fold(Test::Known(false), |is_member, hop| match hop.kind {
+            HopKind::Member => hop.stays.clone(),
+            _ => hop.stays.and(&is_member),
+        })
+    }
+
+    /// Whether it is stored inside its variable.
+    pub fn is_inside_root(&self) -> Test {
+        self.hops.iter().fold(Test::Known(true), |all, hop| all.and(&hop.stays))
+    }
+
+    /// Whether its base is its variable's address, or else that variable's value.
+    pub fn is_based_on_root(&self) -> Test {
+        let Some((first, rest)) = self.hops.split_first() else { return Test::Known(true) };
+        rest.iter().fold(first.stays.or(&first.follows_pointer), |all, hop| all.and(&hop.stays))
+    }
+
+    /// `s.p` of `s.p[0:n]`, and of `q->s.p->x`, with the test that it is a pointer.
+    pub fn member_pointer(&self) -> Option<(Self, Test)> {
+        let is_member = |hop: &Hop| matches!(hop.kind, HopKind::Member);
+        let first = self.hops.iter().position(is_member)?;
+        let next = first + self.hops[first..].iter().position(|hop| !is_member(hop))?;
+        let pointer = Self { hops: self.hops[..next].to_vec(), ..self.clone() };
+        let test = self.hops[next].follows_pointer.and(&pointer.is_based_on_root());
+        Some((pointer, test))
+    }
+
+    pub fn dimensions(&self) -> Vec<Dimension> {
+        let dimension = |hop: &Hop| {
+            let HopKind::Section { length, stride } = &hop.kind else { return None };
+            let size = index_type(&hop.result.code.size());
+            let step = stride.as_ref().map_or(size.clone(), |by| size.binary("*", index_type(by)));
+            Some(Dimension { length: length.clone(), step })
+        };
+        self.hops.iter().filter_map(dimension).collect()
+    }
+
+    /// Whether its last hop is a section whose elements are adjacent.
+    pub fn ends_in_run(&self) -> bool {
+        matches!(self.hops.last(), Some(Hop { kind: HopKind::Section { stride: None, .. }, .. }))
+    }
+
+    /// Whether it may have gaps.
+    pub fn is_scattered(&self) -> bool {
+        self.dimensions().len() > usize::from(self.ends_in_run())
+    }
+
+    /// Whether no pointer is followed after its first section.
+    pub fn is_one_array(&self) -> Test {
+        let hops = self.hops.iter().skip_while(|hop| !matches!(hop.kind, HopKind::Section { .. }));
+        hops.skip(1).fold(Test::Known(true), |all, hop| all.and(&hop.stays))
+    }
+
+    /// The bytes from its first to its last. A negative length gives a negative size.
+    pub fn size(&self) -> Code {
+        let element = index_type(&self.first().code.size());
+        let dimensions = self.dimensions();
+        let product = dimensions.iter().fold(element.clone(), |size, it| size.binary("*", &it.length));
+        if !self.is_scattered() {
+            return product;
+        }
+        let reach = |it: &Dimension| it.length.binary("-", 1).binary("*", &it.step);
+        let hull = dimensions.iter().fold(element, |size, it| size.binary("+", reach(it)));
+        product.binary(">", 0).choose(hull, &product)
+    }
+}
+
+impl Lowering<'_> {
+    pub(super) fn place(&self, construct: &Construct, item: &Item) -> Outcome<Place> {
+        self.place_with(construct, item, &[])
+    }
+
+    /// The item with its first sections each narrowed to the element that a counter picks.
+    pub(super) fn place_with(
+        &self,
+        construct: &Construct,
+        item: &Item,
+        counters: &[Code],
+    ) -> Outcome<Place> {
+        let (mut place, consumed) = self.start_of(construct, item)?;
+        place.name = item.span.of(&construct.text).to_owned();
+        let operand = |span: Span| self.operand(construct, span);
+        let mut counters = counters.iter();
+        for accessor in item.accessors.iter().filter(|accessor| accessor.span.end > consumed) {
+            match accessor.kind {
+                AccessorKind::Member { name, arrow } => {
+                    if arrow {
+                        self.dereference(&mut place);
+                    }
+                    self.member(&mut place, name.of(&construct.text));
+                }
+                AccessorKind::Subscript(index) => self.subscript(&mut place, operand(index)),
+                AccessorKind::Section { lower, length, stride } => {
+                    let (lower, stride) = (lower.map_or(Code::new(0), operand), stride.map(operand));
+                    if let Some(counter) = counters.next() {
+                        let offset = stride.map_or(counter.clone(), |by| by.binary("*", counter));
+                        self.subscript(&mut place, lower.binary("+", offset));
+                        continue;
+                    }
+                    let length = match length {
+                        Some(length) => index_type(&operand(length)),
+                        None => self.rest_of_array(construct, accessor.span, &place, &lower, &stride)?,
+                    };
+                    let result = place.first().code.index(lower);
+                    self.element(&mut place, HopKind::Section { length, stride }, result);
+                }
+            }
+        }
+        Ok(place)
+    }
+
+    /// The item up to and including its first section.
+    pub(super) fn outer_section(&self, construct: &Construct, item: &Item, counters: &[Code]) -> Outcome<Place> {
+        let mut place = self.place_with(construct, item, counters)?;
+        let first = place.hops.iter().position(|hop| matches!(hop.kind, HopKind::Section { .. }));
+        place.hops.truncate(first.map_or(place.hops.len(), |first| first + 1));
+        Ok(place)
+    }
+
+    /// The place of a variable, or of a member of `this`.
+    pub(super) fn place_of(&self, used: Use) -> Place {
+        let variable = self.bindings.variable(used.variable);
+        let value = Value { code: self.spell(&used), ty: Some(Rc::clone(&variable.ty)) };
+        let is_own = variable.kind == VariableKind::Member
+            && !variable.is_reference
+            && self.private(used.variable).is_none();
+        let mut place = match is_own || variable.kind == VariableKind::This {
+            true => self.place_of_this(is_own.then_some(used)),
+            false => Place::new(Root::Variable(used), value.clone()),
+        };
+        if is_own {
+            self.dereference(&mut place);
+            let (stays, follows_pointer) = (Test::Known(true), Test::Known(false));
+            place.hops.push(Hop { kind: HopKind::Member, result: value, stays, follows_pointer });
+        }
+        Place { name: variable.name.clone(), ..place }
+    }
+
+    pub(super) fn place_of_this(&self, member: Option<Use>) -> Place {
+        Place::new(Root::This(member), Value { code: Code::new("this"), ty: None })
+    }
+
+    /// The item's base, and the offset in the directive up to which that reaches.
+    fn start_of(&self, construct: &Construct, item: &Item) -> Outcome<(Place, usize)> {
+        let extent = construct.locate(item.base);
+        let ty = self.bindings.expression(extent).map(|expression| Rc::clone(&expression.ty));
+        let written = Value { code: self.expression(extent), ty };
+        if !item.shape.is_empty() {
+            let extents = item.shape.iter().map(|span| format!("[{}]", self.operand(construct, *span)));
+            let element = written.code.dereference().type_of();
+            let array = format!("{element} (*){}", extents.collect::<String>());
+            let value = Value { code: written.code.cast(array).dereference(), ty: None };
+            return Ok((Place::new(Root::Object, value), 0));
+        }
+        let place = match (item.base_kind, self.base_variable(construct, item)) {
+            (BaseKind::Name | BaseKind::This, Some(used)) => {
+                let consumed = item.span.start + (used.extent.end - used.extent.start);
+                return Ok((self.place_of(used), consumed));
+            }
+            (BaseKind::Name, None) => self.place_in_mapper(construct, item, written)?,
+            _ => self.place_inside(construct, item.base)?.unwrap_or(Place::new(Root::Expression, written)),
+        };
+        Ok((place, 0))
+    }
+
+    /// A name that is bound to no variable is a fault, unless it is in a mapper or a template.
+    fn place_in_mapper(&self, construct: &Construct, item: &Item, written: Value) -> Outcome<Place> {
+        if let Some(value) = self.mapper_variable(construct, item.base) {
+            return Ok(Place::new(Root::Object, value));
+        }
+        if written.ty.as_ref().is_some_and(|ty| !ty.is_dependent()) {
+            let message = format!("`{}` is not a variable", item.base.of(&construct.text));
+            return Err(self.error(construct, item.base, message).into());
+        }
+        Ok(Place::new(Root::Object, written))
+    }
+
+    /// Looks into `(item)` and `*item`.
+    fn place_inside(&self, construct: &Construct, base: Span) -> Outcome<Option<Place>> {
+        let is_dereference = base.of(&construct.text).starts_with('*');
+        let span = Span::new(base.start + usize::from(is_dereference), base.end);
+        let Ok(inner) = parse_item(&construct.text, span) else { return Ok(None) };
+        let is_opaque = inner.base_kind == BaseKind::Expression && inner.accessors.is_empty();
+        if inner.base == base || (is_opaque && !inner.base.of(&construct.text).starts_with('*')) {
+            return Ok(None);
+        }
+        let mut place = self.place(construct, &inner)?;
+        if is_dereference {
+            self.dereference(&mut place);
+        }
+        Ok(Some(place))
+    }
+
+    fn member(&self, place: &mut Place, name: &str) {
+        let object = place.first();
+        let field = object.ty.as_ref().and_then(|ty| self.bindings.symbols.field(ty, name));
+        let code = object.code.member(name);
+        let stays = if self.is_cxx() {
+            let (member, whole) = (address(&code), address(&object.code));
+            Test::Code(call!("__ferry_is_inside", member, whole, object.code.size()))
+        } else {
+            Test::Known(true)
+        };
+        let result = Value { code, ty: field.map(|field| Rc::clone(&field.ty)) };
+        place.hops.push(Hop { kind: HopKind::Member, result, stays, follows_pointer: Test::Known(false) });
+    }
+
+    pub(super) fn dereference(&self, place: &mut Place) {
+        let result = place.first().code.dereference();
+        self.element(place, HopKind::Dereference, result);
+    }
+
+    fn subscript(&self, place: &mut Place, index: Code) {
+        let result = place.first().code.index(index);
+        self.element(place, HopKind::Element, result);
+    }
+
+    fn element(&self, place: &mut Place, kind: HopKind, code: Code) {
+        let operand = place.first();
+        let (stays, follows_pointer) = match place.root {
+            Root::This(_) if place.is_whole() => (Test::Known(false), Test::Known(true)),
+            _ => (self.is_array(operand), self.is_pointer(operand)),
+        };
+        let ty = operand.ty.as_ref().and_then(|ty| match &ty.kind {
+            TypeKind::Pointer(element) | TypeKind::Array { element, .. } => Some(Rc::clone(element)),
+            _ => None,
+        });
+        let ty = ty.filter(|_| !matches!(place.root, Root::This(_)) || !place.is_whole());
+        place.hops.push(Hop { kind, result: Value { code, ty }, stays, follows_pointer });
+    }
+
+    fn is_array(&self, value: &Value) -> Test {
+        match value.known_type() {
+            Some(ty) => Test::Known(ty.is_array()),
+            None if self.is_cxx() => Test::has_trait("__is_array", &value.code),
+            None => self.is_pointer(value).not(),
+        }
+    }
+
+    /// In C the value must be a pointer or an array, unless its type is known.
+    pub(super) fn is_pointer(&self, value: &Value) -> Test {
+        match value.known_type() {
+            Some(ty) => Test::Known(ty.is_pointer()),
+            None if self.is_cxx() => Test::has_trait("__is_pointer", &value.code),
+            None => {
+                let decayed = Code::new("(void)0").binary(",", &value.code).type_of();
+                Test::Code(call!("__builtin_types_compatible_p", value.code.type_of(), decayed))
+            }
+        }
+    }
+
+    /// The length of a section that gives none.
+    fn rest_of_array(
+        &self,
+        construct: &Construct,
+        section: Span,
+        place: &Place,
+        lower: &Code,
+        stride: &Option<Code>,
+    ) -> Outcome<Code> {
+        let array = &place.first().code;
+        let message = "this array section needs a length, since its base is not an array";
+        let extent = index_type(&array.size().binary("/", array.index(0).size()));
+        let extent = match self.is_array(place.first()) {
+            Test::Known(true) => extent,
+            Test::Known(false) => return Err(self.error(construct, section, message).into()),
+            Test::Code(is_array) => {
+                let assertion = call!("_Static_assert", is_array, Code::string(message));
+                Code::new(format_args!("({{ {assertion}; {extent}; }})"))
+            }
+        };
+        let rest = extent.binary("-", index_type(lower));
+        Ok(match stride.as_ref().map(index_type) {
+            Some(stride) => rest.binary("+", &stride).binary("-", 1).binary("/", stride),
+            None => rest,
+        })
+    }
+}
+
+impl Place {
+    fn new(root: Root, start: Value) -> Self {
+        Self { name: String::new(), root, start, hops: Vec::new() }
+    }
+}
+
+impl Value {
+    pub fn known_type(&self) -> Option<&Type> {
+        self.ty.as_deref().filter(|ty| !ty.is_dependent())
+    }
+}

@@ -1,0 +1,39 @@
+/* The `target` marker, and the runtime's calls for mapping. */
+
+struct __ferry_maps;
+typedef const volatile void *__ferry_address;
+
+__attribute__((__nothrow__)) struct __ferry_maps *__ferry_maps_new(void);
+
+__attribute__((__nothrow__)) void
+    __ferry_target(const char *, struct __ferry_maps *, __ferry_index, int, int),
+    __ferry_bind(__ferry_address, int, __ferry_size, const char *),
+    __ferry_defer(const char *, int, __ferry_address, __ferry_index),
+    __ferry_map(struct __ferry_maps *, const char *, int, int, __ferry_address, __ferry_address,
+                __ferry_index, __ferry_address),
+    __ferry_map_strided(struct __ferry_maps *, const char *, int, __ferry_address, __ferry_index,
+                        int, const __ferry_index *),
+    __ferry_maps_snapshot(struct __ferry_maps *),
+    __ferry_data_begin(const char *, struct __ferry_maps *, __ferry_index),
+    __ferry_data_end(const char *, struct __ferry_maps *),
+    __ferry_data_enter(const char *, struct __ferry_maps *, __ferry_index),
+    __ferry_data_exit(const char *, struct __ferry_maps *, __ferry_index),
+    __ferry_data_update(const char *, struct __ferry_maps *, __ferry_index),
+    *__ferry_device_address(struct __ferry_maps *, __ferry_address),
+    *__ferry_interop_init(const char *, __ferry_index, int),
+    __ferry_interop_use(const char *, void *),
+    __ferry_interop_destroy(const char *, void *),
+    __ferry_error(const char *, int, const char *);
+
+__attribute__((__nothrow__)) int
+    __ferry_map_captures(struct __ferry_maps *, const char *, __ferry_address, __ferry_address),
+    __ferry_kind_of_device(__ferry_index),
+    __ferry_get_default_device(void) __asm__("omp_get_default_device");
+
+__attribute__((__nothrow__)) void __ferry_set_default_device(int) __asm__("omp_set_default_device");
+
+/* Whether a member is stored in its object, as a static member or a reference's referent is not. */
+static __inline__ __attribute__((__always_inline__, __nodebug__)) int
+__ferry_is_inside(__ferry_address __member, __ferry_address __object, __ferry_size __size) {
+  return (__ferry_size)__member - (__ferry_size)__object <= __size;
+}
