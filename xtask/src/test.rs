@@ -10,6 +10,7 @@ const PACKAGES: &[&str] = &[
     "autoconf",
     "automake",
     "ccache",
+    "chromium",
     "cmake",
     "gdb",
     "gfortran",

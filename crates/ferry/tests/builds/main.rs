@@ -6,6 +6,8 @@ mod build_systems;
 mod commands;
 mod flags;
 mod libraries;
+mod profile;
+mod runtime;
 #[path = "../support/mod.rs"]
 mod support;
 
