@@ -4,6 +4,7 @@
 //! keeps old data readable or raises that format's version.
 
 pub mod counters;
+pub mod cpu;
 pub mod formula;
 pub mod image;
 pub mod map;

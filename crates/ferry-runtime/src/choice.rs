@@ -1,5 +1,6 @@
 //! Which kind of device the program uses, and how many there are.
 
+use crate::device::cpu::CpuDevice;
 use crate::device::cuda::{self, Unavailable};
 use crate::device::sim::SimDevice;
 use crate::device::{Device, Result};
@@ -64,7 +65,7 @@ impl Choice {
     pub fn open(&self, number: u32) -> Result<Arc<dyn Device>> {
         Ok(match self {
             Self::Cuda(gpus) => Arc::new(gpus[number as usize].open()?),
-            Self::Cpu(_) => return Err(Diagnostic::error("this build has no `cpu` device").into()),
+            Self::Cpu(_) => Arc::new(CpuDevice),
             Self::Sim(_) => Arc::new(SimDevice::new()?),
         })
     }

@@ -4,6 +4,7 @@
 //! copies and launches from one thread run in order, and may still be running until that thread
 //! calls [`Device::wait`]. A device that does its work at once needs no queue.
 
+pub mod cpu;
 pub mod cuda;
 pub mod gpu;
 pub mod sim;

@@ -18,6 +18,7 @@ use ferry_diagnostic::Diagnostic;
 use std::ptr;
 
 pub unsafe extern "C" fn register(descriptor: *const Descriptor) {
+    crate::device::cpu::remember_affinity();
     // SAFETY: the descriptor lasts until its file unregisters it.
     match unsafe { Image::read(descriptor) } {
         Ok(image) => PROCESS.register(descriptor.addr(), image),
