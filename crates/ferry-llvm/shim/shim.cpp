@@ -157,6 +157,19 @@ LLVMMetadataRef FerryDistinctNode(LLVMContextRef context) {
   return wrap(MDNode::getDistinct(*unwrap(context), {}));
 }
 
+void FerryCopyDebugScope(LLVMValueRef to, LLVMValueRef from) {
+  auto *function = unwrap<Function>(to);
+  DISubprogram *model = unwrap<Function>(from)->getSubprogram();
+  if (!model)
+    return;
+  LLVMContext &context = function->getContext();
+  auto *type = DISubroutineType::get(context, DINode::FlagZero, 0, MDTuple::get(context, {nullptr}));
+  function->setSubprogram(DISubprogram::getDistinct(
+      context, model->getFile(), function->getName(), "", model->getFile(), model->getLine(), type,
+      model->getLine(), nullptr, 0, 0, DINode::FlagArtificial,
+      DISubprogram::SPFlagDefinition | DISubprogram::SPFlagLocalToUnit, model->getUnit()));
+}
+
 const char *FerryScopeName(LLVMMetadataRef scope, size_t *length) {
   StringRef name = unwrap<DILocalScope>(scope)->getSubprogram()->getName();
   *length = name.size();

@@ -129,6 +129,11 @@ impl Function {
 }
 
 impl Function {
+    /// Gives it an artificial scope at the line of `model`, if that has debug info.
+    pub fn copy_debug_scope(self, model: Self) {
+        llvm!(crate::shim::FerryCopyDebugScope(self.raw(), model.raw()));
+    }
+
     /// Changes the name in its debug info, if it has any.
     pub fn set_debug_name(self, name: &str) {
         const NAME_OPERAND: u32 = 2;

@@ -29,5 +29,6 @@ unsafe extern "C" {
     pub fn FerryUseInitArray(machine: llvm_sys::target_machine::LLVMTargetMachineRef);
     pub fn FerryEraseGlobal(global: LLVMValueRef);
     pub fn FerryDistinctNode(context: LLVMContextRef) -> LLVMMetadataRef;
+    pub fn FerryCopyDebugScope(to: LLVMValueRef, from: LLVMValueRef);
     pub fn FerryScopeName(scope: LLVMMetadataRef, length: *mut usize) -> *const c_char;
 }
