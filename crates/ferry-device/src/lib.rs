@@ -1,1 +1,113 @@
 //! The device link: from region IR to PTX and cpu code.
+
+mod call_graph;
+mod check;
+mod cpu;
+mod gather;
+mod image;
+mod prepare;
+mod ptx;
+mod source;
+
+use ferry_abi::side_table::{self, Global, Role, SideTable};
+use ferry_abi::unit::{Globalize, Settings, Unit};
+use ferry_builder::region::DeviceKind;
+use ferry_diagnostic::{Diagnostic, Location};
+use ferry_llvm::{Context, Function, Module};
+use std::path::PathBuf;
+
+/// What the link command adds to the settings that each unit was compiled with.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub libdevice: PathBuf,
+    pub ptxas: Option<PathBuf>,
+    pub globalize: Option<Globalize>,
+    pub force_generic: bool,
+    pub architectures: Vec<u32>,
+}
+
+pub struct Image {
+    /// A position-independent object that holds the code for every device, and registers it.
+    pub object: Vec<u8>,
+    pub ptx: String,
+    pub side_table: SideTable,
+    pub warnings: Vec<Diagnostic>,
+}
+
+/// What both back ends must agree on. Each list is in the side table's order, and its names are
+/// those of symbols in the module.
+struct Program {
+    kernels: Vec<KernelSource>,
+    globals: Vec<Global>,
+    addresses: Vec<String>,
+    requires: Vec<String>,
+    settings: Settings,
+}
+
+struct KernelSource {
+    name: String,
+    location: Location,
+    role: Role,
+}
+
+type Result<T> = std::result::Result<T, Vec<Diagnostic>>;
+
+/// Builds the image for the kernels of `units`, which may also call into `library_units`.
+pub fn link(units: &[Unit], library_units: &[Unit], options: &Options) -> Result<Image> {
+    let context = Context::new();
+    let gathered = gather::gather(&context, units, library_units)?;
+    let program = prepare::prepare(&gathered, settings(units, options))?;
+    let library = ptx::Library::load(&context, &options.libdevice)?;
+
+    let gpu = gathered.module.duplicate();
+    check::specialize(&gpu, &program, DeviceKind::Ptx, &library)?;
+    let cpu = gathered.module;
+    check::specialize(&cpu, &program, DeviceKind::Cpu, &library)?;
+
+    let mut side_table = SideTable {
+        version: side_table::VERSION,
+        addresses: program.addresses.clone(),
+        requires: program.requires.clone(),
+        ..SideTable::default()
+    };
+    let ptx = ptx::compile(&gpu, &program, library, &mut side_table)?;
+    let (cubins, warnings) = image::assemble(&ptx, &program.settings, options.ptxas.as_deref());
+    cpu::lower(&cpu, &program)?;
+    let object = image::emit(&cpu, &program.settings, &ptx, &side_table, &cubins)?;
+    Ok(Image { object, ptx, side_table, warnings })
+}
+
+/// One program has one set of settings: the most demanding of its offloading units'.
+fn settings(units: &[Unit], options: &Options) -> Settings {
+    let mut all = Settings {
+        globalize: options.globalize.unwrap_or_default(),
+        force_generic: options.force_generic,
+        architectures: options.architectures.clone(),
+        ..Settings::default()
+    };
+    for unit in units.iter().filter(|unit| unit.header.offloads) {
+        let settings = &unit.header.settings;
+        all.optimization = all.optimization.max(settings.optimization);
+        all.debug |= settings.debug;
+        all.force_generic |= settings.force_generic;
+        all.architectures.extend(&settings.architectures);
+        if options.globalize.is_none() && settings.globalize != Globalize::Auto {
+            all.globalize = settings.globalize;
+        }
+    }
+    all.architectures.sort_unstable();
+    all.architectures.dedup();
+    all
+}
+
+impl Program {
+    fn kernel_functions(&self, module: &Module) -> Vec<Function> {
+        let find = |kernel: &KernelSource| module.function(&kernel.name).expect("kernels are kept");
+        self.kernels.iter().map(find).collect()
+    }
+}
+
+/// A failure inside LLVM, which no program should be able to cause.
+fn internal(message: String) -> Vec<Diagnostic> {
+    vec![Diagnostic::error("the device link failed; this is a bug in Ferry").note(message)]
+}

@@ -1,5 +1,6 @@
 // What LLVM's C API lacks. src/shim.rs declares these functions.
 
+#include "llvm/Demangle/Demangle.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/Instructions.h"
@@ -8,6 +9,7 @@
 #include "llvm/IR/ReplaceConstant.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/Target/TargetMachine.h"
+#include "llvm/Transforms/Utils/BasicBlockUtils.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 #include "llvm/Transforms/Utils/Local.h"
 #include "llvm/Transforms/Utils/ModuleUtils.h"
@@ -46,6 +48,10 @@ void FerryRemoveDeadBlocks(LLVMValueRef handle) {
     ConstantFoldTerminator(&block);
   }
   removeUnreachableBlocks(*function);
+}
+
+void FerryRemoveUnreachableBlocks(LLVMValueRef function) {
+  EliminateUnreachableBlocks(*unwrap<Function>(function));
 }
 
 void FerryMoveBefore(LLVMValueRef instruction, LLVMValueRef before) {
@@ -169,6 +175,7 @@ void FerryCopyDebugScope(LLVMValueRef to, LLVMValueRef from) {
       model->getLine(), nullptr, 0, 0, DINode::FlagArtificial,
       DISubprogram::SPFlagDefinition | DISubprogram::SPFlagLocalToUnit, model->getUnit()));
 }
+char *FerryDemangle(const char *name) { return strdup(demangle(name).c_str()); }
 
 const char *FerryScopeName(LLVMMetadataRef scope, size_t *length) {
   StringRef name = unwrap<DILocalScope>(scope)->getSubprogram()->getName();

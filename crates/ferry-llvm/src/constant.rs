@@ -103,6 +103,11 @@ impl Value {
         text.split('\0').next().map(str::to_owned)
     }
 
+    /// The pointer whose address is this constant integer.
+    pub fn const_to_pointer(self, ty: Type) -> Self {
+        Self(llvm!(LLVMConstIntToPtr(self.0, ty.0)))
+    }
+
     /// A constant pointer in another address space.
     pub fn const_pointer_cast(self, ty: Type) -> Self {
         Self(llvm!(LLVMConstPointerCast(self.0, ty.0)))

@@ -105,6 +105,11 @@ impl Function {
         llvm!(FerryRemoveDeadBlocks(self.raw()));
     }
 
+    /// Erases the blocks that no branch leads to, and changes nothing else.
+    pub fn remove_unreachable_blocks(self) {
+        llvm!(FerryRemoveUnreachableBlocks(self.raw()));
+    }
+
     /// Runs a pipeline of function passes, in `opt`'s syntax.
     pub fn run_passes(self, pipeline: &str, machine: Option<&TargetMachine>) -> Result<(), String> {
         module::run_passes(pipeline, machine, |passes, machine, options| {

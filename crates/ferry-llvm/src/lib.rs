@@ -42,6 +42,11 @@ pub use value::{Use, Value};
 
 use std::ffi::{CStr, CString, c_char};
 
+/// A symbol as its source language writes it. One that is not mangled stays as it is.
+pub fn demangle(symbol: &str) -> String {
+    take_message(llvm!(shim::FerryDemangle(c_text(symbol).as_ptr())))
+}
+
 /// A name or other text for LLVM, cut at the first NUL.
 fn c_text(text: &str) -> CString {
     CString::new(text.split('\0').next().unwrap_or_default()).unwrap_or_default()

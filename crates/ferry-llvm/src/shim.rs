@@ -10,6 +10,7 @@ unsafe extern "C" {
     pub fn FerryInvokeToCall(invoke: LLVMValueRef) -> LLVMValueRef;
     pub fn FerryChangeToUnreachable(first: LLVMValueRef);
     pub fn FerryRemoveDeadBlocks(function: LLVMValueRef);
+    pub fn FerryRemoveUnreachableBlocks(function: LLVMValueRef);
     pub fn FerryMoveBefore(instruction: LLVMValueRef, before: LLVMValueRef);
     pub fn FerryMoveBody(from: LLVMValueRef, to: LLVMValueRef);
     pub fn FerryDeleteBody(function: LLVMValueRef);
@@ -30,5 +31,6 @@ unsafe extern "C" {
     pub fn FerryEraseGlobal(global: LLVMValueRef);
     pub fn FerryDistinctNode(context: LLVMContextRef) -> LLVMMetadataRef;
     pub fn FerryCopyDebugScope(to: LLVMValueRef, from: LLVMValueRef);
+    pub fn FerryDemangle(name: *const c_char) -> *mut c_char;
     pub fn FerryScopeName(scope: LLVMMetadataRef, length: *mut usize) -> *const c_char;
 }

@@ -1,0 +1,178 @@
+//! Finds what a device can't run, before a code generator meets it.
+//!
+//! On a chain of direct calls from a kernel it is a link error. One call through a pointer may
+//! reach any function of the right type, so there it only stops the kernel if it is ever run.
+
+use crate::call_graph::{symbols_in, target};
+use crate::gather::HOST_VARIABLE;
+use crate::ptx::Library;
+use crate::{Program, Result, internal, source};
+use ferry_builder::region::{DeviceKind, Marker, attribute, fold_device_kind};
+use ferry_diagnostic::Diagnostic;
+use ferry_llvm::{Function, Module, Opcode, Type, TypeKind, Value};
+use std::collections::{HashMap, HashSet, VecDeque};
+
+/// Marks a direct call that stands for one through a pointer.
+pub const THROUGH_POINTER: &str = "ferry-through-pointer";
+
+/// Marks a function that was compiled for `nvptx`, and so may hold inline PTX.
+const NVPTX: &str = "ferry-nvptx";
+
+const MOST_ERRORS: usize = 20;
+
+/// Leaves only the code for one kind of device, all of which it can run.
+pub fn specialize(module: &Module, program: &Program, kind: DeviceKind, library: &Library) -> Result<()> {
+    fold_device_kind(module, kind);
+    let queries = module.function("omp_is_initial_device").map(Function::call_sites);
+    for call in queries.unwrap_or_default() {
+        let function = call.function();
+        call.replace(call.ty().zero());
+        function.remove_dead_blocks();
+    }
+    module.run_passes("globaldce", None).map_err(internal)?;
+
+    let callers = direct_callers(&program.kernel_functions(module));
+    let (mut errors, mut reported) = (Vec::new(), HashSet::new());
+    for function in module.definitions() {
+        let direct = callers.contains_key(&function);
+        // The PTX side has passed, so this is code that was written for `cpu` alone.
+        if direct && kind == DeviceKind::Cpu {
+            continue;
+        }
+        for block in function.blocks() {
+            let mut instructions = block.instructions().into_iter();
+            let Some((at, problem)) = instructions.find_map(|i| Some((i, problem(i, library)?))) else {
+                continue;
+            };
+            if !direct || at.is_call() && at.attribute(THROUGH_POINTER).is_some() {
+                source::replace_by_stop(at, &problem.message);
+            } else if reported.insert((function, problem.message.clone())) {
+                errors.push(problem.report(at, &callers));
+            }
+        }
+        if !direct {
+            function.remove_unreachable_blocks();
+        }
+    }
+    if !errors.is_empty() {
+        errors.truncate(MOST_ERRORS);
+        return Err(errors);
+    }
+    // An initialiser may hold the address of something that no unit defines.
+    for variable in module.variables().into_iter().filter(|variable| variable.is_declaration()) {
+        if kind == DeviceKind::Ptx {
+            variable.replace(variable.ty().zero());
+        }
+    }
+    module.run_passes("globaldce", None).map_err(internal)
+}
+
+/// For each function on a chain of direct calls, the call by which the shortest such chain enters it.
+fn direct_callers(kernels: &[Function]) -> HashMap<Function, Option<Value>> {
+    let mut callers: HashMap<_, _> = kernels.iter().map(|&kernel| (kernel, None)).collect();
+    let mut pending: VecDeque<Function> = kernels.iter().copied().collect();
+    while let Some(function) = pending.pop_front() {
+        for call in function.calls().into_iter().filter(|call| call.attribute(THROUGH_POINTER).is_none()) {
+            if let Some(callee) = target(call).filter(|callee| !callers.contains_key(callee)) {
+                callers.insert(callee, Some(call));
+                pending.push_back(callee);
+            }
+        }
+    }
+    callers
+}
+
+struct Problem {
+    message: String,
+    help: String,
+}
+
+impl Problem {
+    fn new(message: impl Into<String>, help: impl Into<String>) -> Option<Self> {
+        Some(Self { message: message.into(), help: help.into() })
+    }
+
+    fn report(self, at: Value, callers: &HashMap<Function, Option<Value>>) -> Diagnostic {
+        let mut error = Diagnostic::error(self.message).at(source::location(at)).help(self.help);
+        let mut function = at.function();
+        while let Some(&Some(call)) = callers.get(&function) {
+            if Marker::of(call).is_none() && !call.function().name().starts_with("__ferry_") {
+                let text = format!("`{}` is called here", source::name(*function));
+                error = error.label(source::location(call), text);
+            }
+            function = call.function();
+        }
+        let kernel = function.attribute(attribute::KERNEL);
+        match kernel.and_then(|ident| ferry_diagnostic::Location::from_ident(&ident)) {
+            Some(location) => error.label(location, "in this `target` region"),
+            None => error.note("it is reached from the initialiser of a `declare target` variable"),
+        }
+    }
+}
+
+fn problem(instruction: Value, library: &Library) -> Option<Problem> {
+    let operands = instruction.operands();
+    if operands.iter().chain([&instruction]).any(|value| is_extended_real(value.ty())) {
+        let help = "use `double`, and write literals without the `L` suffix";
+        return Problem::new("a GPU has no `long double` or `__float128`", help);
+    }
+    if instruction.is(Opcode::LLVMIndirectBr) || instruction.is(Opcode::LLVMCallBr) {
+        return Problem::new("a GPU can't run a computed `goto`", "use a `switch`");
+    }
+    let variables = symbols_in(instruction).into_iter().filter(|symbol| symbol.is_variable());
+    let call = instruction.is_call().then(|| call_problem(instruction, library)).flatten();
+    call.or_else(|| variables.into_iter().find_map(variable_problem))
+}
+
+fn is_extended_real(ty: Type) -> bool {
+    match ty.kind() {
+        TypeKind::LLVMX86_FP80TypeKind | TypeKind::LLVMFP128TypeKind | TypeKind::LLVMPPC_FP128TypeKind => true,
+        TypeKind::LLVMStructTypeKind | TypeKind::LLVMArrayTypeKind => ty.parts().into_iter().any(is_extended_real),
+        _ => false,
+    }
+}
+
+fn variable_problem(variable: Value) -> Option<Problem> {
+    if variable.is_thread_local() {
+        let message = format!("a device can't use the thread-local variable `{}`", source::name(variable));
+        return Problem::new(message, "pass it as an argument");
+    }
+    if variable.attribute(HOST_VARIABLE).is_none() && !variable.is_declaration() {
+        return None;
+    }
+    let name = source::name(variable);
+    if ["stdin", "stdout", "stderr", "std::cout", "std::cerr", "std::cin"].contains(&name.as_str()) {
+        return Problem::new(format!("a device can't use `{name}`"), "`printf` works on every device");
+    }
+    let help = format!("add `#pragma omp declare target enter({name})`, or pass it as an argument");
+    Problem::new(format!("device code uses `{name}`, which exists only on the host"), help)
+}
+
+fn call_problem(call: Value, library: &Library) -> Option<Problem> {
+    const VARIANT: &str = "guard it with `omp_is_initial_device()`, or give devices a `declare variant`";
+    let called = call.called_value();
+    if called.is_inline_assembly() {
+        let fits = called.assembly_text().trim().is_empty() && call.arguments().is_empty()
+            || call.function().attribute(NVPTX).is_some();
+        return Problem::new("a GPU can't run the host's inline assembly", VARIANT).filter(|_| !fits);
+    }
+    let callee = call.callee()?;
+    if Marker::of(call) == Some(Marker::Target) {
+        let help = "move the inner region out, or call a function that has only its body";
+        return Problem::new("a `target` region can't start another", help);
+    }
+    if callee.attribute(attribute::DEVICE_TYPE).is_some_and(|kind| kind == "host") {
+        return Problem::new(format!("`{}` is declared `device_type(host)`", source::name(*callee)), VARIANT);
+    }
+    if !callee.is_declaration() || Marker::of(call).is_some() || library.provides(callee) {
+        return None;
+    }
+    if callee.name().starts_with("llvm.va_") {
+        return Problem::new("a device can't run a function with variable arguments", VARIANT);
+    }
+    if callee.is_intrinsic() {
+        return Problem::new(format!("a GPU has no instruction for `{}`", callee.name()), VARIANT);
+    }
+    let help = format!("if it is your own, compile its file with Ferry; otherwise {VARIANT}");
+    Problem::new(format!("`{}` is not available on a device", source::name(*callee)), help)
+}
