@@ -13,7 +13,8 @@ pub fn target(call: Value) -> Option<Function> {
 /// before callees unless there is recursion or sharing.
 pub fn reachable(roots: &[Function]) -> Vec<Function> {
     let mut seen = HashSet::new();
-    let mut found: Vec<Function> = roots.iter().copied().filter(|&root| seen.insert(root)).collect();
+    let mut found: Vec<Function> =
+        roots.iter().copied().filter(|&root| seen.insert(root)).collect();
     let mut next = 0;
     while let Some(&function) = found.get(next) {
         let callees = function.calls().into_iter().filter_map(target);

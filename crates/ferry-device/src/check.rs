@@ -21,7 +21,12 @@ const NVPTX: &str = "ferry-nvptx";
 const MOST_ERRORS: usize = 20;
 
 /// Leaves only the code for one kind of device, all of which it can run.
-pub fn specialize(module: &Module, program: &Program, kind: DeviceKind, library: &Library) -> Result<()> {
+pub fn specialize(
+    module: &Module,
+    program: &Program,
+    kind: DeviceKind,
+    library: &Library,
+) -> Result<()> {
     fold_device_kind(module, kind);
     let queries = module.function("omp_is_initial_device").map(Function::call_sites);
     for call in queries.unwrap_or_default() {
@@ -41,7 +46,8 @@ pub fn specialize(module: &Module, program: &Program, kind: DeviceKind, library:
         }
         for block in function.blocks() {
             let mut instructions = block.instructions().into_iter();
-            let Some((at, problem)) = instructions.find_map(|i| Some((i, problem(i, library)?))) else {
+            let Some((at, problem)) = instructions.find_map(|i| Some((i, problem(i, library)?)))
+            else {
                 continue;
             };
             if !direct || at.is_call() && at.attribute(THROUGH_POINTER).is_some() {
@@ -72,7 +78,9 @@ fn direct_callers(kernels: &[Function]) -> HashMap<Function, Option<Value>> {
     let mut callers: HashMap<_, _> = kernels.iter().map(|&kernel| (kernel, None)).collect();
     let mut pending: VecDeque<Function> = kernels.iter().copied().collect();
     while let Some(function) = pending.pop_front() {
-        for call in function.calls().into_iter().filter(|call| call.attribute(THROUGH_POINTER).is_none()) {
+        for call in
+            function.calls().into_iter().filter(|call| call.attribute(THROUGH_POINTER).is_none())
+        {
             if let Some(callee) = target(call).filter(|callee| !callers.contains_key(callee)) {
                 callers.insert(callee, Some(call));
                 pending.push_back(callee);
@@ -126,35 +134,46 @@ fn problem(instruction: Value, library: &Library) -> Option<Problem> {
 
 fn is_extended_real(ty: Type) -> bool {
     match ty.kind() {
-        TypeKind::LLVMX86_FP80TypeKind | TypeKind::LLVMFP128TypeKind | TypeKind::LLVMPPC_FP128TypeKind => true,
-        TypeKind::LLVMStructTypeKind | TypeKind::LLVMArrayTypeKind => ty.parts().into_iter().any(is_extended_real),
+        TypeKind::LLVMX86_FP80TypeKind
+        | TypeKind::LLVMFP128TypeKind
+        | TypeKind::LLVMPPC_FP128TypeKind => true,
+        TypeKind::LLVMStructTypeKind | TypeKind::LLVMArrayTypeKind => {
+            ty.parts().into_iter().any(is_extended_real)
+        }
         _ => false,
     }
 }
 
 fn variable_problem(variable: Value) -> Option<Problem> {
     if variable.is_thread_local() {
-        let message = format!("a device can't use the thread-local variable `{}`", source::name(variable));
+        let message =
+            format!("a device can't use the thread-local variable `{}`", source::name(variable));
         return Problem::new(message, "pass it as an argument");
     }
     if variable.attribute(HOST_VARIABLE).is_none() && !variable.is_declaration() {
         return None;
     }
     let name = source::name(variable);
-    if ["stdin", "stdout", "stderr", "std::cout", "std::cerr", "std::cin"].contains(&name.as_str()) {
-        return Problem::new(format!("a device can't use `{name}`"), "`printf` works on every device");
+    if ["stdin", "stdout", "stderr", "std::cout", "std::cerr", "std::cin"].contains(&name.as_str())
+    {
+        return Problem::new(
+            format!("a device can't use `{name}`"),
+            "`printf` works on every device",
+        );
     }
     let help = format!("add `#pragma omp declare target enter({name})`, or pass it as an argument");
     Problem::new(format!("device code uses `{name}`, which exists only on the host"), help)
 }
 
 fn call_problem(call: Value, library: &Library) -> Option<Problem> {
-    const VARIANT: &str = "guard it with `omp_is_initial_device()`, or give devices a `declare variant`";
+    const VARIANT: &str =
+        "guard it with `omp_is_initial_device()`, or give devices a `declare variant`";
     let called = call.called_value();
     if called.is_inline_assembly() {
         let fits = called.assembly_text().trim().is_empty() && call.arguments().is_empty()
             || call.function().attribute(NVPTX).is_some();
-        return Problem::new("a GPU can't run the host's inline assembly", VARIANT).filter(|_| !fits);
+        return Problem::new("a GPU can't run the host's inline assembly", VARIANT)
+            .filter(|_| !fits);
     }
     let callee = call.callee()?;
     if Marker::of(call) == Some(Marker::Target) {
@@ -162,7 +181,10 @@ fn call_problem(call: Value, library: &Library) -> Option<Problem> {
         return Problem::new("a `target` region can't start another", help);
     }
     if callee.attribute(attribute::DEVICE_TYPE).is_some_and(|kind| kind == "host") {
-        return Problem::new(format!("`{}` is declared `device_type(host)`", source::name(*callee)), VARIANT);
+        return Problem::new(
+            format!("`{}` is declared `device_type(host)`", source::name(*callee)),
+            VARIANT,
+        );
     }
     if !callee.is_declaration() || Marker::of(call).is_some() || library.provides(callee) {
         return None;

@@ -16,7 +16,11 @@ pub struct Cubin {
 }
 
 /// Machine code only saves the driver from compiling the PTX at start, so going without is a warning.
-pub fn assemble(ptx: &str, settings: &Settings, ptxas: Option<&Path>) -> (Vec<Cubin>, Vec<Diagnostic>) {
+pub fn assemble(
+    ptx: &str,
+    settings: &Settings,
+    ptxas: Option<&Path>,
+) -> (Vec<Cubin>, Vec<Diagnostic>) {
     let (mut cubins, mut warnings) = (Vec::new(), Vec::new());
     let Some(ptxas) = ptxas else { return (cubins, warnings) };
     for &architecture in &settings.architectures {
@@ -40,13 +44,21 @@ fn run_ptxas(ptxas: &Path, ptx: &str, architecture: u32) -> std::io::Result<Vec<
         .args([&format!("-arch=sm_{architecture}"), "image.ptx", "-o", "image.cubin"])
         .output()?;
     if !output.status.success() {
-        return Err(std::io::Error::other(String::from_utf8_lossy(&output.stderr).trim().to_owned()));
+        return Err(std::io::Error::other(
+            String::from_utf8_lossy(&output.stderr).trim().to_owned(),
+        ));
     }
     std::fs::read(folder.path().join("image.cubin"))
 }
 
 /// Adds the descriptor and its registration to the `cpu` device's module, and compiles that.
-pub fn emit(module: &Module, settings: &Settings, ptx: &str, table: &SideTable, cubins: &[Cubin]) -> Result<Vec<u8>> {
+pub fn emit(
+    module: &Module,
+    settings: &Settings,
+    ptx: &str,
+    table: &SideTable,
+    cubins: &[Cubin],
+) -> Result<Vec<u8>> {
     let bytes = |section: &str, content: &[u8]| {
         let variable = module.add_constant("ferry.bytes", module.const_bytes(content, true));
         variable.set_section(section);
@@ -69,7 +81,8 @@ pub fn emit(module: &Module, settings: &Settings, ptx: &str, table: &SideTable, 
         module.variable("__ferry_cpu_image").unwrap_or_else(|| module.ptr().zero()),
     ]);
     register(module, module.add_constant("ferry.descriptor", descriptor));
-    let machine = TargetMachine::new(&module.triple(), "", "", settings.optimization).map_err(internal)?;
+    let machine =
+        TargetMachine::new(&module.triple(), "", "", settings.optimization).map_err(internal)?;
     machine.emit_object(module).map_err(internal)
 }
 
@@ -95,7 +108,9 @@ fn register(module: &Module, descriptor: Value) {
     builder.ret(None);
 
     let (register, builder) = define("ferry.register", &[]);
-    let handle = module.variable("__dso_handle").unwrap_or_else(|| module.add_variable("__dso_handle", module.int(8), 0));
+    let handle = module
+        .variable("__dso_handle")
+        .unwrap_or_else(|| module.add_variable("__dso_handle", module.int(8), 0));
     handle.set_visibility(Visibility::LLVMHiddenVisibility);
     builder.call_named("__tgt_register_lib", module.void(), &[descriptor]);
     builder.call_named("__cxa_atexit", module.int(32), &[*unregister, descriptor, handle]);

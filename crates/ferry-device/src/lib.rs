@@ -2,7 +2,6 @@
 
 mod call_graph;
 mod check;
-mod cpu;
 mod gather;
 mod image;
 mod prepare;
@@ -22,7 +21,7 @@ pub struct Options {
     pub libdevice: PathBuf,
     pub ptxas: Option<PathBuf>,
     pub globalize: Option<Globalize>,
-    pub force_generic: bool,
+    pub force_generic: Option<bool>,
     pub architectures: Vec<u32>,
 }
 
@@ -72,7 +71,6 @@ pub fn link(units: &[Unit], library_units: &[Unit], options: &Options) -> Result
     };
     let ptx = ptx::compile(&gpu, &program, library, &mut side_table)?;
     let (cubins, warnings) = image::assemble(&ptx, &program.settings, options.ptxas.as_deref());
-    cpu::lower(&cpu, &program)?;
     let object = image::emit(&cpu, &program.settings, &ptx, &side_table, &cubins)?;
     Ok(Image { object, ptx, side_table, warnings })
 }
@@ -81,7 +79,7 @@ pub fn link(units: &[Unit], library_units: &[Unit], options: &Options) -> Result
 fn settings(units: &[Unit], options: &Options) -> Settings {
     let mut all = Settings {
         globalize: options.globalize.unwrap_or_default(),
-        force_generic: options.force_generic,
+        force_generic: options.force_generic.unwrap_or_default(),
         architectures: options.architectures.clone(),
         ..Settings::default()
     };
@@ -89,7 +87,7 @@ fn settings(units: &[Unit], options: &Options) -> Settings {
         let settings = &unit.header.settings;
         all.optimization = all.optimization.max(settings.optimization);
         all.debug |= settings.debug;
-        all.force_generic |= settings.force_generic;
+        all.force_generic |= settings.force_generic && options.force_generic.is_none();
         all.architectures.extend(&settings.architectures);
         if options.globalize.is_none() && settings.globalize != Globalize::Auto {
             all.globalize = settings.globalize;

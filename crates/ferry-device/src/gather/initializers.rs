@@ -5,7 +5,10 @@ use ferry_llvm::{Function, Module, Opcode, Position, Value};
 use std::collections::HashMap;
 
 /// In the order in which the host runs them.
-pub fn for_devices(module: &Module, declared: &HashMap<String, String>) -> Result<Vec<Function>, String> {
+pub fn for_devices(
+    module: &Module,
+    declared: &HashMap<String, String>,
+) -> Result<Vec<Function>, String> {
     let is_device_variable = |variable: Value| {
         variable.is_variable()
             && !variable.is_declaration()
@@ -53,7 +56,10 @@ fn variable_initializers(module: &Module) -> Result<Vec<Function>, String> {
 
 fn is_user_variable(symbol: Value) -> bool {
     let name = symbol.name();
-    symbol.is_variable() && !symbol.is_constant_variable() && name != "__dso_handle" && !name.starts_with("_ZG")
+    symbol.is_variable()
+        && !symbol.is_constant_variable()
+        && name != "__dso_handle"
+        && !name.starts_with("_ZG")
 }
 
 /// The address at which an instruction builds an object.
@@ -64,6 +70,7 @@ fn constructs(instruction: Value) -> Option<Value> {
     let name = instruction.callee()?.name();
     let builds = name.starts_with("llvm.mem")
         || instruction.has_flag_at(Position::Parameter(0), "sret")
-        || name.starts_with("_ZN") && ["C1E", "C2E", "C1I", "C2I"].iter().any(|part| name.contains(part));
+        || name.starts_with("_ZN")
+            && ["C1E", "C2E", "C1I", "C2I"].iter().any(|part| name.contains(part));
     instruction.arguments().first().copied().filter(|_| builds)
 }

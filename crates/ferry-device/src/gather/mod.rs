@@ -122,7 +122,8 @@ impl Search {
         let mut declared = HashMap::new();
         for variable in own.iter().chain(libraries).flat_map(Module::variables) {
             let for_host = variable.attribute(attribute::DEVICE_TYPE).is_some_and(|t| t == "host");
-            if let Some(kind) = variable.attribute(attribute::DECLARE_TARGET).filter(|_| !for_host) {
+            if let Some(kind) = variable.attribute(attribute::DECLARE_TARGET).filter(|_| !for_host)
+            {
                 declared.insert(variable.name(), kind);
             }
         }
@@ -229,9 +230,10 @@ impl Search {
     /// Constants, and the static locals of functions that a device runs, get copies unasked.
     fn is_host_variable(&self, variable: Value) -> bool {
         let name = variable.name();
-        let static_local =
-            name.contains('.') || ["_ZZ", "_ZGV", "_ZGR"].iter().any(|start| name.starts_with(start));
-        let copied = !variable.is_declaration() && (variable.is_constant_variable() || static_local);
+        let static_local = name.contains('.')
+            || ["_ZZ", "_ZGV", "_ZGR"].iter().any(|start| name.starts_with(start));
+        let copied =
+            !variable.is_declaration() && (variable.is_constant_variable() || static_local);
         !copied && !self.declared.contains_key(&name)
     }
 
@@ -259,7 +261,8 @@ impl Search {
             symbol.set_comdat(None);
         }
         if any {
-            let unreached = symbols(module).into_iter().filter(|symbol| !self.reached.contains(symbol));
+            let unreached =
+                symbols(module).into_iter().filter(|symbol| !self.reached.contains(symbol));
             unreached.for_each(|symbol| discard(module, symbol));
         }
         any
@@ -285,7 +288,9 @@ fn discard(module: &Module, symbol: Value) {
         let name = symbol.name();
         symbol.set_name("");
         let stand_in = match symbol.value_type().kind() {
-            ferry_llvm::TypeKind::LLVMFunctionTypeKind => *module.add_function(&name, symbol.value_type()),
+            ferry_llvm::TypeKind::LLVMFunctionTypeKind => {
+                *module.add_function(&name, symbol.value_type())
+            }
             _ => module.add_variable(&name, symbol.value_type(), 0),
         };
         symbol.replace(stand_in);

@@ -24,7 +24,8 @@ impl PointerCall {
         }
         let ty = instruction.called_type();
         if pointer.is(Opcode::LLVMLoad) {
-            let (table, offset) = pointer.operand(0).strip_offsets(&instruction.function().module());
+            let (table, offset) =
+                pointer.operand(0).strip_offsets(&instruction.function().module());
             if loads_virtual_table(table) {
                 return Some(Self::Virtual(ty, offset));
             }
@@ -46,14 +47,16 @@ impl PointerCall {
             Self::Plain(ty) => (ty, functions.collect()),
             Self::Member(ty) => (ty, functions.chain(rows().flatten()).collect()),
             Self::Virtual(ty, offset) => {
-                let entry = |row: Vec<Value>| row.get(address_point(&row)? + offset as usize / 8).copied();
+                let entry =
+                    |row: Vec<Value>| row.get(address_point(&row)? + offset as usize / 8).copied();
                 (ty, rows().filter_map(entry).collect())
             }
             Self::TableRead => return Vec::new(),
         };
         let mut seen = std::collections::HashSet::new();
         // A table's declaration of a function that its own unit never calls may lack the real type.
-        let fits = |target: Value| target.value_type() == ty || self.is_virtual() && is_opaque(target);
+        let fits =
+            |target: Value| target.value_type() == ty || self.is_virtual() && is_opaque(target);
         targets.retain(|&target| is_code(target) && fits(target) && seen.insert(target));
         targets
     }
@@ -75,7 +78,8 @@ fn is_opaque(function: Value) -> bool {
 pub fn loads_virtual_table(instruction: Value) -> bool {
     instruction.is(Opcode::LLVMLoad) && instruction.ty().is_pointer() && {
         let name = instruction.name();
-        name.strip_prefix("vtable").is_some_and(|rest| rest.bytes().all(|byte| byte.is_ascii_digit()))
+        name.strip_prefix("vtable")
+            .is_some_and(|rest| rest.bytes().all(|byte| byte.is_ascii_digit()))
     }
 }
 
@@ -100,10 +104,13 @@ fn address_point(row: &[Value]) -> Option<usize> {
 pub fn prune_table(module: &Module, table: Value, is_needed: impl Fn(Value) -> bool) {
     let prune = |entry: Value| match entry {
         _ if entry.is_variable() => module.variable(NO_TYPE).unwrap_or_else(|| no_type(module)),
-        _ if entry.is_global() && !is_needed(entry) => *module.declare(NO_FUNCTION, module.void().function(&[])),
+        _ if entry.is_global() && !is_needed(entry) => {
+            *module.declare(NO_FUNCTION, module.void().function(&[]))
+        }
         _ => entry,
     };
-    let row = |row: Vec<Value>| module.ptr().const_array(&row.into_iter().map(prune).collect::<Vec<_>>());
+    let row =
+        |row: Vec<Value>| module.ptr().const_array(&row.into_iter().map(prune).collect::<Vec<_>>());
     let pruned = module.const_struct(&rows(table).into_iter().map(row).collect::<Vec<_>>());
     if pruned.ty() == table.value_type() {
         table.set_initializer(Some(pruned));

@@ -49,11 +49,17 @@ impl<'m> StartUp<'m> {
     /// Those of the two kernels that have anything to do.
     pub fn finish(self) -> Vec<KernelSource> {
         let mut kernels = Vec::new();
-        for (kernel, role) in [(self.constructor, Role::Constructor), (self.destructor, Role::Destructor)] {
+        for (kernel, role) in
+            [(self.constructor, Role::Constructor), (self.destructor, Role::Destructor)]
+        {
             if kernel.instructions().len() == 1 {
                 kernel.erase();
             } else {
-                kernels.push(KernelSource { name: kernel.name(), location: Default::default(), role });
+                kernels.push(KernelSource {
+                    name: kernel.name(),
+                    location: Default::default(),
+                    role,
+                });
             }
         }
         kernels

@@ -34,7 +34,8 @@ pub fn make_direct(module: &Module) -> Vec<String> {
     }
     let addresses = Addresses::new(module, &rows, &functions);
 
-    let targets: Vec<Vec<Value>> = sites.iter().map(|(_, call)| call.targets(&functions, &tables)).collect();
+    let targets: Vec<Vec<Value>> =
+        sites.iter().map(|(_, call)| call.targets(&functions, &tables)).collect();
     for (&(site, call), targets) in sites.iter().zip(targets) {
         match call {
             PointerCall::TableRead => addresses.translate_table(site, &tables),
@@ -42,7 +43,9 @@ pub fn make_direct(module: &Module) -> Vec<String> {
             _ => addresses.dispatch(site, addresses.translate_function(site, &targets), &targets),
         }
     }
-    for stand_in in [module.variable(NO_TYPE), module.function(NO_FUNCTION).map(|f| *f)].into_iter().flatten() {
+    for stand_in in
+        [module.variable(NO_TYPE), module.function(NO_FUNCTION).map(|f| *f)].into_iter().flatten()
+    {
         stand_in.replace_uses(module.ptr().zero());
     }
     for function in functions {
@@ -59,10 +62,14 @@ fn direct_uses(function: Function) -> (Vec<(Value, usize)>, bool) {
     let uses = function.uses();
     let is_direct = |user: Value, index: usize| {
         user.is_call()
-            && (index + 1 == user.operand_count() || Body::of(user).is_some_and(|body| body.operand == index))
+            && (index + 1 == user.operand_count()
+                || Body::of(user).is_some_and(|body| body.operand == index))
     };
-    let direct: Vec<_> =
-        uses.iter().map(|at| (at.user, at.index)).filter(|&(user, index)| is_direct(user, index)).collect();
+    let direct: Vec<_> = uses
+        .iter()
+        .map(|at| (at.user, at.index))
+        .filter(|&(user, index)| is_direct(user, index))
+        .collect();
     let all = direct.len() == uses.len();
     (direct, all)
 }
@@ -82,9 +89,15 @@ impl<'m> Addresses<'m> {
             let table = module.add_variable(ADDRESS_TABLE, ty, 0);
             table.set_initializer(Some(ty.zero()));
             table.set_externally_initialized();
-            host.extend(rows.iter().zip(0..).map(|(&row, index)| (row, module.const_offset(table, 8 * index))));
+            host.extend(
+                rows.iter()
+                    .zip(0..)
+                    .map(|(&row, index)| (row, module.const_offset(table, 8 * index))),
+            );
         }
-        let token = |(function, index): (&Function, i64)| (**function, module.const_i64(index * TOKEN_STEP));
+        let token = |(function, index): (&Function, i64)| {
+            (**function, module.const_i64(index * TOKEN_STEP))
+        };
         Self { module, host, tokens: functions.iter().zip(1..).map(token).collect() }
     }
 
@@ -109,7 +122,11 @@ impl<'m> Addresses<'m> {
         let mut token = address;
         for target in targets {
             let Some(&host) = self.host.get(target) else { continue };
-            token = builder.select(builder.equal(address, builder.load(word, host)), self.tokens[target], token);
+            token = builder.select(
+                builder.equal(address, builder.load(word, host)),
+                self.tokens[target],
+                token,
+            );
         }
         // This test lets the optimiser fold a call through a known token.
         let limit = self.module.const_i64((self.tokens.len() as i64 + 1) * TOKEN_STEP);
@@ -133,14 +150,19 @@ impl<'m> Addresses<'m> {
         }
         let unknown = builder.add_block("unknown");
         builder.move_to_end(unknown);
-        let message = "a call through a pointer reached no function that was compiled for the device";
+        let message =
+            "a call through a pointer reached no function that was compiled for the device";
         source::emit_stop(&builder, message, &source::location(call));
         builder.unreachable();
         builder.move_to_end(head);
         builder.switch(token, unknown, &cases);
         if !call.ty().is_void() {
             builder.resume(after);
-            let result = if results.is_empty() { call.ty().poison() } else { builder.phi(call.ty(), &results) };
+            let result = if results.is_empty() {
+                call.ty().poison()
+            } else {
+                builder.phi(call.ty(), &results)
+            };
             call.replace_uses(result);
         }
         call.erase();

@@ -12,7 +12,8 @@ use std::collections::HashSet;
 pub fn place(gathered: &Gathered, start_up: &mut StartUp) -> Vec<Global> {
     let module = &gathered.module;
     let unified = gathered.requires.iter().any(|clause| clause == "unified_shared_memory");
-    let variables: Vec<Value> = gathered.variables.iter().filter_map(|name| module.variable(name)).collect();
+    let variables: Vec<Value> =
+        gathered.variables.iter().filter_map(|name| module.variable(name)).collect();
     let is_indirect = |variable: Value| {
         variable.is_declaration()
             || variable.attribute(attribute::DECLARE_TARGET).is_some_and(|kind| kind == "link")

@@ -1,7 +1,6 @@
 //! Runs the device link on the region IR of a program's units.
 
 use super::flags::CommandLine;
-use super::pending::ferry_device;
 use crate::failure::{Failure, Result};
 use crate::toolchain;
 use ferry_abi::unit::Unit;

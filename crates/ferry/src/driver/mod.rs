@@ -4,7 +4,6 @@ mod compile;
 pub mod flags;
 pub mod image;
 mod link;
-mod pending;
 mod reports;
 
 use crate::failure::{Failure, Result};

@@ -1,0 +1,132 @@
+/* The OpenMP routines on a GPU, and the helpers that lowered constructs call. */
+#include "gpu.h"
+
+/* Where the caller runs. The compiler copies functions until this is a constant. */
+enum Scope { TEAM, WHOLE_REGION, PARTIAL_REGION, NESTED_REGION };
+enum Scope __ferry_scope(void);
+
+/* Each thread has its own copy of these. src/ptx/thread_state.rs says where they come from. */
+extern int __ferry_self_region_threads, __ferry_self_nesting, __ferry_self_next_threads,
+    __ferry_self_thread_limit, __ferry_self_device_number, __ferry_self_device_count;
+#define SELF(name) __ferry_self_##name
+
+static int lane_in_team(void) { return __nvvm_read_ptx_sreg_tid_x(); }
+static int team_size(void) { return __nvvm_read_ptx_sreg_ntid_x(); }
+
+/* Threads and teams. Only the outermost region has more than one thread. */
+
+static int outer_threads(void) {
+  return __ferry_scope() == TEAM ? 1 : __ferry_scope() == WHOLE_REGION ? team_size() : SELF(region_threads);
+}
+
+static bool is_outermost(void) { return __ferry_scope() == WHOLE_REGION || __ferry_scope() == PARTIAL_REGION; }
+
+int omp_get_thread_num(void) { return is_outermost() ? lane_in_team() : 0; }
+int omp_get_num_threads(void) { return is_outermost() ? outer_threads() : 1; }
+int omp_get_level(void) { return __ferry_scope() == TEAM ? 0 : is_outermost() ? 1 : 1 + SELF(nesting); }
+int omp_in_parallel(void) { return outer_threads() > 1; }
+int omp_get_active_level(void) { return outer_threads() > 1; }
+int omp_get_team_num(void) { return __nvvm_read_ptx_sreg_ctaid_x(); }
+int omp_get_num_teams(void) { return __nvvm_read_ptx_sreg_nctaid_x(); }
+int omp_get_max_teams(void) { return omp_get_num_teams(); }
+int omp_get_thread_limit(void) { return SELF(thread_limit); }
+int omp_get_teams_thread_limit(void) { return SELF(thread_limit); }
+int omp_get_num_procs(void) { return team_size(); }
+
+int omp_get_max_threads(void) {
+  return SELF(next_threads) && SELF(next_threads) < team_size() ? SELF(next_threads) : team_size();
+}
+
+void omp_set_num_threads(int count) {
+  if (count > 0) SELF(next_threads) = count;
+}
+
+int omp_get_ancestor_thread_num(int level) {
+  return level < 0 || level > omp_get_level() ? -1 : level == 1 ? lane_in_team() : 0;
+}
+
+int omp_get_team_size(int level) {
+  return level < 0 || level > omp_get_level() ? -1 : level == 1 ? outer_threads() : 1;
+}
+
+int omp_get_device_num(void) { return SELF(device_number); }
+int omp_get_default_device(void) { return SELF(device_number); }
+int omp_get_num_devices(void) { return SELF(device_count); }
+int omp_get_initial_device(void) { return SELF(device_count); }
+
+double omp_get_wtick(void) { return 1e-9; }
+double omp_get_wtime(void) { return (double)__nvvm_read_ptx_sreg_globaltimer() * omp_get_wtick(); }
+
+/* Locks. The second word of a nestable lock holds its depth, below the number of its owner. */
+
+typedef struct {
+  int flag;
+  unsigned holder;
+} Lock;
+
+enum { DEPTH_BITS = 8, DEPTH = (1 << DEPTH_BITS) - 1 };
+
+void __ferry_lock(int *flag) { acquire(flag); }
+void __ferry_unlock(int *flag) { release(flag); }
+
+void omp_init_lock(Lock *lock) { *lock = (Lock){}; }
+void omp_init_lock_with_hint(Lock *lock, int) { omp_init_lock(lock); }
+void omp_destroy_lock(Lock *) {}
+void omp_set_lock(Lock *lock) { acquire(&lock->flag); }
+int omp_test_lock(Lock *lock) { return try_acquire(&lock->flag); }
+void omp_unset_lock(Lock *lock) { release(&lock->flag); }
+
+void omp_init_nest_lock(Lock *lock) { omp_init_lock(lock); }
+void omp_init_nest_lock_with_hint(Lock *lock, int) { omp_init_lock(lock); }
+void omp_destroy_nest_lock(Lock *) {}
+
+int omp_test_nest_lock(Lock *lock) {
+  unsigned me = ((unsigned)omp_get_team_num() * team_size() + lane_in_team()) << DEPTH_BITS;
+  unsigned holder = __atomic_load_n(&lock->holder, __ATOMIC_RELAXED);
+  if (!(holder & DEPTH) || (holder & ~DEPTH) != me) {
+    if (!try_acquire(&lock->flag)) return 0;
+    holder = me;
+  }
+  if ((holder & DEPTH) == DEPTH) __ferry_stop("a nestable lock was set more than 255 times", "", 0);
+  __atomic_store_n(&lock->holder, holder + 1, __ATOMIC_RELAXED);
+  return (holder & DEPTH) + 1;
+}
+
+void omp_set_nest_lock(Lock *lock) {
+  while (!omp_test_nest_lock(lock)) {}
+}
+
+void omp_unset_nest_lock(Lock *lock) {
+  unsigned holder = __atomic_load_n(&lock->holder, __ATOMIC_RELAXED) - 1;
+  __atomic_store_n(&lock->holder, holder, __ATOMIC_RELAXED);
+  if (!(holder & DEPTH)) release(&lock->flag);
+}
+
+/* Team slots. No team waits for one that has yet to start: a slot's holder is always running. */
+
+unsigned __ferry_claim_slot(int *flags, unsigned count) {
+  unsigned slot = (unsigned)omp_get_team_num() % count;
+  while (!try_acquire(&flags[slot])) slot = slot + 1 == count ? 0 : slot + 1;
+  return slot;
+}
+
+/* The data-sharing stack. `complaint` names the variable and the setting to raise. */
+
+typedef struct {
+  char *top, *end;
+} Stack;
+
+void *__kmpc_alloc_shared(Stack *stack, size_t size, size_t alignment, const char *complaint,
+                          const char *file, int line) {
+  size_t padding = -(uintptr_t)stack->top & (alignment - 1), room = stack->end - stack->top;
+  if (size > room || padding > room - size) __ferry_stop(complaint, file, line);
+  char *variable = stack->top + padding;
+  stack->top = variable + size;
+  return variable;
+}
+
+/* Frees all that was allocated since the stack's top was `mark`. */
+void __kmpc_free_shared(Stack *stack, char *mark) { stack->top = mark; }
+
+#include "fixed.h"
+#include "allocators.h"

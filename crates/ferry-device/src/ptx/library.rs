@@ -1,0 +1,78 @@
+//! The code that a GPU program can call without defining it.
+
+use super::legalize::math;
+use crate::{Result, internal};
+use ferry_diagnostic::Diagnostic;
+use ferry_llvm::{Context, Function, Module};
+use std::collections::HashSet;
+use std::path::Path;
+
+const LIBC: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/gpu-libc.bc"));
+const OPENMP: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/gpu-openmp.bc"));
+
+/// The driver supplies these, or the legaliser rewrites their calls.
+const BUILT_IN: [&str; 4] = ["malloc", "free", "printf", "__printf_chk"];
+
+/// Intrinsics that belong to a host, or that need a stack that can be walked.
+const HOST_INTRINSICS: [&str; 12] = [
+    "x86.",
+    "aarch64.",
+    "arm.",
+    "ppc.",
+    "va_",
+    "eh.",
+    "frameaddress",
+    "returnaddress",
+    "get.rounding",
+    "set.rounding",
+    "experimental.constrained.",
+    "clear_cache",
+];
+
+pub struct Library {
+    pub libc: Module,
+    pub openmp: Module,
+    pub libdevice: Module,
+}
+
+impl Library {
+    pub fn load(context: &Context, libdevice: &Path) -> Result<Self> {
+        let unreadable = |reason: String| {
+            let message = format!("cannot read libdevice from `{}`", libdevice.display());
+            vec![Diagnostic::error(message).note(reason).help("run `ferry doctor`")]
+        };
+        let bitcode = std::fs::read(libdevice).map_err(|error| unreadable(error.to_string()))?;
+        Ok(Self {
+            libc: context.parse_bitcode(LIBC).map_err(internal)?,
+            openmp: context.parse_bitcode(OPENMP).map_err(internal)?,
+            libdevice: context.parse_bitcode_lazily(&bitcode).map_err(unreadable)?,
+        })
+    }
+
+    pub fn provides(&self, function: Function) -> bool {
+        let name = function.name();
+        if let Some(intrinsic) = name.strip_prefix("llvm.") {
+            return !HOST_INTRINSICS.iter().any(|start| intrinsic.starts_with(start));
+        }
+        let defines = |module: &Module| {
+            module.function(&name).is_some_and(|own| !own.is_declaration() && !own.is_local())
+        };
+        BUILT_IN.contains(&name.as_str())
+            || defines(&self.libc)
+            || defines(&self.openmp)
+            || math::provides(function, &self.libdevice)
+    }
+}
+
+/// Adds the definitions that `module` lacks and `library` has, as internal functions, and returns those.
+pub fn link(module: &Module, library: Module) -> Result<Vec<Function>> {
+    library.set_triple(&module.triple());
+    library.set_data_layout(&module.data_layout());
+    library.erase_named_metadata("llvm.module.flags");
+    let before: HashSet<Function> = module.definitions().into_iter().collect();
+    module.link_needed(library).map_err(internal)?;
+    let mut added = module.definitions();
+    added.retain(|function| !before.contains(function));
+    added.iter().for_each(|function| function.make_internal());
+    Ok(added)
+}
