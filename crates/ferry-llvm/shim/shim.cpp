@@ -1,5 +1,6 @@
 // What LLVM's C API lacks. src/shim.rs declares these functions.
 
+#include "llvm/Analysis/ValueTracking.h"
 #include "llvm/Demangle/Demangle.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/DebugInfoMetadata.h"
@@ -26,6 +27,19 @@ LLVMValueRef FerryCloneFunction(LLVMValueRef function) {
 LLVMBasicBlockRef FerrySplitBlock(LLVMValueRef first) {
   auto *instruction = unwrap<Instruction>(first);
   return wrap(instruction->getParent()->splitBasicBlock(instruction));
+}
+
+LLVMBasicBlockRef FerryMergeEdges(LLVMBasicBlockRef to, const LLVMBasicBlockRef *from, size_t count) {
+  return wrap(SplitBlockPredecessors(unwrap(to), ArrayRef(reinterpret_cast<BasicBlock *const *>(from), count), ".edge"));
+}
+
+bool FerryIsSpeculatable(LLVMValueRef handle) {
+  auto *instruction = unwrap<Instruction>(handle);
+  return !instruction->mayReadOrWriteMemory() && isSafeToSpeculativelyExecute(instruction);
+}
+
+bool FerryTouchesMemory(LLVMValueRef instruction) {
+  return unwrap<Instruction>(instruction)->mayReadOrWriteMemory();
 }
 
 bool FerryInlineCall(LLVMValueRef call) {

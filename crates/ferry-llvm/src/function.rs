@@ -277,6 +277,11 @@ impl Block {
         users.filter(|user| user.is_instruction()).map(Value::block).collect()
     }
 
+    /// Sends the edges from some of its predecessors through one new block, and returns that.
+    pub fn merge_edges(self, from: &[Self]) -> Self {
+        Self(llvm!(FerryMergeEdges(self.0, from.as_ptr(), from.len())))
+    }
+
     pub fn move_after(self, other: Self) {
         llvm!(LLVMMoveBasicBlockAfter(self.0, other.0));
     }

@@ -31,6 +31,15 @@ impl Value {
         llvm!(FerryMoveBefore(self.0, other.0));
     }
 
+    /// Whether it can run anywhere that its operands exist, to no effect but its value.
+    pub fn is_speculatable(self) -> bool {
+        llvm!(FerryIsSpeculatable(self.0))
+    }
+
+    pub fn touches_memory(self) -> bool {
+        llvm!(FerryTouchesMemory(self.0))
+    }
+
     /// Starts a new block here, to which the old one branches.
     pub fn split_block(self) -> Block {
         Block(llvm!(FerrySplitBlock(self.0)))

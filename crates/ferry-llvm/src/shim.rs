@@ -6,6 +6,13 @@ use std::ffi::c_char;
 unsafe extern "C" {
     pub fn FerryCloneFunction(function: LLVMValueRef) -> LLVMValueRef;
     pub fn FerrySplitBlock(first: LLVMValueRef) -> LLVMBasicBlockRef;
+    pub fn FerryMergeEdges(
+        to: LLVMBasicBlockRef,
+        from: *const crate::Block,
+        count: usize,
+    ) -> LLVMBasicBlockRef;
+    pub fn FerryIsSpeculatable(instruction: LLVMValueRef) -> bool;
+    pub fn FerryTouchesMemory(instruction: LLVMValueRef) -> bool;
     pub fn FerryInlineCall(call: LLVMValueRef) -> bool;
     pub fn FerryInvokeToCall(invoke: LLVMValueRef) -> LLVMValueRef;
     pub fn FerryChangeToUnreachable(first: LLVMValueRef);
