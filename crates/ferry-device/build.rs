@@ -14,6 +14,7 @@ fn main() {
     for name in ["libc", "openmp"] {
         compile(&format!("gpu/{name}.c"), &format!("gpu-{name}.bc"), &gpu);
     }
+    compile("src/cpu/support/support.c", "cpu-support.bc", &["-fPIC"]);
 }
 
 fn compile(source: &str, output: &str, flags: &[&str]) {

@@ -1,11 +1,14 @@
 //! The device link: from region IR to PTX and cpu code.
 
 mod call_graph;
+mod cfg;
 mod check;
+mod cpu;
 mod gather;
 mod image;
 mod prepare;
 mod ptx;
+mod signature;
 mod source;
 
 use ferry_abi::side_table::{self, Global, Role, SideTable};
@@ -71,6 +74,7 @@ pub fn link(units: &[Unit], library_units: &[Unit], options: &Options) -> Result
     };
     let ptx = ptx::compile(&gpu, &program, library, &mut side_table)?;
     let (cubins, warnings) = image::assemble(&ptx, &program.settings, options.ptxas.as_deref());
+    cpu::lower(&context, &cpu, &program)?;
     let object = image::emit(&cpu, &program.settings, &ptx, &side_table, &cubins)?;
     Ok(Image { object, ptx, side_table, warnings })
 }

@@ -1,0 +1,105 @@
+//! The `cpu` back end. `docs/cpu-device.md` explains how it runs teams and threads.
+
+mod effects;
+mod generate;
+mod groups;
+mod hidden;
+mod independence;
+mod loops;
+mod math;
+mod members;
+mod optimize;
+mod plan;
+mod pointers;
+mod polls;
+mod reductions;
+mod split;
+mod variables;
+
+use crate::{Program, Result, internal};
+use ferry_abi::cpu;
+use ferry_abi::side_table::ADDRESS_TABLE;
+use ferry_builder::region::Marker;
+use ferry_llvm::{Context, Function, Module, TargetMachine, Value};
+use generate::Support;
+use groups::Unsplit;
+use independence::Independence;
+use plan::Plan;
+use split::Splitter;
+
+/// Turns region IR into optimised host IR that defines [`cpu::IMAGE_SYMBOL`].
+pub fn lower(context: &Context, module: &Module, program: &Program) -> Result<()> {
+    let level = program.settings.optimization;
+    let machine = TargetMachine::new(&module.triple(), "", "", level).map_err(internal)?;
+    if !program.settings.debug {
+        module.strip_debug_info();
+    }
+    math::ignore_errno(module);
+    if level > 0 {
+        optimize::simplify(module, &machine)?;
+    }
+    polls::mark(module);
+    let kernels = program.kernel_functions(module);
+    let plan = plan::plan(module, &kernels, level > 0);
+
+    let (support, independence) = (Support::load(context)?, Independence::new(module));
+    let unsplit = lower_markers(module, &plan, &support, &independence);
+    let entry = |&kernel: &Function| {
+        kernel.make_internal();
+        *groups::entry(kernel, plan.usual_threads[&kernel], &support)
+    };
+    let entries: Vec<Value> = kernels.iter().map(entry).collect();
+    let process_wide = support.link_into(module)?;
+    define_image(module, program, &entries, &process_wide);
+
+    let takes_thread = hidden::add_parameters(module);
+    let splitter =
+        Splitter { takes_thread: &takes_thread, independence: &independence, machine: &machine };
+    unsplit.iter().try_for_each(|region| splitter.split(region))?;
+    // A large frame must not step over the guard at the end of its stack.
+    module.definitions().iter().for_each(|f| f.set_attribute("probe-stack", "inline-asm"));
+    if cfg!(debug_assertions) {
+        module.verify().map_err(internal)?;
+    }
+    optimize::finish(module, &machine, level)
+}
+
+/// Lowers the markers that have bodies. The support code defines the others.
+fn lower_markers(
+    module: &Module,
+    plan: &Plan,
+    support: &Support,
+    independence: &Independence,
+) -> Vec<Unsplit> {
+    let calls = |marker: Marker| marker.calls(module).into_iter();
+    calls(Marker::Reduce).for_each(reductions::allow_reordering);
+    calls(Marker::Parallel).for_each(groups::mark_shared_variables);
+    variables::add_critical_locks(module);
+
+    calls(Marker::Reduce).for_each(|call| reductions::lower(call, support));
+    calls(Marker::Loop).for_each(|call| loops::lower(call, plan.loops[&call], independence));
+    calls(Marker::Teams).for_each(|call| groups::lower_teams(call, &plan.teams[&call], support));
+    let lower_region =
+        |call| groups::lower_region(call, &plan.regions[&call], support, independence);
+    calls(Marker::Parallel).filter_map(lower_region).collect()
+}
+
+fn define_image(module: &Module, program: &Program, entries: &[Value], process_wide: &[Value]) {
+    let globals: Vec<&str> = program.globals.iter().map(|global| global.name.as_str()).collect();
+    let layout = variables::place(module, &[&globals[..], &[ADDRESS_TABLE]].concat(), process_wide);
+    let offset =
+        |name: &str| module.const_i64(*layout.offsets.get(name).unwrap_or(&cpu::ABSENT) as i64);
+    let offsets: Vec<Value> = globals.iter().map(|name| offset(name)).collect();
+    let image = module.const_struct(&[
+        module.const_i32(cpu::VERSION as i32),
+        module.const_i32(layout.alignment as i32),
+        module.const_i64(layout.size as i64),
+        *layout.initialize,
+        module.add_constant("ferry.cpu.kernels", module.ptr().const_array(entries)),
+        module.add_constant("ferry.cpu.offsets", module.int(64).const_array(&offsets)),
+        offset(ADDRESS_TABLE),
+    ]);
+    let image = module.add_constant(cpu::IMAGE_SYMBOL, image);
+    image.make_internal();
+    module.keep(image);
+}

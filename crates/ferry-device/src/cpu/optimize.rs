@@ -1,0 +1,55 @@
+//! LLVM's passes, before and after the markers are lowered.
+
+use super::independence::Independence;
+use super::math;
+use crate::{Result, internal};
+use ferry_builder::region::Body;
+use ferry_llvm::{Module, TargetMachine};
+
+/// The second half of `default<O3>`, without what only whole programs need.
+const VECTORIZE: &str = "function(float2int,lower-constant-intrinsics,loop(loop-rotate,loop-deletion),\
+    loop-vectorize,infer-alignment,loop-load-elim,instcombine<no-verify-fixpoint>,\
+    simplifycfg<forward-switch-cond;switch-range-to-icmp;switch-to-lookup;no-keep-loops;hoist-common-insts;sink-common-insts>,\
+    slp-vectorizer,vector-combine,instcombine<no-verify-fixpoint>,loop-unroll<O3>,sroa<preserve-cfg>,infer-alignment,\
+    instcombine<no-verify-fixpoint>,loop-mssa(licm<allowspeculation>),loop-sink,instsimplify,\
+    div-rem-pairs,simplifycfg<switch-range-to-icmp>),globaldce";
+
+/// Puts locals in registers and inlines small functions, so that the plan sees plain code.
+pub fn simplify(module: &Module, machine: &TargetMachine) -> Result<()> {
+    // Inlining one of these would give a body two marker calls.
+    let mut pinned = module.definitions();
+    pinned.retain(|&f| !Body::nested_in(f).is_empty() && !f.has_flag("noinline"));
+    let forced: Vec<bool> =
+        pinned.iter().map(|function| function.has_flag("alwaysinline")).collect();
+    let names: Vec<String> = pinned.iter().map(|function| function.name()).collect();
+    for function in pinned {
+        function.remove_flag("alwaysinline");
+        function.add_flag("noinline");
+    }
+    let passes = "function(lower-expect),cgscc(inline,function(sroa,early-cse,simplifycfg))";
+    module.run_passes(passes, Some(machine)).map_err(internal)?;
+    for (function, forced) in
+        names.iter().zip(forced).filter_map(|(name, forced)| Some((module.function(name)?, forced)))
+    {
+        function.remove_flag("noinline");
+        if forced {
+            function.add_flag("alwaysinline");
+        }
+    }
+    Ok(())
+}
+
+pub fn finish(module: &Module, machine: &TargetMachine, level: u8) -> Result<()> {
+    let run = |passes: &str| module.run_passes(passes, Some(machine)).map_err(internal);
+    match level {
+        0 => run("globaldce"),
+        1 => run("globaldce,thinlto-pre-link<O1>"),
+        _ => {
+            // Only level 3 takes a branch that all threads agree on out of their loop.
+            run("globaldce,thinlto-pre-link<O3>")?;
+            module.definitions().into_iter().for_each(Independence::exempt_private_variables);
+            math::offer_vector_forms(module);
+            run(VECTORIZE)
+        }
+    }
+}
