@@ -15,9 +15,6 @@ use std::collections::{HashMap, HashSet, VecDeque};
 /// Marks a direct call that stands for one through a pointer.
 pub const THROUGH_POINTER: &str = "ferry-through-pointer";
 
-/// Marks a function that was compiled for `nvptx`, and so may hold inline PTX.
-const NVPTX: &str = "ferry-nvptx";
-
 const MOST_ERRORS: usize = 20;
 
 /// Leaves only the code for one kind of device, all of which it can run.
@@ -171,7 +168,7 @@ fn call_problem(call: Value, library: &Library) -> Option<Problem> {
     let called = call.called_value();
     if called.is_inline_assembly() {
         let fits = called.assembly_text().trim().is_empty() && call.arguments().is_empty()
-            || call.function().attribute(NVPTX).is_some();
+            || call.function().attribute(attribute::NVPTX).is_some();
         return Problem::new("a GPU can't run the host's inline assembly", VARIANT)
             .filter(|_| !fits);
     }

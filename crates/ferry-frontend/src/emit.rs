@@ -89,7 +89,8 @@ impl Code {
 
     /// The type of an expression, or a type, without `const`, `volatile` or `restrict`.
     pub fn unqualified_type(&self) -> Self {
-        Self(format!("__typeof_unqual__({self})"))
+        // Where a type or an expression may stand, Clang's C++ parser needs the attribute as a hint.
+        Self(format!("__typeof__(__attribute__(()) __typeof_unqual__({self}))"))
     }
 
     /// The type of this expression's value: an array becomes a pointer, a bit-field an integer.

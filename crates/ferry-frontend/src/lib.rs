@@ -7,6 +7,7 @@ mod binding;
 mod emit;
 mod lower;
 mod syntax;
+mod variants;
 
 use ferry_diagnostic::Diagnostic;
 
@@ -14,7 +15,7 @@ use ferry_diagnostic::Diagnostic;
 type Outcome<T = ()> = Result<T, Box<Diagnostic>>;
 
 /// The headers that Ferry ships, as `(file name, text)`. They belong on the include path.
-pub const HEADERS: &[(&str, &str)] = &[("omp.h", include_str!("../include/omp.h"))];
+pub const HEADERS: &[(&str, &str)] = &[("omp.h", include_str!("../include/omp.h")), ("ompx.h", include_str!("../include/ompx.h"))];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Language {
@@ -43,15 +44,23 @@ pub struct Rewritten {
 pub fn has_directives(preprocessed: &[u8]) -> bool {
     memchr::memmem::find_iter(preprocessed, b"omp").any(|offset| {
         let before = preprocessed[..offset].trim_ascii_end();
+        if variants::has_attribute_directive(before, &preprocessed[offset + "omp".len()..]) {
+            return true;
+        }
         let line = memchr::memrchr(b'\n', before).map_or(0, |end| end + 1);
         before.ends_with(b"pragma") && syntax::omp_pragma_text(&preprocessed[line..]).is_some()
     })
 }
 
+/// Whether a correct file is valid C or C++ as well. One with variant ranges defines functions twice.
+pub fn parses_without_openmp(preprocessed: &[u8]) -> bool {
+    memchr::memmem::find(preprocessed, b"begin declare variant").is_none()
+}
+
 /// Replaces every directive by plain code. The errors may have warnings among them.
 pub fn rewrite(preprocessed: &[u8], options: &Options) -> Result<Rewritten, Vec<Diagnostic>> {
     let stages = || {
-        let source = syntax::Source::new(preprocessed);
+        let source = variants::normalize(syntax::Source::new(preprocessed), options).map_err(|error| vec![*error])?;
         let tree = syntax::Tree::new(&source)?;
         let bindings = binding::Bindings::new(&source, &tree, options)?;
         lower::lower(&source, &tree, &bindings, options)

@@ -20,6 +20,7 @@ __attribute__((__nothrow__)) void
     __ferry_data_exit(const char *, struct __ferry_maps *, __ferry_index),
     __ferry_data_update(const char *, struct __ferry_maps *, __ferry_index),
     *__ferry_device_address(struct __ferry_maps *, __ferry_address),
+    *__ferry_device_pointer(__ferry_address),
     *__ferry_interop_init(const char *, __ferry_index, int),
     __ferry_interop_use(const char *, void *),
     __ferry_interop_destroy(const char *, void *),
@@ -27,7 +28,7 @@ __attribute__((__nothrow__)) void
 
 __attribute__((__nothrow__)) int
     __ferry_map_captures(struct __ferry_maps *, const char *, __ferry_address, __ferry_address),
-    __ferry_kind_of_device(__ferry_index),
+    __ferry_kind_of_target(__ferry_index),
     __ferry_get_default_device(void) __asm__("omp_get_default_device");
 
 __attribute__((__nothrow__)) void __ferry_set_default_device(int) __asm__("omp_set_default_device");

@@ -24,6 +24,13 @@ LLVMValueRef FerryCloneFunction(LLVMValueRef function) {
   return wrap(CloneFunction(unwrap<Function>(function), map));
 }
 
+LLVMValueRef FerryNvptxBuiltin(LLVMModuleRef module, const char *name) {
+  Intrinsic::ID id = Intrinsic::getIntrinsicForClangBuiltin("nvvm", name);
+  if (id == Intrinsic::not_intrinsic || Intrinsic::isOverloaded(id))
+    return nullptr;
+  return wrap(Intrinsic::getOrInsertDeclaration(unwrap(module), id));
+}
+
 LLVMBasicBlockRef FerrySplitBlock(LLVMValueRef first) {
   auto *instruction = unwrap<Instruction>(first);
   return wrap(instruction->getParent()->splitBasicBlock(instruction));

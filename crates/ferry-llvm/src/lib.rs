@@ -20,6 +20,7 @@ mod global;
 mod instruction;
 mod metadata;
 mod module;
+mod nvptx;
 mod outline;
 mod shim;
 mod target;

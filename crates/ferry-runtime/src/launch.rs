@@ -8,7 +8,6 @@ use crate::observe::{self, Transfer};
 use crate::pool::Block;
 use crate::text::Text;
 use crate::{crash, libomp};
-use ferry_abi::map::MapFlags;
 use ferry_abi::side_table::Role;
 use ferry_diagnostic::Diagnostic;
 
@@ -53,11 +52,12 @@ pub fn on_host(
     call: impl FnOnce(&mut [u64]),
 ) -> Result<()> {
     let mut copies = Vec::new();
-    for item in list.items.iter_mut().filter(|item| is_firstprivate(item)) {
+    for at in list.firstprivates().collect::<Vec<_>>() {
+        let item = &list.items[at];
         let copy = Some(host::allocate(item.range.size())).filter(|&copy| copy != 0);
         let copy = copy.ok_or_else(|| no_memory_for_copy(item))?;
-        HostRange::new(copy, item.range.size()).bytes_mut().copy_from_slice(item.range.bytes());
-        place(item, copy as u64);
+        HostRange::new(copy, item.range.size()).bytes_mut().copy_from_slice(list.firstprivate_bytes(at));
+        place(&mut list.items[at], copy as u64);
         copies.push(copy);
     }
     list.fill_arguments(arguments);
@@ -97,8 +97,7 @@ fn run(context: &Context, loaded: &Loaded, launch: &Launch<'_>) -> Result<()> {
 /// Gives each firstprivate that is too large for a parameter its device copy. They travel together
 /// in one block, except on a device that checks each one's bounds.
 fn copy_firstprivates(context: &Context, list: &mut List, site: Text) -> Result<Vec<Block>> {
-    let private: Vec<_> =
-        (0..list.items.len()).filter(|&at| is_firstprivate(&list.items[at])).collect();
+    let private: Vec<_> = list.firstprivates().collect();
     let group_size = if context.device.allows_pooling() { private.len().max(1) } else { 1 };
     private.chunks(group_size).map(|group| copy_together(context, list, group, site)).collect()
 }
@@ -106,11 +105,12 @@ fn copy_firstprivates(context: &Context, list: &mut List, site: Text) -> Result<
 fn copy_together(context: &Context, list: &mut List, group: &[usize], site: Text) -> Result<Block> {
     let mut bytes = Vec::new();
     let mut offsets = Vec::new();
-    for item in group.iter().map(|&at| &list.items[at]) {
+    for &at in group {
+        let item = &list.items[at];
         let alignment = item.range.size().min(ALIGNMENT).next_power_of_two();
         let offset = bytes.len().next_multiple_of(alignment);
         bytes.resize(offset, 0);
-        bytes.extend_from_slice(item.range.bytes());
+        bytes.extend_from_slice(list.firstprivate_bytes(at));
         translate_pointers(list, item.range, &mut bytes[offset..]);
         offsets.push(offset);
     }
@@ -138,10 +138,6 @@ fn translate_pointers(list: &List, original: HostRange, copy: &mut [u8]) {
             copy[pointer - original.begin..][..POINTER_BYTES].copy_from_slice(&value.to_ne_bytes());
         }
     }
-}
-
-fn is_firstprivate(item: &Item) -> bool {
-    item.has(MapFlags::PRIVATE) && !item.range.is_empty()
 }
 
 /// Records that the item's bytes are at `copy`.

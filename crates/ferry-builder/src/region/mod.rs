@@ -18,6 +18,8 @@ pub mod attribute {
     pub const INDIRECT: &str = "ferry-indirect";
     pub const SOURCE_NAME: &str = "ferry-source-name";
     pub const DEVICE_TYPE: &str = "ferry-device-type";
+    /// On a function that only a GPU can run: it holds inline PTX or NVVM intrinsics.
+    pub const NVPTX: &str = "ferry-nvptx";
 }
 
 /// The named metadata that lists the clauses of `requires` directives.
@@ -139,7 +141,8 @@ impl Scalar {
     }
 }
 
-/// Replaces [`Marker::DeviceKind`] by its value, and drops the branches not taken.
+/// Replaces [`Marker::DeviceKind`] by its value, and drops the branches not taken and the code
+/// that only another device can run.
 pub fn fold_device_kind(module: &Module, kind: DeviceKind) {
     let mut functions = Vec::new();
     for call in Marker::DeviceKind.calls(module) {
@@ -148,4 +151,17 @@ pub fn fold_device_kind(module: &Module, kind: DeviceKind) {
     }
     functions.dedup();
     functions.into_iter().for_each(Function::remove_dead_blocks);
+    if kind != DeviceKind::Ptx {
+        let is_for_gpu = |function: &Function| function.attribute(attribute::NVPTX).is_some();
+        module.definitions().into_iter().filter(is_for_gpu).for_each(replace_by_trap);
+    }
+}
+
+fn replace_by_trap(function: Function) {
+    let linkage = function.linkage();
+    function.delete_body();
+    function.set_linkage(linkage);
+    let builder = ferry_llvm::Builder::at_end(function.add_block("entry"));
+    builder.call(function.module().intrinsic("llvm.trap", &[]), &[]);
+    builder.unreachable();
 }

@@ -3,13 +3,15 @@
 //! Only functions that hold a directive are looked into. The result is plain data, keyed by
 //! extents of the preprocessed text.
 
+mod builtins;
 mod libclang;
 mod probe;
 mod symbols;
 mod types;
 mod walk;
 
-pub use symbols::{Symbol, Symbols};
+pub use builtins::nvptx_builtin_types;
+pub use symbols::{Call, Symbol, Symbols};
 pub use types::{Type, TypeKind};
 
 use crate::syntax::{Extent, Source, Tree};

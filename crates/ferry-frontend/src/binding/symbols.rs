@@ -32,6 +32,8 @@ pub struct Symbol {
     /// A function's type and the names of its parameters.
     pub signature: String,
     pub parameters: Vec<String>,
+    /// The default arguments of its last parameters.
+    pub defaults: Vec<Extent>,
 }
 
 #[derive(Debug)]
@@ -217,7 +219,14 @@ impl Collector<'_> {
         let has_linker_name = !is_templated && !is_system && cursor.has_linkage();
         let children = if is_function && self.needs_calls { cursor.children() } else { Vec::new() };
         let parameters = children.into_iter().filter(|child| child.kind() == cx::CXCursor_ParmDecl);
+        let default = |parameter: Cursor| {
+            let value = self.extent(parameter.children().pop()?);
+            let first = self.source.token_at(value.start);
+            (self.source.spelling(first.wrapping_sub(1)) == "=").then_some(value)
+        };
+        let defaults = parameters.clone().filter_map(default).collect();
         self.symbols.all.push(Symbol {
+            defaults,
             name: cursor.spelling(),
             qualifier: scope.qualifier.to_owned(),
             name_at: self.probe.nearest_origin(cursor.offset()),

@@ -9,6 +9,7 @@ pub(crate) mod declarations;
 mod exceptions;
 mod kernel;
 mod names;
+mod ptx;
 
 use ferry_builder::region::{self, Marker};
 use ferry_diagnostic::{Diagnostic, Location};
@@ -23,6 +24,7 @@ const BIND: &str = "__ferry_bind";
 /// The module must be as Clang emitted it, with no pass run and with the names of values.
 pub fn import(module: &Module) -> Result<(), Vec<Diagnostic>> {
     declarations::apply(module);
+    ptx::restore(module)?;
     closures::map_captures(module);
     captured::join_bodies(module).map_err(|error| vec![error])?;
     names::name_bodies(module);

@@ -6,6 +6,7 @@
 mod target;
 mod text;
 mod variables;
+mod variants;
 
 use crate::binding::{Bindings, VariableId};
 use crate::emit::{Code, Output};
@@ -36,6 +37,7 @@ pub fn lower(
         edits: BTreeMap::new(),
         declared: target::Declared::default(),
         mappers: target::Mappers::new(tree),
+        variants: variants::Variants::default(),
         diagnostics: Vec::new(),
     };
     lowering.prepare();
@@ -63,6 +65,7 @@ pub struct Lowering<'a> {
     edits: BTreeMap<Extent, String>,
     declared: target::Declared,
     mappers: target::Mappers<'a>,
+    variants: variants::Variants<'a>,
     diagnostics: Vec<Diagnostic>,
 }
 
@@ -120,6 +123,7 @@ impl Lowering<'_> {
     fn prepare(&mut self) {
         self.remove_register_keywords();
         self.collect_declarations();
+        self.collect_variants();
     }
 
     fn file(&mut self) {
@@ -175,7 +179,9 @@ impl Lowering<'_> {
     fn leaf(&mut self, step: Step) -> Outcome {
         match step.leaf.kind {
             DirectiveKind::Section => self.inner(step),
-            DirectiveKind::Target => self.target(step),
+            DirectiveKind::Metadirective => self.metadirective(step),
+            DirectiveKind::Dispatch => self.dispatch(step),
+            DirectiveKind::Target => self.with_settled_teams(step, Self::target),
             DirectiveKind::TargetData => self.target_data(step),
             DirectiveKind::TargetEnterData => self.move_data(step, "__ferry_data_enter"),
             DirectiveKind::TargetExitData => self.move_data(step, "__ferry_data_exit"),
@@ -185,6 +191,9 @@ impl Lowering<'_> {
             DirectiveKind::BeginDeclareTarget
             | DirectiveKind::EndDeclareTarget
             | DirectiveKind::DeclareTarget
+            | DirectiveKind::BeginDeclareVariant
+            | DirectiveKind::EndDeclareVariant
+            | DirectiveKind::DeclareVariant
             | DirectiveKind::Requires => Ok(()),
             kind => {
                 let message = format!("`{}` is not supported yet", kind.name());

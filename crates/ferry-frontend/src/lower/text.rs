@@ -40,7 +40,9 @@ impl Lowering<'_> {
             let spelling = spelling.filter(|spelling| *spelling != self.source.text(used.extent));
             replacements.extend(spelling.map(|spelling| (used.extent, spelling)));
         }
-        replacements.sort_by_key(|(replaced, _)| *replaced);
+        replacements.extend(self.variant_calls(extent));
+        // An insertion comes before what starts there, and a call before what it starts with.
+        replacements.sort_by_key(|(at, _)| (at.start, at.start < at.end, std::cmp::Reverse(at.end)));
         replacements.dedup_by(|later, earlier| later.0.start < earlier.0.end);
         replacements
     }

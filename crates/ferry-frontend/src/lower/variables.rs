@@ -113,9 +113,9 @@ impl Lowering<'_> {
     /// `teams` construct that is its whole statement. Their lowerings then use those values.
     pub(super) fn hoist_launch(&mut self, step: Step) -> Launch {
         let nested = self.tree.sole_construct(self.source, step.statement()).filter(|inner| {
-            step.inner_leaves.is_empty() && inner.directive.kind() == DirectiveKind::Teams
+            step.inner_leaves.is_empty() && self.settled_directive(inner).kind() == DirectiveKind::Teams
         });
-        let nested_leaves = nested.map(|teams| teams.directive.leaves(&teams.text));
+        let nested_leaves = nested.map(|teams| self.settled_directive(teams).leaves(&teams.text));
         let (construct, leaves) = match (nested, &nested_leaves) {
             (Some(teams), Some(leaves)) => (teams, &leaves[..1]),
             _ => (step.construct, step.inner_leaves),

@@ -3,18 +3,20 @@
 
 use super::{Address, Chars, HostVersion};
 use crate::context::Context;
-use crate::device::Result;
+use crate::device::{DeviceAddress, Result};
 use crate::host::HostRange;
 use crate::image::Image;
 use crate::launch::{self, Region};
 use crate::mapping::{self, Construct, Dimension, Item, List};
 use crate::process::PROCESS;
+use crate::settings::DeviceKind;
 use crate::stop::{OrStop, stop};
 use crate::text::Text;
 use crate::{loader, observe};
 use ferry_abi::image::Descriptor;
-use ferry_abi::map::NO_ARGUMENT;
+use ferry_abi::map::{DEFAULT_DEVICE, NO_ARGUMENT};
 use ferry_diagnostic::Diagnostic;
+use std::ffi::c_int;
 use std::ptr;
 
 pub unsafe extern "C" fn register(descriptor: *const Descriptor) {
@@ -155,10 +157,41 @@ pub unsafe extern "C" fn device_address(list: *mut List, base: Address) -> Addre
     let with_base = list.items.iter().filter(|item| item.base == base.addr());
     let mapped_here =
         with_base.filter_map(|item| Some((item.range.size(), item.device_base?))).max();
-    let address = mapped_here.map(|(_, address)| address).or_else(|| {
-        Some(list.context?.mappings.lock().matching(base.addr())?.translate(base.addr()))
-    });
+    let address = mapped_here.map(|(_, address)| address).or_else(|| translate(list.context?, base));
     address.map_or(base, |address| ptr::with_exposed_provenance(address as usize))
+}
+
+pub unsafe extern "C" fn snapshot(list: *mut List) {
+    // SAFETY: see the module's header.
+    unsafe { &mut *list }.snapshot_firstprivates();
+}
+
+pub extern "C" fn kind_of_target(device: i64) -> c_int {
+    match PROCESS.context(device).or_stop(Text::EMPTY).map(|context| context.kind) {
+        None => 0,
+        Some(DeviceKind::Cpu) => 1,
+        Some(DeviceKind::Cuda | DeviceKind::Sim) => 2,
+    }
+}
+
+pub extern "C" fn device_pointer(address: Address) -> Address {
+    let context = PROCESS.context(DEFAULT_DEVICE).or_stop(Text::EMPTY);
+    let found = context.and_then(|context| translate(context, address));
+    found.map_or(address, |found| ptr::with_exposed_provenance(found as usize))
+}
+
+fn translate(context: &Context, address: Address) -> Option<DeviceAddress> {
+    Some(context.mappings.lock().matching(address.addr())?.translate(address.addr()))
+}
+
+pub unsafe extern "C" fn error(site: Chars, is_fatal: c_int, message: Chars) {
+    // SAFETY: see the module's header.
+    let (site, message) = unsafe { (Text::from_ptr(site), Text::from_ptr(message).to_string()) };
+    let message = if message.is_empty() { "an `error` directive was reached" } else { &message };
+    if is_fatal != 0 {
+        stop(Diagnostic::error(message).into(), site);
+    }
+    site.label(Diagnostic::warning(message), "").emit();
 }
 
 fn standalone(

@@ -6,6 +6,7 @@ use crate::host::HostRange;
 use crate::text::Text;
 use ferry_abi::map::{MapFlags, NO_ARGUMENT};
 use std::cell::Cell;
+use std::collections::BTreeMap;
 
 /// A list keeps its storage for the thread's next construct, unless it grew past this many items.
 const KEPT_CAPACITY: usize = 1024;
@@ -19,6 +20,8 @@ pub struct List {
     pub items: Vec<Item>,
     /// The device of a `target data` construct, between its beginning and its end.
     pub context: Option<&'static Context>,
+    /// What a deferred construct's firstprivates held when it was met, by the index of the item.
+    snapshots: BTreeMap<usize, Box<[u8]>>,
 }
 
 /// The operands of `__ferry_map`.
@@ -58,10 +61,26 @@ impl List {
     pub fn recycle(mut self: Box<Self>) {
         if self.items.capacity() <= KEPT_CAPACITY {
             self.items.clear();
+            self.snapshots.clear();
             self.context = None;
             // A thread that is ending has no spare any more, and the list is just freed.
             let _ = SPARE.try_with(|spare| spare.set(Some(self)));
         }
+    }
+
+    pub fn snapshot_firstprivates(&mut self) {
+        let firstprivates = self.firstprivates();
+        self.snapshots = firstprivates.map(|at| (at, self.items[at].range.bytes().into())).collect();
+    }
+
+    /// The indices of the items that the kernel gets a copy of.
+    pub fn firstprivates(&self) -> impl Iterator<Item = usize> {
+        let is_copied = |item: &Item| item.has(MapFlags::PRIVATE) && !item.range.is_empty();
+        (0..self.items.len()).filter(move |&at| is_copied(&self.items[at]))
+    }
+
+    pub fn firstprivate_bytes(&self, at: usize) -> &[u8] {
+        self.snapshots.get(&at).map_or_else(|| self.items[at].range.bytes(), |bytes| bytes)
     }
 
     /// Adds `run` and its repetitions along `dimensions`, outermost first.

@@ -134,7 +134,10 @@ impl Compilation<'_> {
             return self.compile_original(None);
         }
         let rewritten = ferry_frontend::rewrite(&preprocessed, &self.frontend_options(language))
-            .map_err(|diagnostics| self.with_language_errors(diagnostics, &reports))?;
+            .map_err(|diagnostics| match ferry_frontend::parses_without_openmp(&preprocessed) {
+                true => self.with_language_errors(diagnostics, &reports),
+                false => Failure(diagnostics),
+            })?;
         self.report_warnings(rewritten.warnings)?;
         self.save_temporary(if language == Language::C { "i" } else { "ii" }, || {
             rewritten.text.clone()

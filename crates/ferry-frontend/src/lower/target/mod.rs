@@ -11,6 +11,7 @@ mod test;
 
 pub(super) use declared::Declared;
 pub(super) use mappers::Mappers;
+pub(super) use test::Test;
 
 use super::{Lowering, Step};
 use crate::emit::Code;
@@ -43,7 +44,7 @@ impl Lowering<'_> {
         self.out.local("maps", "struct __ferry_maps *", "__ferry_maps_new()")
     }
 
-    fn device_number(&self, step: Step) -> Code {
+    pub(super) fn device_number(&self, step: Step) -> Code {
         // C has no literal for the least integer.
         let default = || Code::new(DEFAULT_DEVICE + 1).binary("-", 1);
         self.argument(step, ClauseKind::Device).unwrap_or_else(default)

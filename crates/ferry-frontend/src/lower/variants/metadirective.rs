@@ -1,0 +1,110 @@
+//! `metadirective`: its statement is lowered once for each variant that may be chosen.
+
+use super::Context;
+use crate::Outcome;
+use crate::emit::call;
+use crate::lower::target::Test;
+use crate::lower::{Lowering, Step};
+use crate::syntax::Construct;
+use ferry_directive::{Argument, Association, Clause, ClauseKind, Directive, DirectiveKind};
+
+fn variant_of(clause: &Clause) -> Option<&Directive> {
+    match &clause.argument {
+        Argument::Variant(variant) => Some(variant),
+        _ => None,
+    }
+}
+
+impl<'a> Lowering<'a> {
+    pub(in crate::lower) fn metadirective(&mut self, step: Step) -> Outcome {
+        let construct = &self.tree.constructs[step.construct.index];
+        // The chosen directive takes this one's place in the nesting of regions.
+        let own = self.regions.pop();
+        let choices = match self.variants.chosen.get(&construct.index) {
+            Some(chosen) => vec![(Test::Known(true), *chosen)],
+            None => self.choices(construct, &self.context(construct.pragma.start)),
+        };
+        self.choose(&choices, &mut |this, variant| this.variant(construct, variant))?;
+        self.regions.extend(own);
+        Ok(())
+    }
+
+    /// The directive that stands for a construct, as far as that has been settled.
+    pub(in crate::lower) fn settled_directive(&self, construct: &'a Construct) -> &'a Directive {
+        self.variants.chosen.get(&construct.index).copied().flatten().unwrap_or(&construct.directive)
+    }
+
+    /// A launch depends on the kernel's `teams` construct. So where a metadirective that is all of a
+    /// `target` construct may choose one, the host chooses, and each choice is a kernel of its own.
+    pub(in crate::lower) fn with_settled_teams(
+        &mut self,
+        step: Step,
+        kernel: fn(&mut Self, Step) -> Outcome,
+    ) -> Outcome {
+        let may_choose_teams = |inner: &&Construct| {
+            let mut variants = inner.directive.clauses.iter().filter_map(variant_of);
+            step.inner_leaves.is_empty() && variants.any(|it| it.kind() == DirectiveKind::Teams)
+        };
+        let Some(inner) = self.tree.sole_construct(self.source, step.statement()).filter(may_choose_teams) else {
+            return kernel(self, step);
+        };
+        self.block(|this| {
+            for clause in &step.leaf.clauses {
+                if let (ClauseKind::If | ClauseKind::Device, Some(span)) = (clause.kind, clause.expression()) {
+                    this.hoist(step.construct, span, clause.kind == ClauseKind::If);
+                }
+            }
+            let mut kind = call!("__ferry_kind_of_target", this.device_number(step));
+            if let Some(condition) = this.condition(step, DirectiveKind::Target) {
+                kind = condition.choose(kind, 0);
+            }
+            let device_kind = this.out.local("kind", "int", kind);
+            let choices = this.choices(inner, &Context { device_kind, ..this.context(inner.pragma.start) });
+            this.choose(&choices, &mut |this, variant| {
+                this.variants.chosen.insert(inner.index, variant);
+                let outcome = kernel(this, step);
+                this.variants.chosen.remove(&inner.index);
+                outcome
+            })
+        })
+    }
+
+    /// The last is sure to be chosen if it is reached.
+    fn choices(&self, construct: &'a Construct, context: &Context) -> Vec<(Test, Option<&'a Directive>)> {
+        let whens: Vec<_> = construct.directive.clauses_of(ClauseKind::When).map(|it| [(construct, it)]).collect();
+        let ranked = self.rank(&whens.iter().map(|when| &when[..]).collect::<Vec<_>>(), context);
+        let mut choices: Vec<_> = ranked.into_iter().map(|(test, at)| (test, variant_of(whens[at][0].1))).collect();
+        if choices.last().is_none_or(|(test, _)| *test != Test::Known(true)) {
+            let otherwise = construct.directive.clause(ClauseKind::Otherwise);
+            choices.push((Test::Known(true), otherwise.and_then(variant_of)));
+        }
+        choices
+    }
+
+    fn choose<T: Copy>(&mut self, choices: &[(Test, T)], write: &mut dyn FnMut(&mut Self, T) -> Outcome) -> Outcome {
+        match choices {
+            [(Test::Code(test), choice), rest @ ..] => self.block(|this| {
+                this.when(test, |this| write(this, *choice))?;
+                this.otherwise(|this| this.choose(rest, write))
+            }),
+            [(_, choice), ..] => write(self, *choice),
+            [] => Ok(()),
+        }
+    }
+
+    fn variant(&mut self, construct: &Construct, variant: Option<&Directive>) -> Outcome {
+        let variant = variant.filter(|it| it.kind() != DirectiveKind::Nothing);
+        match (variant, construct.statement) {
+            (Some(variant), None) => self.directive(construct, variant),
+            (None, None) => Ok(()),
+            (Some(it), Some(_)) if matches!(it.association(), Association::Block | Association::Loop) => {
+                self.directive(construct, it)
+            }
+            (_, Some(statement)) => self.block(|this| {
+                variant.map_or(Ok(()), |variant| this.directive(construct, variant))?;
+                this.code(statement);
+                Ok(())
+            }),
+        }
+    }
+}

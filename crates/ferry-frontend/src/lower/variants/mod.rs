@@ -1,0 +1,145 @@
+//! Chooses among the variants of a directive or a function.
+//!
+//! One compile serves the host and every device, so a choice by device is a test of
+//! `__ferry_device_kind()`, which each lowering of region IR folds.
+
+mod calls;
+mod dispatch;
+mod metadirective;
+
+pub(super) use calls::Variants;
+
+use super::Lowering;
+use super::target::Test;
+use crate::emit::{Code, call};
+use crate::syntax::Construct;
+use crate::variants::{Devices, Selector};
+use ferry_directive::{Clause, DirectiveKind, Span, TraitSet};
+
+/// Where a choice is made.
+#[derive(Clone)]
+struct Context {
+    offset: usize,
+    /// From the innermost `target`, if there is one.
+    constructs: Vec<DirectiveKind>,
+    /// Where the code may run, and an expression for where it does.
+    devices: Devices,
+    device_kind: Code,
+}
+
+/// The `when` or `match` clauses that must all hold for one variant.
+type Condition<'c> = [(&'c Construct, &'c Clause)];
+
+struct Match {
+    devices: Devices,
+    test: Test,
+    score: u128,
+}
+
+fn selector<'c>((construct, clause): (&'c Construct, &'c Clause)) -> Selector<'c> {
+    Selector::new(clause.selector(), &construct.text)
+}
+
+fn is_among(kind: &Code, devices: Devices) -> Code {
+    Code::new(devices.bits()).binary(">>", kind).binary("&", 1)
+}
+
+impl Lowering<'_> {
+    fn context(&self, offset: usize) -> Context {
+        use DirectiveKind::{Dispatch, Target};
+        let mut constructs: Vec<_> = self.regions.iter().map(|region| region.leaf.kind).collect();
+        constructs.retain(|kind| *kind != Dispatch);
+        constructs.drain(..constructs.iter().rposition(|kind| *kind == Target).unwrap_or(0));
+        let devices = self.variants.devices_at(offset, self.options);
+        Context { offset, constructs, devices, device_kind: call!("__ferry_device_kind") }
+    }
+
+    /// The candidates that may be chosen, best first, each with its test. None follows one that is
+    /// sure to be chosen.
+    fn rank(&self, candidates: &[&Condition], context: &Context) -> Vec<(Test, usize)> {
+        let matched = candidates.iter().enumerate();
+        let mut matched: Vec<_> = matched.filter_map(|(at, it)| Some((at, self.match_all(it, context)?))).collect();
+        let includes = |wider: usize, other: usize| {
+            let is_included = |part| candidates[wider].iter().any(|it| selector(*it).includes(&selector(part)));
+            candidates[other].iter().copied().all(is_included)
+        };
+        // A selector that is a strict subset of another always loses to it.
+        let places: Vec<_> = matched.iter().map(|(at, _)| *at).collect();
+        matched.sort_by_cached_key(|(at, found)| {
+            let wider = places.iter().filter(|&&other| includes(other, *at) && !includes(*at, other));
+            (wider.count(), std::cmp::Reverse(found.score))
+        });
+        let (mut ranked, mut left) = (Vec::new(), context.devices);
+        for (at, found) in matched {
+            if !found.devices.intersects(left) {
+                continue;
+            }
+            let on_device = match found.devices.contains(left) {
+                true => Test::Known(true),
+                false => Test::Code(is_among(&context.device_kind, found.devices)),
+            };
+            ranked.push((on_device.and(&found.test), at));
+            if found.test == Test::Known(true) {
+                left -= found.devices;
+            }
+        }
+        ranked
+    }
+
+    fn match_all(&self, condition: &Condition, context: &Context) -> Option<Match> {
+        let mut all = Match { devices: Devices::all(), test: Test::Known(true), score: 0 };
+        for part in condition {
+            let one = self.match_one(part.0, &selector(*part), context)?;
+            all = Match { devices: all.devices & one.devices, test: all.test.and(&one.test), score: all.score + one.score };
+        }
+        (all.test != Test::Known(false)).then_some(all)
+    }
+
+    fn match_one(&self, construct: &Construct, selector: &Selector, context: &Context) -> Option<Match> {
+        let mut devices = selector.possible_devices(self.options);
+        // A function that runs on a device is inside a `target` construct.
+        let mut score = selector.construct_score(&context.constructs).or_else(|| {
+            devices -= Devices::HOST;
+            selector.construct_score(&[&[DirectiveKind::Target], &context.constructs[..]].concat())
+        })?;
+        score += selector.device_score(context.constructs.len());
+        if !selector.requirements().iter().all(|clause| self.is_required(clause, context.offset)) {
+            return None;
+        }
+        let traits = selector.of_set(TraitSet::User).chain(selector.of_set(TraitSet::Implementation));
+        let scores = traits.filter_map(|(_, one)| self.known_value(construct, one.score?));
+        score += scores.map(|given| u128::from(given.unsigned_abs())).sum::<u128>();
+
+        let mut test = self.match_target_device(construct, selector);
+        for span in selector.of_set(TraitSet::User).flat_map(|(_, one)| one.properties.iter().copied()) {
+            test = test.and(&match self.known_value(construct, span) {
+                Some(value) => Test::Known(value != 0),
+                None => Test::Code(self.operand(construct, span)),
+            });
+        }
+        Some(Match { devices, test, score })
+    }
+
+    fn match_target_device(&self, construct: &Construct, selector: &Selector) -> Test {
+        let devices = selector.target_devices(self.options);
+        if devices.is_all() || devices.is_empty() {
+            return Test::Known(devices.is_all());
+        }
+        let number = selector.of_set(TraitSet::TargetDevice).find(|(name, _)| *name == "device_num");
+        let number = number.and_then(|(_, one)| Some(self.operand(construct, *one.properties.first()?)));
+        let number = number.unwrap_or_else(|| call!("__ferry_get_default_device"));
+        Test::Code(is_among(&call!("__ferry_kind_of_target", number), devices))
+    }
+
+    fn known_value(&self, construct: &Construct, span: Span) -> Option<i64> {
+        self.constant(construct, span).or_else(|| span.of(&construct.text).parse().ok())
+    }
+
+    fn is_required(&self, clause: &str, offset: usize) -> bool {
+        let earlier = self.tree.constructs.iter().take_while(|it| it.pragma.start < offset);
+        earlier.filter(|it| it.directive.kind() == DirectiveKind::Requires).any(|requires| {
+            let mut written = requires.directive.clauses.iter().map(|it| it.span.of(&requires.text));
+            written.any(|text| text.split_whitespace().collect::<String>() == clause)
+        })
+    }
+}
