@@ -217,6 +217,25 @@ impl Directive {
     }
 }
 
+impl ReductionOperator {
+    /// `text` is the text that was parsed.
+    pub fn spelling(self, text: &str) -> &str {
+        match self {
+            Self::Add => "+",
+            Self::Subtract => "-",
+            Self::Multiply => "*",
+            Self::BitAnd => "&",
+            Self::BitOr => "|",
+            Self::BitXor => "^",
+            Self::And => "&&",
+            Self::Or => "||",
+            Self::Min => "min",
+            Self::Max => "max",
+            Self::Named(name) => name.of(text),
+        }
+    }
+}
+
 impl Argument {
     pub fn items(&self) -> &[Item] {
         match self {

@@ -135,6 +135,7 @@ pub struct Output<'a> {
     anchor: usize,
     state: State,
     names: usize,
+    locals: Vec<Code>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -148,7 +149,7 @@ enum State {
 
 impl<'a> Output<'a> {
     pub fn new(source: &'a Source) -> Self {
-        Self { source, text: String::new(), anchor: 0, state: State::NeedsMarker, names: 0 }
+        Self { source, text: String::new(), anchor: 0, state: State::NeedsMarker, names: 0, locals: Vec::new() }
     }
 
     pub fn finish(self) -> Vec<u8> {
@@ -241,9 +242,26 @@ impl<'a> Output<'a> {
 
     /// Defines a new variable, and gives its name.
     pub fn local(&mut self, purpose: &str, ty: impl Display, value: impl Display) -> Code {
-        let name = self.fresh(purpose);
+        let name = self.fresh_local(purpose);
         self.define(ty, &name, value);
         name
+    }
+
+    /// The name of a variable that the caller defines.
+    pub fn fresh_local(&mut self, purpose: &str) -> Code {
+        let name = self.fresh(purpose);
+        self.locals.push(name.clone());
+        name
+    }
+
+    /// The names that [`Self::local`] has given, oldest first.
+    pub fn locals(&self) -> &[Code] {
+        &self.locals
+    }
+
+    /// Drops all but the first `count` of those names, whose block has ended.
+    pub fn forget_locals(&mut self, count: usize) {
+        self.locals.truncate(count);
     }
 
     /// Defines a new name for a type.

@@ -41,3 +41,15 @@ __ferry_iterations(__ferry_size __distance, __ferry_size __stride, int __narrow)
   if (__narrow) return (__ferry_size)((unsigned)__distance / (unsigned)__stride) + 1;
   return __distance / __stride + 1;
 }
+
+/* The first parameter of the functions that stand for a reduction's identifier. */
+struct __ferry_reduction;
+
+/* libomp's calls for doacross loops, which only the host makes. */
+__attribute__((__nothrow__)) int __ferry_thread(void *) __asm__("__kmpc_global_thread_num");
+
+__attribute__((__nothrow__)) void
+    __ferry_doacross_begin(void *, int, int, const __ferry_index *) __asm__("__kmpc_doacross_init"),
+    __ferry_doacross_wait(void *, int, const __ferry_index *) __asm__("__kmpc_doacross_wait"),
+    __ferry_doacross_post(void *, int, const __ferry_index *) __asm__("__kmpc_doacross_post"),
+    __ferry_doacross_end(void *, int) __asm__("__kmpc_doacross_fini");

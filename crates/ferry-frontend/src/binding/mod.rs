@@ -112,7 +112,8 @@ pub struct Bindings {
     named_types: HashMap<usize, Rc<Type>>,
     /// Outer ones first.
     functions: Vec<Function>,
-    pub jumps: Vec<Jump>,
+    /// In the order of the text.
+    jumps: Vec<Jump>,
     pub declarations: Vec<Declaration>,
     pub symbols: Symbols,
 }
@@ -166,6 +167,12 @@ impl Bindings {
     pub fn uses(&self, extent: Extent) -> &[Use] {
         let before = |offset| self.uses.partition_point(|used| used.extent.start < offset);
         &self.uses[before(extent.start)..before(extent.end.max(extent.start))]
+    }
+
+    /// The jumps whose keywords are in `extent`.
+    pub fn jumps_from(&self, extent: Extent) -> &[Jump] {
+        let before = |offset| self.jumps.partition_point(|jump| jump.at < offset);
+        &self.jumps[before(extent.start)..before(extent.end.max(extent.start))]
     }
 
     /// The variable that all of `extent` names.

@@ -105,6 +105,9 @@ impl Writer<'_> {
 
     /// Names an expression without using it, which would make a lambda around it capture.
     fn statement(&mut self, construct: &Construct, span: Span) {
+        if span.of(&construct.text).starts_with("omp_cur_iteration") {
+            return;
+        }
         let may_hold_lambda = span.of(&construct.text).contains('{');
         self.write(if may_hold_lambda { "(void)((void)(" } else { "(void)sizeof((void)(" });
         self.copy(construct.locate(span));

@@ -10,6 +10,7 @@ use std::rc::Rc;
 pub struct Type {
     pub kind: TypeKind,
     pub is_const: bool,
+    pub is_enumeration: bool,
     pub size: Option<u64>,
     /// Canonical and without qualifiers, so it compares types. It is not always valid source.
     pub spelling: String,
@@ -60,6 +61,11 @@ impl Type {
         self.dimensions().any(|ty| matches!(ty.kind, TypeKind::Array { variable_length: true, .. }))
     }
 
+    /// Whether it is such an array, or leads to one through pointers.
+    pub fn is_variably_modified(&self) -> bool {
+        std::iter::successors(Some(self), |ty| ty.subscripted()).any(Self::is_variable_length)
+    }
+
     /// What a subscript gives.
     pub fn subscripted(&self) -> Option<&Type> {
         match &self.kind {
@@ -88,7 +94,7 @@ impl Type {
     }
 
     pub(super) fn of_kind(kind: TypeKind) -> Rc<Self> {
-        Rc::new(Self { kind, is_const: false, size: None, spelling: String::new() })
+        Rc::new(Self { kind, is_const: false, is_enumeration: false, size: None, spelling: String::new() })
     }
 }
 
@@ -111,6 +117,7 @@ impl Types {
         let converted = Rc::new(Type {
             kind: self.kind(ty),
             is_const: ty.is_const(),
+            is_enumeration: ty.kind() == cx::CXType_Enum,
             size: size(ty).try_into().ok(),
             spelling: ty.unqualified_spelling(),
         });
@@ -128,7 +135,7 @@ impl Types {
             _ => return written,
         };
         let spelling = format!("{} *", pointee.spelling);
-        Rc::new(Type { kind: TypeKind::Pointer(pointee), is_const: false, size: Some(8), spelling })
+        Rc::new(Type { kind: TypeKind::Pointer(pointee), is_const: false, is_enumeration: false, size: Some(8), spelling })
     }
 
     fn kind(&mut self, ty: ClangType) -> TypeKind {

@@ -26,6 +26,7 @@ pub(super) fn walk(root: Cursor, source: &Source, tree: &Tree, probe: &Probe) ->
     // Clang's tree repeats some expressions, such as those of a braced list.
     bindings.uses.sort_by_key(|used| (used.extent.start, used.only_reads));
     bindings.uses.dedup_by_key(|used| used.extent.start);
+    bindings.jumps.sort_by_key(|jump| jump.at);
     bindings.functions.sort_by_key(|function| function.extent.start);
     bindings
 }

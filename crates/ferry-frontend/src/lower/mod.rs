@@ -3,6 +3,13 @@
 //! A directive is split into leaves. [`Lowering::leaf`] picks the lowering of the outermost one,
 //! which calls [`Lowering::inner`] where the next leaf, or the user's statement, belongs.
 
+mod atomic;
+mod copies;
+mod loops;
+mod reductions;
+mod regions;
+mod sharing;
+mod synchronization;
 mod target;
 mod text;
 mod variables;
@@ -34,6 +41,7 @@ pub fn lower(
         regions: Vec::new(),
         privates: Vec::new(),
         hoisted: Vec::new(),
+        assumed: Vec::new(),
         edits: BTreeMap::new(),
         declared: target::Declared::default(),
         mappers: target::Mappers::new(tree),
@@ -61,6 +69,8 @@ pub struct Lowering<'a> {
     privates: Vec<Private>,
     /// Clause expressions that were evaluated ahead of their construct, and what holds each value.
     hoisted: Vec<(Extent, Code)>,
+    /// The values that arguments which depend on a template's parameters have in this branch.
+    assumed: Vec<(Extent, i64)>,
     /// Replacements in the user's text, made when it is copied. An empty extent inserts.
     edits: BTreeMap<Extent, String>,
     declared: target::Declared,
@@ -76,6 +86,7 @@ struct Region {
     construct: usize,
     /// Where a `cancel` of this region jumps to, if it holds one.
     cancel_label: Option<Code>,
+    doacross: Option<loops::Doacross>,
 }
 
 /// A private copy of a variable.
@@ -161,6 +172,9 @@ impl Lowering<'_> {
 
     /// Lowers `construct` as if `directive`, whose spans are in the same text, were its directive.
     fn directive(&mut self, construct: &Construct, directive: &Directive) -> Outcome {
+        if let Some(depth) = self.unknown_depth(construct, directive) {
+            return self.for_each_depth(construct, directive, depth);
+        }
         let leaves = directive.leaves(&construct.text);
         let Some((leaf, inner_leaves)) = leaves.split_first() else { return Ok(()) };
         self.step(Step { construct, directive, leaf, inner_leaves })
@@ -168,7 +182,7 @@ impl Lowering<'_> {
 
     fn step(&mut self, step: Step) -> Outcome {
         let (leaf, construct) = (step.leaf.clone(), step.construct.index);
-        self.regions.push(Region { leaf, construct, cancel_label: None });
+        self.regions.push(Region { leaf, construct, cancel_label: None, doacross: None });
         self.leaf(step)?;
         self.regions.pop();
         Ok(())
@@ -178,7 +192,29 @@ impl Lowering<'_> {
     /// directive writes exactly one statement.
     fn leaf(&mut self, step: Step) -> Outcome {
         match step.leaf.kind {
-            DirectiveKind::Section => self.inner(step),
+            DirectiveKind::Parallel => self.parallel(step),
+            DirectiveKind::Teams => self.teams(step),
+            DirectiveKind::For | DirectiveKind::Distribute | DirectiveKind::Simd => {
+                self.loop_construct(step)
+            }
+            DirectiveKind::Loop => self.generic_loop(step),
+            DirectiveKind::Tile => self.tile(step),
+            DirectiveKind::Unroll => self.unroll(step),
+            DirectiveKind::Sections => self.sections(step),
+            DirectiveKind::Single => self.single(step),
+            DirectiveKind::Scope => self.scope(step),
+            DirectiveKind::Masked => self.masked(step),
+            DirectiveKind::Critical => self.critical(step),
+            DirectiveKind::Ordered => self.ordered(step),
+            DirectiveKind::Atomic => self.atomic(step),
+            DirectiveKind::Flush => self.flush(step),
+            DirectiveKind::Barrier => {
+                self.barrier(step, synchronization::BarrierKind::Explicit);
+                Ok(())
+            }
+            DirectiveKind::Cancel | DirectiveKind::CancellationPoint => self.cancel(step),
+            DirectiveKind::DeclareSimd => Ok(()),
+            DirectiveKind::DeclareReduction => self.declare_reduction(step),
             DirectiveKind::Metadirective => self.metadirective(step),
             DirectiveKind::Dispatch => self.dispatch(step),
             DirectiveKind::Target => self.with_settled_teams(step, Self::target),
@@ -206,11 +242,16 @@ impl Lowering<'_> {
     fn inner(&mut self, step: Step) -> Outcome {
         match step.next() {
             Some(next) => self.step(next),
-            None => self.block(|this| {
-                this.code(step.statement());
-                Ok(())
-            }),
+            None => self.user_block(step.statement()),
         }
+    }
+
+    /// Writes the user's code in braces.
+    fn user_block(&mut self, extent: Extent) -> Outcome {
+        self.block(|this| {
+            this.code(extent);
+            Ok(())
+        })
     }
 
     /// Writes `{ ... }`. Private copies made inside end with it.

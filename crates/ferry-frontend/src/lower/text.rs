@@ -97,7 +97,9 @@ impl Lowering<'_> {
 
     /// The value of a constant in a directive, unless it depends on a template's parameters.
     pub(super) fn constant(&self, construct: &Construct, span: Span) -> Option<i64> {
-        self.bindings.expression(construct.locate(span))?.value
+        let extent = construct.locate(span);
+        let assumed = self.assumed.iter().find(|(argument, _)| *argument == extent);
+        assumed.map(|(_, value)| *value).or_else(|| self.bindings.expression(extent)?.value)
     }
 
     /// The value of an argument that shapes the code, and so must be known now.
@@ -111,10 +113,7 @@ impl Lowering<'_> {
         let positive = value.and_then(|value| usize::try_from(value).ok()).filter(|&v| v > 0);
         positive.ok_or_else(|| {
             let message = format!("the argument of `{}` must be a positive constant", clause.name());
-            let error = self.error(construct, span, message);
-            let is_template = value.is_none() && self.is_cxx() && self.is_invariant(construct, span);
-            let note = "Ferry needs this value before it instantiates templates";
-            Box::new(if is_template { error.note(note) } else { error })
+            Box::new(self.error(construct, span, message))
         })
     }
 

@@ -5,7 +5,7 @@ use crate::Outcome;
 use crate::binding::{Use, VariableId, VariableKind};
 use crate::emit::Code;
 use crate::syntax::{Construct, Extent};
-use ferry_directive::{Clause, ClauseKind, DirectiveKind, Item, Leaf, Operand, Span};
+use ferry_directive::{Clause, ClauseKind, Directive, DirectiveKind, Item, Leaf, Operand, Span};
 
 /// What a kernel's launch needs of the constructs inside it.
 pub(super) struct Launch {
@@ -80,33 +80,42 @@ impl Lowering<'_> {
 
     /// The extents inside the leaf in which a variable's name means a copy that needs no original.
     fn hidden_variables(&self, step: Step) -> Vec<(VariableId, Extent)> {
-        let mut hidden = Vec::new();
         let own = step.inner_leaves.iter().flat_map(|leaf| &leaf.clauses);
-        let own = own.map(|clause| (step.construct, clause));
-        let nested = self.tree.descendants(step.construct).iter();
-        let nested = nested.flat_map(|inner| inner.directive.clauses.iter().map(move |c| (inner, c)));
-        for (construct, clause) in own.chain(nested).filter(|(_, c)| c.kind == ClauseKind::Private) {
-            for used in clause.items().iter().filter_map(|item| self.use_at(construct, item.span)) {
-                // The type of a variable-length array is taken from the array itself.
-                if !self.bindings.variable(used.variable).ty.is_variable_length() {
-                    hidden.push((used.variable, used.extent));
-                    hidden.push((used.variable, self.privatised_extent(construct)));
-                }
-            }
-        }
-        for construct in [step.construct].into_iter().chain(self.tree.descendants(step.construct)) {
-            let statement = construct.statement.unwrap_or_default();
-            hidden.extend(self.private_loop_variables(construct).into_iter().map(|v| (v, statement)));
+        let mut hidden = self.hidden_by(step.construct, step.directive, own);
+        for inner in self.tree.descendants(step.construct) {
+            hidden.extend(self.hidden_by(inner, &inner.directive, inner.directive.clauses.iter()));
         }
         hidden
     }
 
-    fn privatised_extent(&self, construct: &Construct) -> Extent {
-        construct.statement.unwrap_or_default()
+    fn hidden_by<'c>(
+        &self,
+        construct: &Construct,
+        directive: &Directive,
+        clauses: impl Iterator<Item = &'c Clause>,
+    ) -> Vec<(VariableId, Extent)> {
+        let mut hidden = Vec::new();
+        let mut private_code = construct.statement.unwrap_or_default();
+        if let Some(nest) = self.valid_nest(construct, directive) {
+            let kept = self.kept_variables(construct, directive, &nest);
+            let unkept = nest.outside_variables().filter(|variable| !kept.contains(variable));
+            hidden.extend(unkept.map(|variable| (variable, private_code)));
+            // The headers are evaluated before the copies are made.
+            let innermost = nest.loops.last().map(|level| level.canonical.statement.body);
+            private_code = innermost.unwrap_or(private_code);
+        }
+        let items = clauses.filter(|clause| clause.kind == ClauseKind::Private).flat_map(Clause::items);
+        for used in items.filter_map(|item| self.use_at(construct, item.span)) {
+            // The bounds of a variable-length array are taken from the variable itself.
+            if !self.type_of_use(used).is_variably_modified() {
+                hidden.extend([(used.variable, used.extent), (used.variable, private_code)]);
+            }
+        }
+        hidden
     }
 
-    fn private_loop_variables(&self, _construct: &Construct) -> Vec<VariableId> {
-        Vec::new()
+    pub(super) fn is_threadprivate(&self, variable: VariableId) -> bool {
+        self.bindings.variable(variable).is_thread_local
     }
 
     /// Evaluates here, on the host, the clauses of the leaves inside a `target` leaf, and of a

@@ -2,7 +2,8 @@
 
 use super::{Extent, Source, TokenKind, omp_pragma_text};
 use ferry_diagnostic::Diagnostic;
-use ferry_directive::{Argument, Association, Directive, Span};
+use ferry_directive::{Argument, Association, Directive, DirectiveKind, Span};
+use std::collections::HashMap;
 
 /// How deep constructs may nest. Clang needs room for several brackets at each level.
 pub const MAX_NESTING: usize = 64;
@@ -37,6 +38,7 @@ impl Construct {
 pub struct Tree {
     /// In the order of the text, so that a construct is followed by those inside it.
     pub constructs: Vec<Construct>,
+    by_kind: HashMap<DirectiveKind, Vec<usize>>,
 }
 
 impl Tree {
@@ -49,7 +51,11 @@ impl Tree {
                 Err(error) => errors.push(*error),
             }
         }
-        let mut tree = Self { constructs };
+        let mut by_kind = HashMap::<_, Vec<_>>::new();
+        for construct in &constructs {
+            by_kind.entry(construct.directive.kind()).or_default().push(construct.index);
+        }
+        let mut tree = Self { constructs, by_kind };
         if errors.is_empty() {
             errors = tree.find_statements(source);
         }
@@ -96,6 +102,11 @@ impl Tree {
     pub fn statements(&self, source: &Source, contents: Extent) -> Vec<Extent> {
         let next = |offset| self.statement_at(source, offset).filter(|s| contents.covers(*s));
         std::iter::successors(next(contents.start), |previous| next(previous.end)).collect()
+    }
+
+    /// The constructs whose outermost leaf is of one kind.
+    pub fn of_kind(&self, kind: DirectiveKind) -> impl Iterator<Item = &Construct> {
+        self.by_kind.get(&kind).into_iter().flatten().map(|&index| &self.constructs[index])
     }
 
     pub fn starting_at(&self, offset: usize) -> Option<&Construct> {

@@ -1,0 +1,102 @@
+//! Declares private copies, and copies objects of any type.
+//!
+//! A copy shadows its original where that is safe, so that debuggers and messages know its name.
+
+use super::Lowering;
+use crate::binding::{Type, TypeKind, Use};
+use crate::emit::{Code, call};
+
+impl Lowering<'_> {
+    pub(super) fn type_of_use(&self, used: Use) -> &Type {
+        &self.bindings.variable(used.variable).ty
+    }
+
+    /// A name for a copy. One that was qualified might hide another variable without that.
+    pub(super) fn name_of_copy(&mut self, used: Use) -> Code {
+        let name = &self.bindings.variable(used.variable).name;
+        if *name == self.source.text(used.extent) { Code::new(name) } else { self.out.fresh(name) }
+    }
+
+    /// The variable's type. A lambda's own copy of a variable is `const`, unlike the variable.
+    pub(super) fn type_of_copy(&self, used: Use) -> Code {
+        let function = self.bindings.function_at(used.extent.start);
+        let variable = self.spell(&used);
+        if function.is_some_and(|it| it.is_lambda) && !self.type_of_use(used).is_read_only() {
+            variable.unqualified_type()
+        } else {
+            variable.type_of()
+        }
+    }
+
+    /// Defines a pointer to the variable as it is now, before a copy hides it.
+    pub(super) fn keep_address(&mut self, used: Use) -> Code {
+        let variable = self.spell(&used);
+        self.out.local("original", variable.type_of().pointer_type(), variable.address())
+    }
+
+    /// Declares a copy that is initialised as a variable without an initialiser is.
+    pub(super) fn declare_private(&mut self, used: Use) {
+        let (ty, name) = (self.type_of_copy(used), self.name_of_copy(used));
+        self.out.declare(ty, &name);
+        self.rename(used.variable, name);
+    }
+
+    /// Declares a copy that is initialised from `source`, which must not name the variable.
+    pub(super) fn declare_copy(&mut self, used: Use, source: &Code) {
+        let known = &self.bindings.variable(used.variable).ty;
+        let (ty, name) = (self.type_of_copy(used), self.name_of_copy(used));
+        let needs_constructor = self.is_cxx() && !known.innermost().is_scalar();
+        if needs_constructor && known.kind == TypeKind::Record {
+            self.out.write(format_args!("{ty} {name}(({source}));"));
+        } else if needs_constructor && !known.is_variable_length() {
+            let boxed = Code::template("boxed", [ty.unqualified_type()]);
+            let value = source.address().cast(boxed.pointer_type()).dereference();
+            let holder = self.out.fresh("box");
+            self.out.write(format_args!("{boxed} {holder}({value});"));
+            self.out.define(format_args!("{ty} &"), &name, holder.member("__value"));
+        } else if known.is_array() {
+            self.out.declare(ty.unqualified_type(), &name);
+            self.assign(known, &name, source);
+        } else {
+            self.out.define(ty, &name, source);
+        }
+        self.rename(used.variable, name);
+    }
+
+    /// Makes the variable's name stand for the object at `address` until the block ends.
+    pub(super) fn stand_for(&mut self, used: Use, address: &Code) {
+        let (ty, name) = (self.type_of_copy(used), self.name_of_copy(used));
+        let ty = self.out.alias(ty);
+        let pointer = address.cast(ty.pointer_type());
+        if self.is_cxx() {
+            self.out.define(format_args!("{ty} &"), &name, pointer.dereference());
+            self.rename(used.variable, name);
+        } else {
+            self.out.define(ty.pointer_type(), &name, pointer);
+            self.rename(used.variable, name.dereference());
+        }
+    }
+
+    /// Writes a statement that assigns an object, or each element of an array.
+    pub(super) fn assign(&mut self, ty: &Type, to: &Code, from: &Code) {
+        let is_bytes = !self.is_cxx() || ty.innermost().is_scalar();
+        if is_bytes && !ty.is_scalar() {
+            let [to_bytes, from_bytes] = [to, from].map(|it| it.address().cast("void *"));
+            self.out.statement(call!("__builtin_memmove", to_bytes, from_bytes, to.size()));
+        } else if ty.is_array() {
+            let [to_first, from_first] = [to, from].map(|array| first_element(array, ty));
+            let count = to.size().binary("/", to_first.size());
+            let (to, from) = (to_first.address(), from_first.address());
+            self.out.statement(call!("::__ferry::assign_each", to, from, count));
+        } else if ty.is_dependent() {
+            self.out.statement(call!("::__ferry::assign", to, from));
+        } else {
+            self.out.statement(to.assign(from));
+        }
+    }
+}
+
+/// The first element of an array of any rank, or any other object itself.
+pub(super) fn first_element(object: &Code, ty: &Type) -> Code {
+    (0..ty.rank()).fold(object.clone(), |outer, _| outer.index(0))
+}

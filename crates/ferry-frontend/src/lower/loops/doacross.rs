@@ -1,0 +1,152 @@
+//! Dependences between iterations: `ordered(n)` and `doacross`.
+//!
+//! The host tracks them with libomp. On a device one thread runs the loop in order.
+
+use super::range::Range;
+use super::space::Space;
+use crate::Outcome;
+use crate::binding::Use;
+use crate::emit::{Code, call};
+use crate::lower::{Lowering, Step};
+use crate::syntax::Extent;
+use ferry_directive::{Clause, ClauseKind, Keyword};
+
+/// The loops of a construct with `ordered(n)`.
+#[derive(Clone)]
+pub(in crate::lower) struct Doacross {
+    loops: Vec<(Use, Range)>,
+    /// Whether libomp tracks the loop.
+    is_tracked: Code,
+}
+
+const THREAD: &str = "__ferry_thread(0)";
+
+impl Lowering<'_> {
+    pub(super) fn begin_doacross(&mut self, step: Step, space: &Space) -> Outcome {
+        let Some(clause) = step.clause(ClauseKind::Ordered).filter(|it| it.expression().is_some())
+        else {
+            return Ok(());
+        };
+        let loops = space.nest.loops.iter().zip(&space.ranges);
+        let loops =
+            loops.map(|(level, range)| Some((level.canonical.counted()?.used, range.clone()?)));
+        let Some(loops) =
+            loops.collect::<Option<Vec<_>>>().filter(|_| space.nest.tilings.is_empty())
+        else {
+            let message =
+                "`ordered(n)` needs a rectangular nest of loops that each have a variable";
+            return Err(self.error(step.construct, clause.span, message).into());
+        };
+        let doacross =
+            Doacross { is_tracked: Code::new("__ferry_device_kind()").binary("==", 0), loops };
+        let is_empty = doacross
+            .loops
+            .iter()
+            .fold(Code::new(0), |any, (_, it)| any.binary("||", it.count.unary("!")));
+        let doacross = Doacross {
+            is_tracked: doacross.is_tracked.binary("&&", is_empty.unary("!")),
+            ..doacross
+        };
+        self.when(&doacross.is_tracked, |this| {
+            let bounds =
+                |(_, range): &(_, Range)| [Code::new(0), range.count.binary("-", 1), Code::new(1)];
+            let bounds = this.index_array(doacross.loops.iter().flat_map(bounds));
+            this.out.statement(call!(
+                "__ferry_doacross_begin",
+                0,
+                THREAD,
+                doacross.loops.len(),
+                bounds
+            ));
+            Ok(())
+        })?;
+        self.regions
+            .last_mut()
+            .into_iter()
+            .for_each(|region| region.doacross = Some(doacross.clone()));
+        Ok(())
+    }
+
+    pub(super) fn end_doacross(&mut self) {
+        if let Some(doacross) = self.regions.last_mut().and_then(|region| region.doacross.take()) {
+            self.out.statement_if(&doacross.is_tracked, call!("__ferry_doacross_end", 0, THREAD));
+        }
+    }
+
+    fn index_array(&mut self, values: impl Iterator<Item = Code>) -> Code {
+        let (name, values) =
+            (self.out.fresh("vector"), Code::list(values.map(|it| it.cast("__ferry_index"))));
+        self.out.define("const __ferry_index", &name.index(""), format_args!("{{ {values} }}"));
+        name
+    }
+
+    /// `ordered doacross(...)`.
+    pub(in crate::lower) fn doacross(&mut self, step: Step) -> Outcome {
+        let Some(doacross) = self.regions.iter().rev().nth(1).and_then(|it| it.doacross.clone())
+        else {
+            let message =
+                "`ordered` with a dependence must be directly inside a loop with `ordered(n)`";
+            return Err(self.error(step.construct, step.directive.name, message).into());
+        };
+        self.block(|this| {
+            this.when(&Code::new("__ferry_device_kind()").binary("==", 0), |this| {
+                step.leaf
+                    .clauses
+                    .iter()
+                    .try_for_each(|clause| this.dependence(step, clause, &doacross))
+            })
+        })
+    }
+
+    fn dependence(&mut self, step: Step, clause: &Clause, doacross: &Doacross) -> Outcome {
+        let distance =
+            |value: Code, range: &Range| value.binary("-", &range.start).cast("__ferry_index");
+        let current = doacross.loops.iter().map(|(used, range)| distance(self.spell(used), range));
+        let mut distances: Vec<_> = current.collect();
+        let written = clause.expressions();
+        let is_relative = written.is_empty()
+            || written[0].of(&step.construct.text).starts_with("omp_cur_iteration");
+        if !is_relative {
+            let names = |(span, (used, _)): (&ferry_directive::Span, &(Use, Range))| {
+                let extent: Extent = step.construct.locate(*span);
+                self.bindings.uses(extent).first().is_some_and(|it| it.variable == used.variable)
+            };
+            if written.len() != doacross.loops.len()
+                || !written.iter().zip(&doacross.loops).all(names)
+            {
+                let message = "`sink` needs the variable of each `ordered` loop, in order, plus or minus a constant";
+                return Err(self.error(step.construct, clause.span, message).into());
+            }
+            let operands = written.iter().zip(&doacross.loops);
+            distances = operands
+                .map(|(span, (_, range))| distance(self.operand(step.construct, *span), range))
+                .collect();
+        }
+        let ranges = doacross.loops.iter().map(|(_, range)| range);
+        let mut counters: Vec<_> = distances
+            .iter()
+            .zip(ranges.clone())
+            .map(|(it, range)| it.binary("/", &range.step))
+            .collect();
+        let is_source = clause.has(Keyword::Source);
+        if is_relative && !is_source {
+            // The iteration before this one borrows from the outer counters.
+            let mut borrow = Code::new(1);
+            for (depth, (_, range)) in doacross.loops.iter().enumerate().rev() {
+                let counter = counters[depth].binary("-", &borrow);
+                borrow = self.out.local("borrow", "int", counter.binary("<", 0));
+                let wraps = borrow.binary("&&", u8::from(depth > 0));
+                counters[depth] =
+                    wraps.choose(range.count.cast("__ferry_index").binary("-", 1), counter);
+            }
+        }
+        // A vector that lies between two iterations names none.
+        let exists = distances.iter().zip(ranges).fold(Code::new(1), |all, (it, range)| {
+            all.binary("&&", it.binary("%", &range.step).binary("==", 0))
+        });
+        let vector = self.index_array(counters.into_iter());
+        let function = if is_source { "__ferry_doacross_post" } else { "__ferry_doacross_wait" };
+        self.out.statement_if(&exists, call!(function, 0, THREAD, vector));
+        Ok(())
+    }
+}

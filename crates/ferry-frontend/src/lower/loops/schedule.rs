@@ -1,0 +1,107 @@
+//! The operands of a loop's marker that say how its iterations are divided.
+
+use super::is_scan;
+use super::space::Space;
+use crate::emit::Code;
+use crate::lower::{Lowering, Step};
+use ferry_builder::region::{LoopFlags, Schedule};
+use ferry_directive::{Clause, ClauseKind, DirectiveKind, Keyword, Operand};
+
+pub(super) struct Division {
+    pub flags: LoopFlags,
+    schedule: Schedule,
+    chunk: Code,
+    dist_chunk: Code,
+    simdlen: Code,
+    safelen: Code,
+}
+
+impl Division {
+    pub fn marker(self, location: Code, rank: usize, dimensions: Vec<Code>) -> Code {
+        let fixed = [
+            location,
+            Code::new(self.flags.bits()),
+            Code::new(self.schedule as u8),
+            self.chunk,
+            self.dist_chunk,
+            self.simdlen,
+            self.safelen,
+            Code::new(rank),
+        ];
+        Code::call("__ferry_loop", fixed.into_iter().chain(dimensions))
+    }
+}
+
+impl Lowering<'_> {
+    pub(super) fn schedule(&mut self, step: Step, space: &Space) -> Division {
+        let clause = step.clause(ClauseKind::Schedule);
+        let mut schedule = match clause.and_then(Clause::keyword) {
+            None => Schedule::Unspecified,
+            Some(Keyword::Dynamic) => Schedule::Dynamic,
+            Some(Keyword::Guided) => Schedule::Guided,
+            Some(Keyword::Auto) => Schedule::Auto,
+            Some(Keyword::Runtime) => Schedule::Runtime,
+            Some(_) => Schedule::Static,
+        };
+        let mut chunk = self.chunk(step, ClauseKind::Schedule);
+        let mut flags = self.loop_flags(step);
+        // With all iterations in one chunk, one thread runs them in order.
+        let all = space.total().binary("+", 1);
+        if is_scan(step.leaf) {
+            (schedule, chunk) = (Schedule::Static, all);
+        } else if self.argument(step, ClauseKind::Ordered).is_some() {
+            let has_chunk = clause.is_some_and(|it| it.operand(Operand::Chunk).is_some());
+            let on_host = if has_chunk { chunk } else { Code::new(1) };
+            if !matches!(schedule, Schedule::Dynamic | Schedule::Guided) {
+                schedule = Schedule::Static;
+            }
+            chunk = Code::new("__ferry_device_kind()").choose(all, on_host);
+            flags.insert(LoopFlags::MONOTONIC);
+        }
+        let length = |kind| self.argument(step, kind).unwrap_or(Code::new(0));
+        let (simdlen, safelen) = (length(ClauseKind::Simdlen), length(ClauseKind::Safelen));
+        let dist_chunk = self.chunk(step, ClauseKind::DistSchedule);
+        Division { flags, schedule, chunk, dist_chunk, simdlen, safelen }
+    }
+
+    fn chunk(&mut self, step: Step, kind: ClauseKind) -> Code {
+        let span = step.clause(kind).and_then(|clause| clause.operand(Operand::Chunk));
+        span.map_or(Code::new(0), |span| self.evaluated(step.construct, span))
+    }
+
+    fn loop_flags(&self, step: Step) -> LoopFlags {
+        let leaf = step.leaf;
+        let has = |keyword| step.clause(ClauseKind::Schedule).is_some_and(|it| it.has(keyword));
+        let is_ordered =
+            step.clause(ClauseKind::Ordered).is_some_and(|it| it.expression().is_none());
+        let is_generic = step.directive.constructs.last() == Some(&DirectiveKind::Loop);
+        let flags = [
+            (LoopFlags::DISTRIBUTE, leaf.distribute || leaf.kind == DirectiveKind::Distribute),
+            (LoopFlags::FOR, leaf.kind == DirectiveKind::For),
+            (
+                LoopFlags::SIMD,
+                (leaf.simd || leaf.kind == DirectiveKind::Simd) && self.may_vectorise(step),
+            ),
+            (LoopFlags::ORDERED, is_ordered),
+            (LoopFlags::CANCELLABLE, self.is_cancellable(step)),
+            (LoopFlags::DIST_STATIC, step.has(ClauseKind::DistSchedule)),
+            (LoopFlags::MONOTONIC, has(Keyword::Monotonic)),
+            (LoopFlags::NONMONOTONIC, has(Keyword::Nonmonotonic)),
+            (LoopFlags::CONCURRENT, is_generic || step.has(ClauseKind::Order)),
+        ];
+        flags.into_iter().filter_map(|(flag, is_set)| is_set.then_some(flag)).collect()
+    }
+
+    /// Under an `if` clause that may be false, LLVM vectorises only what it can prove safe.
+    fn may_vectorise(&self, step: Step) -> bool {
+        let applies =
+            |it: &&Clause| it.construct().is_none_or(|named| named == DirectiveKind::Simd);
+        let condition =
+            step.leaf.clauses_of(ClauseKind::If).find(applies).and_then(Clause::expression);
+        let inner = self.tree.descendants(step.construct);
+        condition
+            .is_none_or(|span| self.constant(step.construct, span).is_some_and(|value| value != 0))
+            && !is_scan(step.leaf)
+            && inner.iter().all(|it| it.directive.kind() != DirectiveKind::Ordered)
+    }
+}

@@ -1,0 +1,241 @@
+//! Reduction clauses: the storage that an item names, its private copy, and the combining.
+
+mod declared;
+mod operators;
+
+use super::copies::first_element;
+use super::{Lowering, Step};
+use crate::Outcome;
+use crate::binding::{Type, TypeKind, Use};
+use crate::emit::{Code, call};
+use crate::syntax::Construct;
+use ferry_builder::region::ReduceScope;
+use ferry_directive::{AccessorKind, Clause, Item, Span};
+use operators::Method;
+
+/// One list item of a reduction clause, as `count` elements in a row.
+pub(in crate::lower) struct Reduced {
+    pub used: Use,
+    /// A pointer to the first element of the original.
+    pub original: Code,
+    /// A pointer to the first element of the copy, once that is declared.
+    pub private: Code,
+    pub count: Code,
+    /// The name of the elements' type.
+    pub element: Code,
+    /// The subscripts and sections that lead from the variable to the first element.
+    path: Vec<Hop>,
+    method: Method,
+}
+
+struct Hop {
+    /// The name of the type of what is subscripted.
+    ty: Code,
+    /// Whether that is a pointer, unless only an instantiation knows.
+    is_pointer: Option<bool>,
+    /// The bytes before the first element, if there may be any.
+    offset: Option<Code>,
+}
+
+impl Lowering<'_> {
+    /// Evaluates the items of a `reduction`, `task_reduction` or `in_reduction` clause.
+    pub(in crate::lower) fn reduction_items(
+        &mut self,
+        step: Step,
+        clause: &Clause,
+    ) -> Outcome<Vec<Reduced>> {
+        clause
+            .items()
+            .iter()
+            .map(|item| self.reduction_item(step.construct, clause, item))
+            .collect()
+    }
+
+    fn reduction_item(
+        &mut self,
+        construct: &Construct,
+        clause: &Clause,
+        item: &Item,
+    ) -> Outcome<Reduced> {
+        let not_a_variable = |this: &Self| {
+            let message = "a reduction takes a variable, an array element or an array section";
+            Box::new(this.error(construct, item.span, message))
+        };
+        let used = self.use_at(construct, item.designator()).ok_or_else(|| not_a_variable(self))?;
+        let bindings = self.bindings;
+        let mut ty: &Type = &bindings.variable(used.variable).ty;
+        let (mut object, mut count, mut path) = (self.spell(&used), Code::new(1), Vec::new());
+        let mut has_section = false;
+        for accessor in item.accessors.iter().filter(|it| it.span.start >= item.designator().end) {
+            let (lower, length) = match accessor.kind {
+                AccessorKind::Member { .. } => return Err(not_a_variable(self)),
+                AccessorKind::Subscript(index) => (Some(index), Some(Code::new(1))),
+                AccessorKind::Section { lower, length, .. } => {
+                    (lower, length.map(|span| self.evaluated(construct, span)))
+                }
+            };
+            let problem = match ty.kind {
+                TypeKind::Array { .. } | TypeKind::Dependent => None,
+                TypeKind::Pointer(_) if has_section => Some("this array section is not contiguous"),
+                TypeKind::Pointer(_) if length.is_none() => {
+                    Some("a section of a pointer needs a length")
+                }
+                TypeKind::Pointer(_) => None,
+                _ => Some("only an array or a pointer can be subscripted here"),
+            };
+            if let Some(problem) = problem {
+                return Err(self.error(construct, accessor.span, problem).into());
+            }
+            has_section |= matches!(accessor.kind, AccessorKind::Section { .. });
+            let lower = lower.filter(|&span| self.constant(construct, span) != Some(0));
+            let lower = lower.map(|span| self.evaluated(construct, span));
+            let first = lower.clone().unwrap_or(Code::new(0));
+            let size = object.index(0).size();
+            let rest = object.size().binary("/", &size).binary("-", &first);
+            count = count.binary("*", length.unwrap_or(rest));
+            path.push(Hop {
+                ty: self.out.alias(object.unqualified_type()),
+                is_pointer: (!ty.is_dependent()).then(|| ty.is_pointer()),
+                offset: lower
+                    .map(|it| self.out.local("offset", "__ferry_size", it.binary("*", size))),
+            });
+            object = object.index(first);
+            ty = ty.subscripted().unwrap_or(ty);
+        }
+        if ty.is_read_only() {
+            let message =
+                format!("`{}` is `const`, so it cannot be reduced", item.span.of(&construct.text));
+            return Err(self.error(construct, item.span, message).into());
+        }
+        let first = first_element(&object, ty);
+        if ty.is_array() {
+            count = count.binary("*", object.size().binary("/", first.size()));
+        }
+        let method = self.reduction_method(construct, clause, item, ty.innermost())?;
+        let element = self.out.alias(first.unqualified_type());
+        let pointer = element.pointer_type();
+        let original = self.out.local("original", &pointer, first.address().cast(&pointer));
+        Ok(Reduced { used, private: original.clone(), original, count, element, path, method })
+    }
+
+    /// An integer in a clause, evaluated once. A constant stays one.
+    pub(in crate::lower) fn evaluated(&mut self, construct: &Construct, span: Span) -> Code {
+        match self.constant(construct, span) {
+            Some(value) => Code::new(format_args!("({value})")),
+            None if self.is_invariant(construct, span) => self.operand(construct, span),
+            None => self.out.local("clause", "__ferry_index", self.operand(construct, span)),
+        }
+    }
+
+    /// Whether the item is one element, which needs no address to be reached.
+    pub(in crate::lower) fn is_single(&self, item: &Reduced) -> bool {
+        item.path.is_empty() && !self.type_of_use(item.used).is_array()
+    }
+
+    pub(in crate::lower) fn declare_reduction_copy(&mut self, item: &mut Reduced) -> Outcome {
+        if self.is_single(item) {
+            let name = self.name_of_copy(item.used);
+            let value = self.initial_value(item, &item.original);
+            self.out.define(&item.element, &name, value);
+            item.private = name.address();
+            self.rename(item.used.variable, name);
+            return Ok(());
+        }
+        if item.path.is_empty() {
+            self.declare_private(item.used);
+            item.private = self.spell(&item.used).address().cast(item.element.pointer_type());
+        } else {
+            item.private = self.out.fresh("section");
+            self.out.declare(&item.element, &item.private.index(&item.count));
+            self.redirect(item, &item.private);
+        }
+        self.reset_copy(item)
+    }
+
+    /// Gives each element of the copy the operator's initial value.
+    pub(in crate::lower) fn reset_copy(&mut self, item: &Reduced) -> Outcome {
+        self.for_each_element(item, |this, original, private| {
+            let value = this.initial_value(item, original);
+            this.out.statement(private.dereference().assign(value));
+        })
+    }
+
+    /// Writes code for pointers to each element of the original and of the copy.
+    pub(in crate::lower) fn for_each_element(
+        &mut self,
+        item: &Reduced,
+        write: impl FnOnce(&mut Self, &Code, &Code),
+    ) -> Outcome {
+        if self.is_single(item) {
+            write(self, &item.original, &item.private);
+            return Ok(());
+        }
+        self.repeat(&item.count, |this, index| {
+            write(this, &item.original.binary("+", &index), &item.private.binary("+", &index));
+            Ok(())
+        })
+    }
+
+    /// Makes the item's variable lead to the elements at `address` until the block ends.
+    pub(in crate::lower) fn redirect(&mut self, item: &Reduced, address: &Code) {
+        let mut address = address.clone();
+        for (depth, hop) in item.path.iter().enumerate().rev() {
+            // Pointer arithmetic may not leave its array.
+            if let Some(offset) = &hop.offset {
+                address = address.cast("__ferry_size").binary("-", offset);
+            }
+            address = match hop.is_pointer {
+                Some(false) => address,
+                Some(true) if depth == 0 => {
+                    let name = self.name_of_copy(item.used);
+                    self.out.define(&hop.ty, &name, address.cast(&hop.ty));
+                    return self.rename(item.used.variable, name);
+                }
+                Some(true) => self.out.local("cell", &hop.ty, address.cast(&hop.ty)).address(),
+                None => {
+                    let cell = self.out.local("cell", "void *", address.cast("void *"));
+                    call!("__is_pointer", hop.ty).choose(cell.address().cast("void *"), &cell)
+                }
+            };
+        }
+        self.stand_for(item.used, &address);
+    }
+
+    /// Combines the copies into the originals. Without a scope, one thread alone has copies.
+    pub(in crate::lower) fn reduce(
+        &mut self,
+        step: Step,
+        items: &[Reduced],
+        scope: Option<ReduceScope>,
+    ) -> Outcome {
+        for item in items {
+            let Some(scope) = scope else {
+                self.for_each_element(item, |this, out, input| this.combine(item, out, input))?;
+                continue;
+            };
+            let (operator, kind) = self.marker_operands(item);
+            self.out.statement(call!(
+                "__ferry_reduce",
+                self.location(step.construct),
+                scope as u8,
+                item.original,
+                item.private,
+                item.count,
+                item.element.size(),
+                item.element.alignment(),
+                operator,
+                kind
+            ));
+            self.body(|this| {
+                let pointer = item.element.pointer_type();
+                let [out, input] = [0, 1].map(|index| {
+                    let address = call!("__ferry_pointer_parameter", index).cast(&pointer);
+                    this.out.local("element", &pointer, address)
+                });
+                this.combine(item, &out, &input);
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+}
