@@ -151,6 +151,8 @@ int omp_target_memcpy_async(void *, const void *, size_t, size_t, size_t, int, i
 int omp_target_memcpy_rect_async(void *, const void *, size_t, int, const size_t *, const size_t *,
                                  const size_t *, const size_t *, const size_t *, int, int, int,
                                  omp_depend_t *);
+void *omp_target_memset(void *, int, size_t, int);
+void *omp_target_memset_async(void *, int, size_t, int, int, omp_depend_t *);
 int omp_target_associate_ptr(const void *, const void *, size_t, size_t, int);
 int omp_target_disassociate_ptr(const void *, int);
 void *omp_get_mapped_ptr(const void *, int);

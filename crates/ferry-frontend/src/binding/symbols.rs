@@ -252,7 +252,10 @@ impl Collector<'_> {
         };
         let children = cursor.children();
         let Some((function, arguments)) = children.split_first() else { return };
-        let name = source.token_at(self.probe.nearest_origin(function.offset()));
+        // The place of a name that only an instantiation can resolve is that of its qualifier.
+        let start = source.token_at(self.probe.nearest_origin(function.offset()));
+        let is_name = |&token: &usize| source.spelling(token) != "::" && source.spelling(token + 1) != "::";
+        let name = (start..open).find(is_name).unwrap_or(open);
         if !(tokens.start..open).contains(&name) || !matches!(source.spelling(name + 1), "(" | "<") {
             return;
         }
