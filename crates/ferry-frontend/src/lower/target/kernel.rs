@@ -78,11 +78,9 @@ impl Lowering<'_> {
             allocators.push(handle);
         }
         // The launch has made the `firstprivate` copies.
-        let own = step.leaf.clauses.iter().filter(|clause| clause.kind == ClauseKind::Private);
+        let own = step.leaf.clauses.iter().filter(|clause| matches!(clause.kind, ClauseKind::Private | ClauseKind::Allocate));
         let leaf = Leaf { clauses: own.cloned().collect(), ..step.leaf.clone() };
-        if let Some(clause) = leaf.clauses.first() {
-            return Err(self.error(step.construct, clause.span, "not supported yet").into());
-        }
+        self.privatise(Step { leaf: &leaf, ..step })?;
         self.inner(step)?;
         for handle in allocators {
             self.out.statement(call!("omp_destroy_allocator", handle));
