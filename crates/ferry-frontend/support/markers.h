@@ -53,3 +53,12 @@ __attribute__((__nothrow__)) void
     __ferry_doacross_wait(void *, int, const __ferry_index *) __asm__("__kmpc_doacross_wait"),
     __ferry_doacross_post(void *, int, const __ferry_index *) __asm__("__kmpc_doacross_post"),
     __ferry_doacross_end(void *, int) __asm__("__kmpc_doacross_fini");
+
+/* Allocators, for files that may not have included `omp.h`. */
+__attribute__((__nothrow__)) void *__ferry_allocate(__ferry_size, __ferry_size, __ferry_size)
+    __asm__("omp_aligned_alloc");
+__attribute__((__nothrow__)) void __ferry_free(void *, __ferry_size) __asm__("omp_free");
+
+static __inline__ __attribute__((__always_inline__, __nodebug__)) void __ferry_release(void **__block) {
+  __ferry_free(*__block, 0);
+}

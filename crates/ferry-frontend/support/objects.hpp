@@ -22,6 +22,25 @@ inline __attribute__((__nodebug__)) void assign_each(_To *__to, _From *__from, _
   for (__ferry_size __i = 0; __i < __count; ++__i) ::__ferry::assign(__to[__i], __from[__i]);
 }
 
+// Objects that were moved to an allocator's memory, until this is destroyed.
+template <class _Type> struct moved {
+  struct cell {
+    static void *operator new(__ferry_size, void *__place) { return __place; }
+    explicit cell(_Type &__from) : __value(static_cast<_Type &&>(__from)) {}
+    _Type __value;
+  };
+  cell *__cells;
+  __ferry_size __count;
+
+  moved(void *__to, void *__from, __ferry_size __bytes) : __cells((cell *)__to), __count(0) {
+    for (; __count < __bytes / sizeof(_Type); ++__count)
+      new (__cells + __count) cell(((_Type *)__from)[__count]);
+  }
+  ~moved() {
+    while (__count) __cells[--__count].~cell();
+  }
+};
+
 // Loops
 
 template <bool, class _Then, class> struct choose { typedef _Then type; };

@@ -17,7 +17,7 @@ pub use types::{Type, TypeKind};
 use crate::syntax::{Extent, Source, Tree};
 use crate::{Language, Options};
 use ferry_diagnostic::Diagnostic;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -114,8 +114,17 @@ pub struct Bindings {
     functions: Vec<Function>,
     /// In the order of the text.
     jumps: Vec<Jump>,
+    gotos: Vec<Jump>,
+    /// Where the declarations that stand as statements start.
+    pub declaration_statements: HashSet<usize>,
     pub declarations: Vec<Declaration>,
     pub symbols: Symbols,
+    has_structured_bindings: bool,
+}
+
+fn jumps_in(jumps: &[Jump], extent: Extent) -> &[Jump] {
+    let before = |offset| jumps.partition_point(|jump| jump.at < offset);
+    &jumps[before(extent.start)..before(extent.end.max(extent.start))]
 }
 
 impl Bindings {
@@ -171,8 +180,15 @@ impl Bindings {
 
     /// The jumps whose keywords are in `extent`.
     pub fn jumps_from(&self, extent: Extent) -> &[Jump] {
-        let before = |offset| self.jumps.partition_point(|jump| jump.at < offset);
-        &self.jumps[before(extent.start)..before(extent.end.max(extent.start))]
+        jumps_in(&self.jumps, extent)
+    }
+
+    pub fn gotos_from(&self, extent: Extent) -> &[Jump] {
+        jumps_in(&self.gotos, extent)
+    }
+
+    pub fn has_structured_bindings(&self) -> bool {
+        self.has_structured_bindings
     }
 
     /// The variable that all of `extent` names.

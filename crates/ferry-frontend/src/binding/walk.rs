@@ -27,6 +27,9 @@ pub(super) fn walk(root: Cursor, source: &Source, tree: &Tree, probe: &Probe) ->
     bindings.uses.sort_by_key(|used| (used.extent.start, used.only_reads));
     bindings.uses.dedup_by_key(|used| used.extent.start);
     bindings.jumps.sort_by_key(|jump| jump.at);
+    bindings.gotos = bindings.jumps.iter().filter(|it| it.keyword == "goto").copied().collect();
+    bindings.has_structured_bindings =
+        bindings.variables.iter().any(|variable| variable.kind == VariableKind::Binding);
     bindings.functions.sort_by_key(|function| function.extent.start);
     bindings
 }
@@ -118,12 +121,21 @@ impl Walker<'_> {
             let holds_directive = !self.tree.within(extent).is_empty();
             if is_scope(child) && (holds_directive || self.needs_declarations) {
                 self.scope(child);
-            } else if holds_directive || child.kind() == cx::CXCursor_StaticAssert {
+            } else if holds_directive
+                || child.kind() == cx::CXCursor_StaticAssert
+                || (self.needs_declarations && is_function(child) && self.redeclares(extent))
+            {
                 self.node(child, Context::default());
             } else if self.needs_declarations && child.kind() == cx::CXCursor_VarDecl {
                 self.declaration(child, extent);
             }
         }
+    }
+
+    /// Whether a function may declare a global variable again.
+    fn redeclares(&self, function: Extent) -> bool {
+        let mut tokens = self.source.tokens_of(function).skip(1);
+        tokens.any(|token| self.source.spelling(token) == "extern")
     }
 
     /// The node's extent, even if it starts or ends in the probe's own text.
@@ -198,6 +210,10 @@ impl Walker<'_> {
                 _,
             ) => return (context.breaks, context.continues) = (at, at),
             (cx::CXCursor_SwitchStmt, _) => return (context.breaks, context.switch) = (at, at),
+            (cx::CXCursor_DeclStmt, _) => {
+                let start = self.probe.origin(cursor.range().0);
+                return self.bindings.declaration_statements.extend(start);
+            }
             (cx::CXCursor_ReturnStmt, _) => ("return", context.function),
             (cx::CXCursor_BreakStmt, _) => ("break", context.breaks),
             (cx::CXCursor_ContinueStmt, _) => ("continue", context.continues),

@@ -3,15 +3,19 @@
 //! A directive is split into leaves. [`Lowering::leaf`] picks the lowering of the outermost one,
 //! which calls [`Lowering::inner`] where the next leaf, or the user's statement, belongs.
 
+mod allocate;
 mod atomic;
 mod copies;
+mod informational;
 mod loops;
 mod reductions;
 mod regions;
+mod rules;
 mod sharing;
 mod synchronization;
 mod target;
 mod text;
+mod threadprivate;
 mod variables;
 mod variants;
 
@@ -21,7 +25,7 @@ use crate::syntax::{Construct, Extent, Source, Tree};
 use crate::{Language, Options, Outcome, Rewritten};
 use ferry_diagnostic::Diagnostic;
 use ferry_directive::{Clause, ClauseKind, Directive, DirectiveKind, Leaf, Span};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 const C_SUPPORT: &[&str] = &[include_str!("../../support/markers.h"), include_str!("../../support/offload.h")];
 const CXX_SUPPORT: &[&str] = &[include_str!("../../support/objects.hpp"), include_str!("../../support/offload.hpp")];
@@ -40,6 +44,8 @@ pub fn lower(
         out: Output::new(source),
         regions: Vec::new(),
         privates: Vec::new(),
+        relocated: HashMap::new(),
+        threadprivate: HashSet::new(),
         hoisted: Vec::new(),
         assumed: Vec::new(),
         edits: BTreeMap::new(),
@@ -67,6 +73,10 @@ pub struct Lowering<'a> {
     regions: Vec<Region>,
     /// The private copies in scope, outermost first.
     privates: Vec<Private>,
+    /// The variables that `allocate` directives have moved.
+    relocated: HashMap<VariableId, Private>,
+    /// The offsets of the first declarations of `threadprivate` variables.
+    threadprivate: HashSet<usize>,
     /// Clause expressions that were evaluated ahead of their construct, and what holds each value.
     hoisted: Vec<(Extent, Code)>,
     /// The values that arguments which depend on a template's parameters have in this branch.
@@ -133,6 +143,9 @@ impl Lowering<'_> {
     /// Collects the edits that directives make to text before them.
     fn prepare(&mut self) {
         self.remove_register_keywords();
+        self.collect_threadprivate();
+        self.align_static_variables();
+        self.check_assumption_ranges();
         self.collect_declarations();
         self.collect_variants();
     }
@@ -183,7 +196,8 @@ impl Lowering<'_> {
     fn step(&mut self, step: Step) -> Outcome {
         let (leaf, construct) = (step.leaf.clone(), step.construct.index);
         self.regions.push(Region { leaf, construct, cancel_label: None, doacross: None });
-        self.leaf(step)?;
+        self.check(step)?;
+        self.with_capturable_names(step, Self::leaf)?;
         self.regions.pop();
         Ok(())
     }
@@ -213,7 +227,12 @@ impl Lowering<'_> {
                 Ok(())
             }
             DirectiveKind::Cancel | DirectiveKind::CancellationPoint => self.cancel(step),
-            DirectiveKind::DeclareSimd => Ok(()),
+            DirectiveKind::Threadprivate => self.threadprivate(step),
+            DirectiveKind::Allocate => self.allocate(step),
+            DirectiveKind::Assume => self.assume(step),
+            DirectiveKind::Error => self.error_directive(step),
+            DirectiveKind::Nothing if step.construct.statement.is_some() => self.inner(step),
+            DirectiveKind::DeclareSimd => self.declare_simd(step),
             DirectiveKind::DeclareReduction => self.declare_reduction(step),
             DirectiveKind::Metadirective => self.metadirective(step),
             DirectiveKind::Dispatch => self.dispatch(step),
@@ -230,6 +249,10 @@ impl Lowering<'_> {
             | DirectiveKind::BeginDeclareVariant
             | DirectiveKind::EndDeclareVariant
             | DirectiveKind::DeclareVariant
+            | DirectiveKind::Assumes
+            | DirectiveKind::BeginAssumes
+            | DirectiveKind::EndAssumes
+            | DirectiveKind::Nothing
             | DirectiveKind::Requires => Ok(()),
             kind => {
                 let message = format!("`{}` is not supported yet", kind.name());

@@ -85,7 +85,10 @@ impl Lowering<'_> {
         let mut plain = listed(self, ClauseKind::Private)?;
         plain.extend(listed(self, ClauseKind::Lastprivate)?);
         match step.clause(ClauseKind::Default).and_then(Clause::keyword) {
-            Some(Keyword::Private) => plain.extend(self.unlisted_variables(step)),
+            Some(Keyword::Private) => {
+                let unlisted = self.unlisted_variables(step).into_iter();
+                plain.extend(unlisted.filter(|used| !self.type_of_use(*used).is_read_only()));
+            }
             Some(Keyword::Firstprivate) => copied.extend(self.unlisted_variables(step)),
             _ => {}
         }
@@ -96,13 +99,18 @@ impl Lowering<'_> {
             copies.reductions.extend(self.reduction_items(step, clause)?);
         }
         copies.reads_results = copied.iter().any(|used| copies.writes(used.variable));
+        let allocations = self.allocations(step)?;
         let sources: Vec<_> = copied.iter().map(|used| self.keep_address(*used)).collect();
         for (used, source) in copied.into_iter().zip(sources) {
             self.declare_copy(used, &source.dereference());
         }
         plain.into_iter().for_each(|used| self.declare_private(used));
         for item in &mut copies.reductions {
-            self.declare_reduction_copy(item)?;
+            let allocation = allocations.iter().find(|(used, _)| used.variable == item.used.variable);
+            self.declare_reduction_copy(item, allocation.map(|(_, allocation)| allocation))?;
+        }
+        for (used, allocation) in allocations.iter().filter(|(used, _)| declared.contains(&used.variable)) {
+            self.relocate_copy(*used, allocation);
         }
         Ok(copies)
     }

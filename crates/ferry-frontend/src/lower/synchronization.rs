@@ -26,8 +26,9 @@ pub(super) fn cancelled_as(kind: DirectiveKind) -> DirectiveKind {
 impl Lowering<'_> {
     /// Writes a barrier, which is a cancellation point of the `parallel` region around it.
     pub(super) fn barrier(&mut self, step: Step, kind: BarrierKind) {
-        let parallel = self.regions.iter().rfind(|it| it.leaf.kind == DirectiveKind::Parallel);
-        let label = parallel.and_then(|region| region.cancel_label.clone());
+        let parallel = self.enclosing().find(|it| it.leaf.kind == DirectiveKind::Parallel);
+        let label = parallel.filter(|_| step.leaf.kind != DirectiveKind::Parallel);
+        let label = label.and_then(|region| region.cancel_label.clone());
         let location = self.location(step.construct);
         let marker = call!("__ferry_barrier", location, kind as u8, u8::from(label.is_some()));
         match label {
@@ -39,7 +40,7 @@ impl Lowering<'_> {
     /// The barrier at the end of a worksharing construct, unless that of `parallel` follows.
     pub(super) fn closing_barrier(&mut self, step: Step, kind: BarrierKind) {
         let is_combined =
-            matches!(&self.regions[..], [.., outer, own] if outer.construct == own.construct);
+            self.enclosing().next().is_some_and(|outer| outer.leaf.kind == DirectiveKind::Parallel && outer.construct == step.construct.index);
         if !is_combined && !step.has(ClauseKind::Nowait) {
             self.barrier(step, kind);
         }
@@ -141,7 +142,7 @@ impl Lowering<'_> {
     pub(super) fn cancel(&mut self, step: Step) -> Outcome {
         let named = cancelled_construct(step.directive).unwrap_or(DirectiveKind::Parallel);
         let region =
-            self.regions.iter().rev().nth(1).filter(|it| cancelled_as(it.leaf.kind) == named);
+            self.enclosing().next().filter(|it| cancelled_as(it.leaf.kind) == named);
         let Some(label) = region.and_then(|region| region.cancel_label.clone()) else {
             let around = if named == DirectiveKind::Taskgroup { "task" } else { named.name() };
             let (own, named) = (step.leaf.kind.name(), named.name());

@@ -82,7 +82,7 @@ impl Lowering<'_> {
 
     /// `ordered doacross(...)`.
     pub(in crate::lower) fn doacross(&mut self, step: Step) -> Outcome {
-        let Some(doacross) = self.regions.iter().rev().nth(1).and_then(|it| it.doacross.clone())
+        let Some(doacross) = self.enclosing().next().and_then(|it| it.doacross.clone())
         else {
             let message =
                 "`ordered` with a dependence must be directly inside a loop with `ordered(n)`";

@@ -166,7 +166,7 @@ impl Lowering<'_> {
 
     /// `loop`, as the constructs that spread its iterations over the region that it binds to.
     pub(super) fn generic_loop(&mut self, step: Step) -> Outcome {
-        let around = self.regions.iter().rev().nth(1);
+        let around = self.enclosing().next();
         let in_team = around.is_some_and(|it| it.leaf.kind == DirectiveKind::Distribute);
         let binding = step.clause(ClauseKind::Bind).and_then(Clause::keyword).or(
             match around.map(|it| it.leaf.kind) {

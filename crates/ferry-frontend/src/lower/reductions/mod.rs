@@ -3,6 +3,7 @@
 mod declared;
 mod operators;
 
+use super::allocate::Allocation;
 use super::copies::first_element;
 use super::{Lowering, Step};
 use crate::Outcome;
@@ -132,24 +133,32 @@ impl Lowering<'_> {
         item.path.is_empty() && !self.type_of_use(item.used).is_array()
     }
 
-    pub(in crate::lower) fn declare_reduction_copy(&mut self, item: &mut Reduced) -> Outcome {
-        if self.is_single(item) {
+    pub(in crate::lower) fn declare_reduction_copy(&mut self, item: &mut Reduced, allocation: Option<&Allocation>) -> Outcome {
+        let (is_single, pointer) = (self.is_single(item), item.element.pointer_type());
+        if !item.path.is_empty() {
+            item.private = self.out.fresh("section");
+            self.out.declare(&item.element, &item.private.index(&item.count));
+            if let Some(allocation) = allocation {
+                let ty = std::iter::successors(Some(&*self.bindings.variable(item.used.variable).ty), |ty| ty.subscripted());
+                let element = ty.last().unwrap_or(&self.bindings.variable(item.used.variable).ty);
+                item.private = self.relocate(&item.private, element, allocation).cast(pointer);
+            }
+            self.redirect(item, &item.private);
+            return self.reset_copy(item);
+        }
+        if is_single {
             let name = self.name_of_copy(item.used);
             let value = self.initial_value(item, &item.original);
             self.out.define(&item.element, &name, value);
-            item.private = name.address();
             self.rename(item.used.variable, name);
-            return Ok(());
-        }
-        if item.path.is_empty() {
-            self.declare_private(item.used);
-            item.private = self.spell(&item.used).address().cast(item.element.pointer_type());
         } else {
-            item.private = self.out.fresh("section");
-            self.out.declare(&item.element, &item.private.index(&item.count));
-            self.redirect(item, &item.private);
+            self.declare_private(item.used);
         }
-        self.reset_copy(item)
+        if let Some(allocation) = allocation {
+            self.relocate_copy(item.used, allocation);
+        }
+        item.private = self.spell(&item.used).address().cast(pointer);
+        if is_single { Ok(()) } else { self.reset_copy(item) }
     }
 
     /// Gives each element of the copy the operator's initial value.
