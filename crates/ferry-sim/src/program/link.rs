@@ -1,0 +1,188 @@
+//! Gives a module's variables and functions their addresses, and decodes each function.
+
+use super::decoder::Decoder;
+use super::{Callee, Program, Register, SharedVariable, SystemCall};
+use crate::lanes::{Constants, Row};
+use crate::memory::{Memory, Purpose};
+use crate::ptx::{self, Initial, Space, error};
+use crate::{Description, Error, address};
+use ferry_abi::side_table::SideTable;
+use ferry_diagnostic::Location;
+use std::collections::HashMap;
+
+/// What a name stands for.
+#[derive(Clone, Copy)]
+pub enum Symbol {
+    Register(Register, ptx::Type),
+    /// A `.param` variable, which is kept in registers.
+    Parameter { first: Register, bytes: u64 },
+    /// An offset in the function's frame.
+    Local(u32),
+    Shared(usize),
+    Global(u64),
+    Function(Callee),
+}
+
+pub struct Linker<'a> {
+    pub program: Program,
+    pub symbols: HashMap<&'a str, Symbol>,
+    memory: &'a Memory,
+    files: &'a HashMap<u32, String>,
+    constants: HashMap<u64, Register>,
+    places: HashMap<(u32, u32, u32), u32>,
+}
+
+impl Program {
+    /// `code` is the address for its first function.
+    pub fn load(text: &str, table: SideTable, code: u64, memory: &Memory) -> Result<Self, Error> {
+        let module = ptx::parse(text)?;
+        let program = Program {
+            functions: Vec::new(),
+            constants: Constants(vec![Row::default()]),
+            places: vec![Location::default()],
+            sites: Vec::new(),
+            shared: Vec::new(),
+            globals: HashMap::new(),
+            code,
+            table,
+        };
+        let mut linker = Linker {
+            program,
+            symbols: HashMap::new(),
+            memory,
+            files: &module.files,
+            constants: HashMap::from([(0, Register::ZERO)]),
+            places: HashMap::new(),
+        };
+        let outcome = linker.link(&module);
+        if outcome.is_err() {
+            linker.program.unload(memory);
+        }
+        outcome.map(|()| linker.program)
+    }
+
+    pub fn unload(&self, memory: &Memory) {
+        for &(address, _) in self.globals.values() {
+            memory.release(address, Purpose::Variable, None);
+            memory.release(address, Purpose::Constant, None);
+        }
+    }
+}
+
+impl<'a> Linker<'a> {
+    fn link(&mut self, module: &'a ptx::Module<'a>) -> Result<(), Error> {
+        let defined = || module.functions.iter().filter(|function| function.body.is_some());
+        for (index, function) in defined().enumerate() {
+            self.define(function.name, function.line, Symbol::Function(Callee::Direct(index)))?;
+        }
+        for function in &module.functions {
+            let call = match function.name {
+                "vprintf" => SystemCall::Print,
+                "malloc" => SystemCall::Allocate,
+                "free" => SystemCall::Free,
+                "__assertfail" => SystemCall::AssertionFailure,
+                _ => continue,
+            };
+            self.symbols.entry(function.name).or_insert(Symbol::Function(Callee::System(call)));
+        }
+        for &(alias, function) in &module.aliases {
+            self.symbols.extend(self.symbols.get(function).map(|&symbol| (alias, symbol)));
+        }
+        let variables = || module.variables.iter().filter(|v| !v.external || v.space == Space::Shared);
+        for variable in variables() {
+            let symbol = self.place_variable(variable)?;
+            self.define(variable.name, variable.line, symbol)?;
+        }
+        for variable in variables() {
+            self.initialise(variable, self.symbols[variable.name])?;
+        }
+        for function in defined() {
+            let decoded = Decoder::decode(self, function)?;
+            self.program.functions.push(decoded);
+        }
+        Ok(())
+    }
+
+    fn define(&mut self, name: &'a str, line: u32, symbol: Symbol) -> Result<(), Error> {
+        match self.symbols.insert(name, symbol) {
+            None => Ok(()),
+            Some(_) => Err(error(line, format!("`{name}` is defined twice"))),
+        }
+    }
+
+    /// Finds room for a `.shared`, `.global` or `.const` variable.
+    pub fn place_variable(&mut self, variable: &ptx::Variable) -> Result<Symbol, Error> {
+        let (name, line) = (variable.name, variable.line);
+        if variable.space == Space::Shared {
+            let shared = &mut self.program.shared;
+            let bytes = variable.bytes.filter(|_| !variable.external);
+            if bytes.is_some_and(|bytes| bytes > 1 << 18) || shared.len() == address::SHARED_VARIABLES
+            {
+                return Err(error(line, format!("shared memory has no room for `{name}`")));
+            }
+            // All arrays whose size the launch gives are one array.
+            let alias = shared.iter().position(|other| bytes.is_none() && other.bytes.is_none());
+            return Ok(Symbol::Shared(alias.unwrap_or_else(|| {
+                shared.push(SharedVariable { name: name.to_owned(), bytes });
+                shared.len() - 1
+            })));
+        }
+        let bytes = variable.bytes.ok_or_else(|| error(line, format!("`{name}` has no size")))?;
+        let global = self.program.table.globals.iter().find(|global| global.symbol == name);
+        let source_name = global.map_or(name, |global| &global.source_name).to_owned();
+        let description = Description { name: source_name, ..Description::default() };
+        let constant = variable.space == Space::Constant;
+        let purpose = if constant { Purpose::Constant } else { Purpose::Variable };
+        let address = self.memory.allocate(bytes, description, purpose)?.start;
+        self.program.globals.insert(name.to_owned(), (address, bytes));
+        Ok(Symbol::Global(address))
+    }
+
+    pub fn initialise(&self, variable: &ptx::Variable, symbol: Symbol) -> Result<(), Error> {
+        if variable.initial.is_empty() {
+            return Ok(());
+        }
+        let bad = |why: &str| error(variable.line, format!("`{}` {why}", variable.name));
+        let Symbol::Global(address) = symbol else { return Err(bad("can't have an initialiser")) };
+        let mut bytes = Vec::new();
+        for element in &variable.initial {
+            let word = match *element {
+                Initial::Literal(literal) => literal.bits(variable.element),
+                Initial::Address { symbol, offset, shift } => {
+                    let address = match self.symbols.get(symbol) {
+                        Some(&Symbol::Global(address)) => address,
+                        Some(&Symbol::Function(Callee::Direct(index))) => self.function(index),
+                        _ => return Err(bad(&format!("refers to `{symbol}`, which has no address"))),
+                    };
+                    address.wrapping_add_signed(offset) >> shift
+                }
+            };
+            bytes.extend(&word.to_le_bytes()[..variable.element.bytes() as usize]);
+        }
+        let (allocation, _) = (self.memory.range(address, bytes.len() as u64))
+            .map_err(|_| bad("is smaller than its initialiser"))?;
+        allocation.block.data.write(0, &bytes);
+        Ok(())
+    }
+
+    pub fn function(&self, index: usize) -> u64 {
+        self.program.code + 16 * index as u64
+    }
+
+    pub fn constant(&mut self, value: u64) -> Register {
+        let rows = &mut self.program.constants.0;
+        *self.constants.entry(value).or_insert_with(|| {
+            rows.push(Row::splat(value));
+            Register(Register::CONSTANT | (rows.len() - 1) as u32)
+        })
+    }
+
+    pub fn place(&mut self, file: u32, line: u32, column: u32) -> u32 {
+        let Some(name) = self.files.get(&file).filter(|_| line != 0) else { return 0 };
+        let places = &mut self.program.places;
+        *self.places.entry((file, line, column)).or_insert_with(|| {
+            places.push(Location::new(name, line, column));
+            places.len() as u32 - 1
+        })
+    }
+}

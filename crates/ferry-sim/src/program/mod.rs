@@ -1,0 +1,358 @@
+//! PTX decoded for execution: names resolved, instructions split into simple operations, blocks
+//! in an order that makes lanes reconverge, and registers packed.
+
+mod access;
+mod control;
+mod convert;
+mod decoder;
+mod float;
+mod integer;
+mod layout;
+mod link;
+mod moves;
+mod operands;
+mod rounding;
+
+use crate::lanes::{Constants, Lanewise, Scalar};
+use crate::ptx::{Space, Type};
+use ferry_abi::side_table::SideTable;
+use ferry_diagnostic::Location;
+use std::collections::HashMap;
+
+pub struct Program {
+    pub functions: Vec<Function>,
+    pub constants: Constants,
+    /// The first is the unknown place.
+    pub places: Vec<Location>,
+    /// The operations that touch memory.
+    pub sites: Vec<Site>,
+    pub shared: Vec<SharedVariable>,
+    /// The address and size of each `.global` and `.const` variable.
+    pub globals: HashMap<String, (u64, u64)>,
+    /// The address of the first function.
+    pub code: u64,
+    pub table: SideTable,
+}
+
+#[derive(Default)]
+pub struct Function {
+    pub name: String,
+    pub is_entry: bool,
+    /// Where the kernel's directive is, or else the function's first line.
+    pub location: Location,
+    pub operations: Vec<Operation>,
+    pub registers: usize,
+    /// The bytes of each parameter. They arrive in the first registers, eight to a register.
+    pub parameter_bytes: Vec<u64>,
+    pub parameter_registers: usize,
+    /// The result leaves in the registers after those.
+    pub result_registers: usize,
+    pub stack_bytes: u64,
+    pub stack_alignment: u64,
+    pub max_threads: Option<u32>,
+    pub required_block: Option<[u32; 3]>,
+    /// The `.shared` variables that it names.
+    pub shared: Vec<usize>,
+}
+
+pub struct SharedVariable {
+    pub name: String,
+    /// `None` where the launch gives the size.
+    pub bytes: Option<u64>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Site {
+    pub place: u32,
+    pub atomic: bool,
+}
+
+/// A row of a frame, or, with `CONSTANT` set, of the program's constants.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Register(pub u32);
+
+impl Register {
+    pub const CONSTANT: u32 = 1 << 31;
+    pub const ZERO: Self = Self(Self::CONSTANT);
+
+    pub fn is_constant(self) -> bool {
+        self.0 & Self::CONSTANT != 0
+    }
+
+    pub fn index(self) -> usize {
+        (self.0 & !Self::CONSTANT) as usize
+    }
+}
+
+pub struct Operation {
+    pub action: Action,
+    pub guard: Option<Guard>,
+    /// Whether it is the one operation that stands for its PTX instruction in counts.
+    pub counted: bool,
+    /// An index into [`Program::places`].
+    pub place: u32,
+}
+
+#[derive(Clone, Copy)]
+pub struct Guard {
+    pub predicate: Register,
+    pub negated: bool,
+}
+
+pub enum Action {
+    Compute(Compute),
+    Special { to: Register, which: Special },
+    Load { to: Register, access: Access },
+    Store { value: Register, access: Access },
+    Atomic(Box<Atomic>),
+    Fence { device_wide: bool },
+    Branch { target: u32 },
+    Switch { index: Register, targets: Box<[u32]> },
+    Call(Box<Call>),
+    Return,
+    Exit,
+    Trap,
+    Sleep,
+    Barrier(Box<Barrier>),
+    Collective(Box<Collective>),
+    Allocate { to: Register, bytes: Register, alignment: u64 },
+    RestoreStack { from: Register },
+    /// The life of a variable of the side table starts; `to` is `address` with its tag.
+    BeginVariable { to: Register, address: Register, bytes: Register, variable: u32 },
+    EndVariable { address: Register, variable: u32 },
+}
+
+pub struct Compute {
+    pub lanewise: Lanewise,
+    pub to: Register,
+    pub sources: [Register; 3],
+    pub flow: Flow,
+    /// How many low bits of each source matter.
+    pub widths: [u8; 3],
+}
+
+/// How undefined bits of an operation's sources reach its result.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Flow {
+    /// Any spoils it all.
+    Mix,
+    /// Any spoils the bits from there up.
+    Carry,
+    /// The bits of this many first sources are only moved about; the others say how.
+    Move(u8),
+    And,
+    Or,
+    Xor,
+    /// A test for equality, which one defined difference settles.
+    Equal,
+}
+
+#[derive(Clone, Copy)]
+pub enum Special {
+    Thread(u8),
+    Block(u8),
+    Team(u8),
+    Grid(u8),
+    Lane,
+    Warp,
+    Multiprocessor,
+    Multiprocessors,
+    Launch,
+    Clock,
+    DynamicSharedBytes,
+    ActiveMask,
+    SharedWindow,
+    /// The address of that offset in the function's frame.
+    Frame(u32),
+    StackTop,
+}
+
+#[derive(Clone, Copy)]
+pub struct Access {
+    pub base: Register,
+    pub offset: i64,
+    /// Whether the base is a 32-bit register.
+    pub narrow: bool,
+    pub space: Space,
+    pub element: Type,
+    /// For the first element of a vector, or a scalar, the bytes of the whole access; else zero.
+    pub whole_bytes: u8,
+    pub order: Order,
+    /// An index into [`Program::sites`].
+    pub site: u32,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Order {
+    /// Volatile or atomic.
+    pub strong: bool,
+    pub acquire: bool,
+    pub release: bool,
+    /// Whether its scope reaches beyond the team.
+    pub device_wide: bool,
+}
+
+pub struct Atomic {
+    pub to: Register,
+    pub operands: [Register; 2],
+    /// From the old value and the operands to the new value.
+    pub update: Scalar,
+    /// Whether the new value owes nothing to the old.
+    pub replaces: bool,
+    pub access: Access,
+}
+
+pub struct Call {
+    pub callee: Callee,
+    pub arguments: Vec<Register>,
+    pub results: Vec<Register>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Callee {
+    Direct(usize),
+    Indirect(Register),
+    System(SystemCall),
+}
+
+/// The functions that the driver provides.
+#[derive(Clone, Copy)]
+pub enum SystemCall {
+    Print,
+    Allocate,
+    Free,
+    AssertionFailure,
+}
+
+pub struct Barrier {
+    pub name: Register,
+    pub threads: Option<Register>,
+    /// Whether a warp's lanes must all come to this very instruction.
+    pub aligned: bool,
+    /// False for `bar.arrive`.
+    pub waits: bool,
+    /// The kind, result and predicate of a `bar.red`.
+    pub reduction: Option<(Vote, Register, Register)>,
+    /// An index into the side table's barriers.
+    pub construct: Option<u32>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Vote {
+    All,
+    Any,
+    Uniform,
+    Ballot,
+    Count,
+}
+
+/// An instruction that the lanes named by `members` run together.
+pub struct Collective {
+    pub kind: CollectiveKind,
+    pub members: Register,
+    pub sources: [Register; 3],
+    pub to: Register,
+    pub flag: Register,
+}
+
+#[derive(Clone, Copy)]
+pub enum CollectiveKind {
+    Synchronize,
+    ShuffleUp,
+    ShuffleDown,
+    ShuffleButterfly,
+    ShuffleIndex,
+    Vote(Vote),
+    MatchAny(Type),
+    MatchAll(Type),
+    Reduce(Type, fn(i64, i64) -> i64),
+}
+
+impl Program {
+    /// The place, or `fallback` if it has no line.
+    pub fn location<'a>(&'a self, place: u32, fallback: &'a Location) -> &'a Location {
+        self.places.get(place as usize).filter(|place| place.line != 0).unwrap_or(fallback)
+    }
+
+    pub fn function_at(&self, address: u64) -> Option<usize> {
+        let offset = address.checked_sub(self.code).filter(|offset| offset.is_multiple_of(16))?;
+        Some(offset as usize / 16).filter(|&index| index < self.functions.len())
+    }
+
+    /// The bytes of the `.shared` variables that direct calls from `entry` can reach.
+    pub fn static_shared_bytes(&self, entry: usize) -> u64 {
+        let mut seen = vec![false; self.functions.len()];
+        let (mut pending, mut used) = (vec![entry], vec![false; self.shared.len()]);
+        while let Some(index) = pending.pop() {
+            if std::mem::replace(&mut seen[index], true) {
+                continue;
+            }
+            let function = &self.functions[index];
+            function.shared.iter().for_each(|&variable| used[variable] = true);
+            for operation in &function.operations {
+                if let Action::Call(call) = &operation.action
+                    && let Callee::Direct(callee) = call.callee
+                {
+                    pending.push(callee);
+                }
+            }
+        }
+        self.shared.iter().zip(used).filter(|(_, used)| *used).filter_map(|(v, _)| v.bytes).sum()
+    }
+}
+
+impl Operation {
+    /// Visits the registers that it reads, and then, with `true`, those that it writes.
+    fn visit_registers(&mut self, mut visit: impl FnMut(&mut Register, bool)) {
+        let (mut reads, writes): (Vec<&mut Register>, Vec<&mut Register>) = match &mut self.action {
+            Action::Compute(Compute { to, sources, .. }) => (sources.iter_mut().collect(), vec![to]),
+            Action::Special { to, .. } => (vec![], vec![to]),
+            Action::Load { to, access } => (vec![&mut access.base], vec![to]),
+            Action::Store { value, access } => (vec![value, &mut access.base], vec![]),
+            Action::Atomic(atomic) => {
+                let Atomic { to, operands: [first, second], access, .. } = &mut **atomic;
+                (vec![first, second, &mut access.base], vec![to])
+            }
+            Action::Call(call) => {
+                let mut reads: Vec<_> = call.arguments.iter_mut().collect();
+                if let Callee::Indirect(pointer) = &mut call.callee {
+                    reads.push(pointer);
+                }
+                (reads, call.results.iter_mut().collect())
+            }
+            Action::Barrier(barrier) => {
+                let mut reads = vec![&mut barrier.name];
+                reads.extend(&mut barrier.threads);
+                let (to, predicate) = barrier.reduction.as_mut().map(|(_, a, b)| (a, b)).unzip();
+                reads.extend(predicate);
+                (reads, to.into_iter().collect())
+            }
+            Action::Collective(collective) => {
+                let Collective { members, sources: [a, b, c], to, flag, .. } = &mut **collective;
+                (vec![members, a, b, c], vec![to, flag])
+            }
+            Action::Allocate { to, bytes, .. } => (vec![bytes], vec![to]),
+            Action::BeginVariable { to, address, bytes, .. } => (vec![address, bytes], vec![to]),
+            Action::Switch { index: from, .. }
+            | Action::RestoreStack { from }
+            | Action::EndVariable { address: from, .. } => (vec![from], vec![]),
+            Action::Fence { .. }
+            | Action::Branch { .. }
+            | Action::Return
+            | Action::Exit
+            | Action::Trap
+            | Action::Sleep => (vec![], vec![]),
+        };
+        reads.extend(self.guard.as_mut().map(|guard| &mut guard.predicate));
+        reads.into_iter().filter(|read| !read.is_constant()).for_each(|read| visit(read, false));
+        writes.into_iter().for_each(|written| visit(written, true));
+    }
+
+    fn targets(&mut self) -> &mut [u32] {
+        match &mut self.action {
+            Action::Branch { target } => std::slice::from_mut(target),
+            Action::Switch { targets, .. } => targets,
+            _ => &mut [],
+        }
+    }
+}
