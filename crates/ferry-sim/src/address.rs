@@ -28,6 +28,21 @@ pub fn is_device_address(address: u64) -> bool {
     (FUNCTIONS.start..LOCAL.end).contains(&(address & UNTAGGED))
 }
 
+/// The tag for a variable of the side table, unless there are too many.
+pub fn tag(variable: u32) -> Option<u64> {
+    (variable < i16::MAX as u32).then(|| (u64::from(variable) + 1) << TAG_SHIFT)
+}
+
+#[inline(always)]
+pub fn variable(address: u64) -> Option<u32> {
+    ((address >> TAG_SHIFT) as u32).checked_sub(1)
+}
+
+/// The thread whose stack holds `address`, if it is of the same team as the stack at `bottom`.
+pub fn stack_owner(address: u64, bottom: u64) -> Option<u32> {
+    (((address & UNTAGGED) ^ bottom) >> 34 == 0).then_some((address >> THREAD_SHIFT) as u32 & 0x3ff)
+}
+
 /// The address of a variable in the `.shared` state space.
 pub fn shared_variable(index: usize) -> u64 {
     (index as u64 + 1) << 20 | 1 << 19

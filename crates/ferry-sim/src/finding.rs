@@ -1,14 +1,153 @@
-//! What the checkers report.
+//! What the checkers report, and the list that folds repeats.
 
-use ferry_diagnostic::Diagnostic;
+use crate::{Object, lock};
+use ferry_diagnostic::{Diagnostic, Location, Severity};
+use std::collections::HashSet;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
     pub cause: Cause,
+    /// The memory that it is about.
+    pub object: Option<Object>,
     pub diagnostic: Diagnostic,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
-    HostAddress,
+    /// `pointer` is the nearest value below the address that a parameter or the object holds.
+    HostAddress {
+        pointer: Option<u64>,
+    },
+    NullAddress,
+    /// An address that belongs to nothing, or not to the instruction's state space.
+    WildAddress,
+    OutOfBounds,
+    Misaligned,
+    ReadOnly,
+    Freed,
+    InvalidFree,
+    /// A variable whose life has ended, or that is another team's.
+    OutOfScope,
+    ForeignStack,
+    StackOverflow,
+    Uninitialized,
+    /// A copy to the host of what nothing wrote.
+    NeverWritten,
+    /// `update` is whether the line both reads and writes.
+    Race {
+        reach: Reach,
+        update: bool,
+    },
+    /// A race whose writes all store one value.
+    SameValue,
+    Barrier,
+    Deadlock,
+    Stale,
+    /// Results that were freed unread.
+    Dropped,
+}
+
+/// How far apart the two threads of a race are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    Team,
+    Kernel,
+    Kernels,
+}
+
+impl Cause {
+    /// The word in `error[KIND]`.
+    fn kind(self) -> &'static str {
+        match self {
+            Self::HostAddress { .. } | Self::NullAddress | Self::WildAddress => "unmapped",
+            Self::OutOfBounds => "out-of-bounds",
+            Self::Misaligned => "misaligned",
+            Self::ReadOnly => "read-only",
+            Self::Freed | Self::InvalidFree | Self::OutOfScope | Self::ForeignStack => {
+                "use-after-free"
+            }
+            Self::StackOverflow => "stack-overflow",
+            Self::Uninitialized | Self::NeverWritten => "uninitialized",
+            Self::Race { .. } | Self::SameValue => "race",
+            Self::Barrier | Self::Deadlock => "barrier",
+            Self::Stale | Self::Dropped => "stale",
+        }
+    }
+
+    fn is_error(self) -> bool {
+        !matches!(self, Self::NeverWritten | Self::SameValue | Self::Stale | Self::Dropped)
+    }
+}
+
+impl Finding {
+    pub(crate) fn new(cause: Cause, message: String) -> Self {
+        let start = if cause.is_error() { Diagnostic::error } else { Diagnostic::warning };
+        Self { cause, object: None, diagnostic: start(message).kind(cause.kind()) }
+    }
+
+    /// A place that is unknown is left out.
+    pub(crate) fn label(mut self, location: &Location, text: impl Into<String>) -> Self {
+        if location.line != 0 {
+            self.diagnostic = self.diagnostic.label(location.clone(), text);
+        }
+        self
+    }
+
+    pub(crate) fn note(mut self, note: impl Into<String>) -> Self {
+        self.diagnostic = self.diagnostic.note(note);
+        self
+    }
+
+    /// Also shows where the object comes from.
+    pub(crate) fn about(mut self, object: &Object) -> Self {
+        self.object = Some(object.clone());
+        match &object.description.location {
+            Some(location) => self.label(location, format!("{object} is {} here", object.made())),
+            None => self,
+        }
+    }
+
+    /// Findings of one kind about one object on one line are repeats.
+    fn key(&self, severity: Severity) -> Key {
+        let place = match self.diagnostic.labels.first() {
+            Some(label) => Location { column: 0, ..label.location.clone() },
+            None => Location::default(),
+        };
+        let name = self.object.as_ref().map(|object| object.description.name.clone());
+        (self.cause.kind(), severity, place, name)
+    }
+}
+
+type Key = (&'static str, Severity, Location, Option<String>);
+
+#[derive(Default)]
+pub struct Findings {
+    lists: Mutex<(HashSet<Key>, Vec<Finding>)>,
+    has_error: AtomicBool,
+}
+
+impl Findings {
+    pub fn add(&self, finding: Finding) {
+        let (seen, fresh) = &mut *lock(&self.lists);
+        let as_error = finding.key(Severity::Error);
+        if seen.contains(&as_error) || !seen.insert(finding.key(finding.diagnostic.severity)) {
+            return;
+        }
+        if finding.diagnostic.is_error() {
+            self.has_error.store(true, Ordering::Relaxed);
+            fresh.retain(|milder| milder.key(Severity::Error) != as_error);
+        }
+        fresh.push(finding);
+    }
+
+    pub fn take(&self) -> Vec<Finding> {
+        std::mem::take(&mut lock(&self.lists).1)
+    }
+
+    /// After an error, what is missing from memory is probably its effect.
+    pub fn has_error(&self) -> bool {
+        self.has_error.load(Ordering::Relaxed)
+    }
 }

@@ -1,42 +1,48 @@
 //! The simulated GPU, as its host sees it.
 
-use crate::{Finding, KernelCounters, Limits, Options};
+use crate::address::FUNCTIONS;
+use crate::check::stale::Mirror;
+use crate::machine::{Machine, Run};
+use crate::memory::{Allocation, Nearest};
+use crate::program::{Function, Program};
+use crate::{Cause, Description, Finding, KernelCounters, Limits, Object, Options, Purpose};
 use ferry_abi::side_table::SideTable;
 use ferry_diagnostic::{Diagnostic, Location};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+/// The addresses that a module has for its functions.
+const CODE_BYTES: u64 = 1 << 24;
+const MAX_PARAMETER_BYTES: u64 = 4096;
 
 /// One GPU. Any thread may call it; every call has finished its work when it returns.
 pub struct Gpu {
-    options: Options,
-}
-
-/// What reports say of an allocation.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Description {
-    /// As the user wrote it, such as `a[0:n]`. Empty where there is none.
-    pub name: String,
-    /// The line that mapped or allocated it.
-    pub location: Option<Location>,
-    /// The host address of which its first byte is a copy.
-    pub host: Option<u64>,
-    /// The bytes of one element, or 0 where that is unknown.
-    pub element_bytes: u64,
+    machine: Machine,
+    modules: AtomicU64,
 }
 
 /// Loaded PTX.
 #[derive(Clone)]
-pub struct Module;
+pub struct Module(Arc<Program>);
 
 /// An entry of a [`Module`].
 #[derive(Clone)]
-pub struct Kernel;
+pub struct Kernel {
+    program: Arc<Program>,
+    entry: usize,
+}
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Launch<'a> {
     pub grid: [u32; 3],
     pub block: [u32; 3],
     pub dynamic_shared_bytes: u64,
     /// One word for each parameter; a parameter of more than 8 bytes takes as many as it fills.
     pub parameters: &'a [u64],
+    /// How long it goes on counting as running. Kernels that overlap are checked against each other.
+    pub linger: Duration,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -45,9 +51,9 @@ pub enum Error {
     Ptx { line: u32, message: String },
     #[error("the simulated GPU has no room for {0} more bytes")]
     OutOfMemory(u64),
-    /// A copy or a release of what is not an allocation.
-    #[error("{0}")]
-    InvalidAddress(String),
+    /// A copy or a release of what is not an allocation. A finding says more.
+    #[error("{0:#x} is not the address of that much device memory")]
+    InvalidAddress(u64),
     #[error("{0}")]
     InvalidLaunch(String),
     /// The kernel stopped itself, with a failed assertion or a trap.
@@ -60,82 +66,266 @@ pub enum Error {
 
 impl Gpu {
     pub fn new(options: Options) -> Self {
-        Self { options }
+        Self { machine: Machine::new(options), modules: 0.into() }
     }
 
     pub fn limits(&self) -> &Limits {
-        &self.options.limits
+        &self.machine.options.limits
+    }
+
+    /// Lets kernels use the host's memory, unchecked.
+    pub fn share_host_memory(&self) {
+        self.machine.shares_host_memory.store(true, Relaxed);
     }
 
     /// Returns the address of uninitialised memory. It is aligned to 256, or, for a copy of host
     /// memory, is congruent to the host address modulo 256. Ask for exact sizes, and pool nothing.
-    pub fn allocate(&self, bytes: u64, _description: Description) -> Result<u64, Error> {
-        Err(Error::OutOfMemory(bytes))
+    pub fn allocate(&self, bytes: u64, description: Description) -> Result<u64, Error> {
+        let host = description.host;
+        let address =
+            self.machine.memory.allocate(bytes, description, Purpose::Allocation)?.object.start;
+        host.into_iter().for_each(|host| self.mirror(address, host));
+        Ok(address)
     }
 
-    pub fn free(&self, _address: u64, _location: Option<Location>) -> Result<(), Error> {
-        Err(Error::Stopped)
+    /// Says that the allocation or variable at `address` is a copy of the host's at `host`.
+    pub fn mirror(&self, address: u64, host: u64) {
+        if self.machine.options.checks.stale
+            && let Some((allocation, 0..8)) = self.machine.memory.range(address, 1)
+            && let Some(mirror) = Mirror::new(&allocation, host)
+        {
+            allocation.mirror.get_or_init(|| mirror);
+        }
     }
 
-    /// Copies to the GPU. Pass the host variable itself, not a staged copy, so that it can be told
-    /// when the two differ.
-    pub fn write(&self, _address: u64, _bytes: &[u8]) -> Result<(), Error> {
-        Err(Error::Stopped)
+    pub fn free(&self, address: u64, location: Option<Location>) -> Result<(), Error> {
+        let Some(allocation) =
+            self.machine.memory.release(address, Purpose::Allocation, location.clone())
+        else {
+            return Err(self.bad_range("a release of", address, 0));
+        };
+        if let Some(place) = allocation.mirror.get().and_then(Mirror::unread_write) {
+            let object = &allocation.object;
+            let finding = Finding::new(
+                Cause::Dropped,
+                format!("what a kernel wrote to {object} is dropped unread"),
+            );
+            let finding = finding.label(&place, "written here").about(object);
+            let location =
+                location.filter(|freed| Some(freed) != object.description.location.as_ref());
+            self.add(
+                finding
+                    .label(&location.unwrap_or_default(), "freed here, with no copy to the host"),
+            );
+        }
+        Ok(())
+    }
+
+    /// Copies to the GPU.
+    pub fn write(&self, address: u64, bytes: &[u8]) -> Result<(), Error> {
+        let (allocation, offset) = self.range("a copy to", address, bytes.len() as u64)?;
+        allocation.data.write(offset, bytes);
+        allocation.define(offset, bytes.len());
+        if let Some(mirror) = allocation.mirror.get() {
+            mirror.copied(&allocation, offset, bytes.len(), Some(bytes.as_ptr() as u64));
+        }
+        Ok(())
     }
 
     /// Copies from the GPU.
-    pub fn read(&self, _address: u64, _bytes: &mut [u8]) -> Result<(), Error> {
-        Err(Error::Stopped)
+    pub fn read(&self, address: u64, bytes: &mut [u8]) -> Result<(), Error> {
+        let (allocation, offset) = self.range("a copy from", address, bytes.len() as u64)?;
+        allocation.data.read(offset, bytes);
+        for finding in self.machine.first_reads.check_result(&allocation, offset, bytes.len()) {
+            self.add(finding);
+        }
+        allocation.mirror.get().into_iter().for_each(Mirror::used);
+        Ok(())
+    }
+
+    /// Says that what was read from a range has now reached the host memory that it mirrors.
+    pub fn synchronised(&self, address: u64, bytes: u64) {
+        if let Some((allocation, offset)) = self.machine.memory.range(address, bytes)
+            && let Some(mirror) = allocation.mirror.get()
+        {
+            mirror.copied(&allocation, offset, bytes as usize, None);
+        }
     }
 
     /// Copies within the GPU.
-    pub fn copy(&self, _to: u64, _from: u64, _bytes: u64) -> Result<(), Error> {
-        Err(Error::Stopped)
+    pub fn copy(&self, to: u64, from: u64, bytes: u64) -> Result<(), Error> {
+        let ((target, to), (source, from)) =
+            (self.range("a copy to", to, bytes)?, self.range("a copy from", from, bytes)?);
+        let length = bytes as usize;
+        target.data.copy_from(to, &source.data, from, length);
+        if let (Some(target), Some(source)) = (&target.definedness, &source.definedness) {
+            target.copy_from(to, source, from, length);
+        }
+        source.mirror.get().into_iter().for_each(Mirror::used);
+        target.mirror.get().into_iter().for_each(|mirror| mirror.overwritten(to, length));
+        Ok(())
     }
 
-    pub fn fill(&self, _address: u64, _value: u8, _bytes: u64) -> Result<(), Error> {
-        Err(Error::Stopped)
+    pub fn fill(&self, address: u64, value: u8, bytes: u64) -> Result<(), Error> {
+        let (allocation, offset) = self.range("a write to", address, bytes)?;
+        allocation.data.fill(offset, bytes as usize, value);
+        allocation.define(offset, bytes as usize);
+        allocation
+            .mirror
+            .get()
+            .into_iter()
+            .for_each(|mirror| mirror.overwritten(offset, bytes as usize));
+        Ok(())
     }
 
-    /// Parses `ptx` and gives its variables their memory. `table` serves reports only.
-    pub fn load(&self, _ptx: &str, _table: Option<&SideTable>) -> Result<Module, Error> {
-        Err(Error::Stopped)
+    /// Whether a range lies within one allocation.
+    pub fn holds(&self, address: u64, bytes: u64) -> bool {
+        self.machine.memory.range(address, bytes).is_some()
+    }
+
+    /// The allocation, live or freed, that an address is in or near.
+    pub fn object_at(&self, address: u64) -> Option<Object> {
+        self.machine
+            .memory
+            .nearest(address)
+            .map(|(Nearest::Live(object) | Nearest::Freed(object, _))| object)
+    }
+
+    /// Parses `ptx` and gives its variables their memory. `table` serves the checkers only.
+    pub fn load(&self, ptx: &str, table: Option<&SideTable>) -> Result<Module, Error> {
+        let offset =
+            self.modules.fetch_add(1, Relaxed) * CODE_BYTES % (FUNCTIONS.end - FUNCTIONS.start);
+        let table = table.cloned().unwrap_or_default();
+        Ok(Module(Arc::new(Program::load(
+            ptx,
+            table,
+            FUNCTIONS.start + offset,
+            &self.machine.memory,
+        )?)))
     }
 
     /// Frees the module's variables.
-    pub fn unload(&self, _module: &Module) {}
+    pub fn unload(&self, module: &Module) {
+        module.0.unload(&self.machine.memory);
+    }
+
+    /// Says whether a GPU would accept the launch.
+    pub fn validate(&self, kernel: &Kernel, launch: &Launch) -> Result<(), Error> {
+        let (function, limits, Launch { grid, block, .. }) =
+            (kernel.function(), self.limits(), *launch);
+        let fits = |extents: [u32; 3], most: [u32; 3]| {
+            (0..3).all(|axis| (1..=most[axis]).contains(&extents[axis]))
+        };
+        let shared_bytes = kernel.shared_bytes().saturating_add(launch.dynamic_shared_bytes);
+        let problem = if !fits(grid, limits.grid) {
+            format!("a grid of {grid:?} teams")
+        } else if !fits(block, limits.block)
+            || block.iter().product::<u32>() > kernel.max_threads().min(limits.threads_per_team)
+            || function.required_block.is_some_and(|required| required != block)
+        {
+            format!("teams of {block:?} threads")
+        } else if shared_bytes > limits.shared_bytes_per_team {
+            format!("{shared_bytes} bytes of shared memory")
+        } else if launch.parameters.len() != function.parameter_registers
+            || function.parameter_bytes.iter().sum::<u64>() > MAX_PARAMETER_BYTES
+        {
+            format!("{} words of parameters", launch.parameters.len())
+        } else {
+            return Ok(());
+        };
+        Err(Error::InvalidLaunch(format!("`{}` can't be launched with {problem}", function.name)))
+    }
 
     /// Runs a kernel to its end. What it prints goes to C's `stdout`. It may succeed and yet
     /// leave findings.
-    pub fn launch(&self, _kernel: &Kernel, _launch: &Launch) -> Result<(), Error> {
-        Err(Error::Stopped)
+    pub fn launch(&self, kernel: &Kernel, launch: &Launch) -> Result<(), Error> {
+        self.validate(kernel, launch)?;
+        Run::launch(&self.machine, &kernel.program, kernel.entry, launch)
     }
 
     /// The findings since the last call, of launches, copies and releases. Repeats are left out.
     pub fn take_findings(&self) -> Vec<Finding> {
-        Vec::new()
+        self.machine.findings.take()
     }
 
     /// The counts so far, if [`Options::count`] is set.
     pub fn counters(&self) -> Vec<KernelCounters> {
-        Vec::new()
+        self.machine.ledger.kernels()
+    }
+
+    /// After an error, data that is missing or unread is probably its effect.
+    fn add(&self, finding: Finding) {
+        if finding.diagnostic.is_error() || !self.machine.findings.has_error() {
+            self.machine.findings.add(finding);
+        }
+    }
+
+    fn range(
+        &self,
+        action: &str,
+        address: u64,
+        bytes: u64,
+    ) -> Result<(Arc<Allocation>, usize), Error> {
+        self.machine
+            .memory
+            .range(address, bytes)
+            .ok_or_else(|| self.bad_range(action, address, bytes))
+    }
+
+    fn bad_range(&self, action: &str, address: u64, bytes: u64) -> Error {
+        self.add(match self.machine.memory.nearest(address) {
+            Some(Nearest::Freed(object, location)) => {
+                let finding =
+                    Finding::new(Cause::Freed, format!("{action} {object}, which has been freed"));
+                finding.label(&location.unwrap_or_default(), "freed here").about(&object)
+            }
+            Some(Nearest::Live(object)) => {
+                let message = format!(
+                    "{action} {bytes} bytes at {}, which don't fit it",
+                    object.part(address, 1)
+                );
+                Finding::new(Cause::OutOfBounds, message).about(&object).note(object.extent(1))
+            }
+            None => Finding::new(
+                Cause::WildAddress,
+                format!("{action} {address:#x}, where the device has no memory"),
+            ),
+        });
+        Error::InvalidAddress(address)
     }
 }
 
 impl Module {
-    pub fn kernel(&self, _symbol: &str) -> Option<Kernel> {
-        None
+    pub fn kernel(&self, symbol: &str) -> Option<Kernel> {
+        Some(Kernel { program: self.0.clone(), entry: *self.0.entries.get(symbol)? })
     }
 
     /// The address and size of a `.global` or `.const` variable.
-    pub fn global(&self, _symbol: &str) -> Option<(u64, u64)> {
-        None
+    pub fn global(&self, symbol: &str) -> Option<(u64, u64)> {
+        self.0.globals.get(symbol).copied()
     }
 }
 
 impl Kernel {
     /// The largest team that it may be launched with.
     pub fn max_threads(&self) -> u32 {
-        1024
+        let Function { max_threads, required_block, .. } = *self.function();
+        let required =
+            required_block.and_then(|block| block.into_iter().reduce(u32::saturating_mul));
+        max_threads.or(required).map_or(1024, |most| most.min(1024))
+    }
+
+    /// The size of each parameter.
+    pub fn parameter_bytes(&self) -> &[u64] {
+        &self.function().parameter_bytes
+    }
+
+    /// The size of its static shared memory.
+    pub fn shared_bytes(&self) -> u64 {
+        self.function().shared_bytes
+    }
+
+    fn function(&self) -> &Function {
+        &self.program.functions[self.entry]
     }
 }

@@ -2,12 +2,29 @@
 //!
 //! [`Gpu`] is the whole interface. It knows nothing of OpenMP: a [`Finding`] says what happened,
 //! and its [`Cause`] lets the caller add advice in the terms of the source language.
+//!
+//! `ptx` parses, `program` decodes, `machine` executes on `memory`, and `check` holds the checkers.
 
+mod address;
+mod check;
 mod finding;
 mod gpu;
+mod lanes;
+mod machine;
+mod memory;
 mod options;
+mod program;
+mod ptx;
 
+pub use address::is_device_address;
 pub use ferry_abi::counters::{Counters, KernelCounters};
-pub use finding::{Cause, Finding};
-pub use gpu::{Description, Error, Gpu, Kernel, Launch, Module};
+pub use finding::{Cause, Finding, Reach};
+pub use gpu::{Error, Gpu, Kernel, Launch, Module};
+pub use memory::{Description, Object, Purpose};
 pub use options::{Checks, Limits, Options};
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -43,7 +43,7 @@ impl<'a> Decoder<'a, '_> {
         let values = elements.iter().map(|v| self.source(v, of)).collect::<Result<Vec<_>>>()?;
         if let Some(fields) = self.parameter_fields(address, of, values.len())? {
             let fills = matches!(*address, Operand::Address(Some(name), _)
-                if matches!(self.find(name), Some(Symbol::Parameter { bytes, .. }) if bytes == of.bytes().into()));
+                if matches!(self.find(name), Some(Symbol::Parameter { bytes, .. }) if bytes == u64::from(of.bytes())));
             for (&value, (row, shift)) in values.iter().zip(fields) {
                 if fills || of.bytes() == 8 {
                     self.copy(row, value);
@@ -107,9 +107,11 @@ impl<'a> Decoder<'a, '_> {
             return self.unknown();
         }
         let space = self.modifier(Space::from_name).unwrap_or(Space::Generic);
-        let semantics = self.one_of(&["relaxed", "acquire", "release", "acq_rel", "volatile", "cv"]);
+        let semantics =
+            self.one_of(&["relaxed", "acquire", "release", "acq_rel", "volatile", "cv"]);
         let scope = self.one_of(&["cta", "cluster", "gpu", "sys"]);
-        let is_hint = |name: &str| CACHE_HINTS.contains(&name) || name.contains("::") || name == "mmio";
+        let is_hint =
+            |name: &str| CACHE_HINTS.contains(&name) || name.contains("::") || name == "mmio";
         while self.modifier(|name| is_hint(name).then_some(())).is_some() {}
         let order = Order {
             strong: atomic || semantics.is_some(),
@@ -173,8 +175,15 @@ impl<'a> Decoder<'a, '_> {
         })
     }
 
-    fn site(&mut self, base: Register, offset: i64, of: Type, space: Space, order: Order) -> Access {
-        let site = Site { place: self.place(), atomic: order.strong };
+    fn site(
+        &mut self,
+        base: Register,
+        offset: i64,
+        of: Type,
+        space: Space,
+        order: Order,
+    ) -> Access {
+        let site = Site { place: self.place() };
         let sites = &mut self.linker.program.sites;
         sites.push(site);
         let element = Type::new(of.kind, of.total_bits());
@@ -194,7 +203,8 @@ fn update(name: &str, of: Type, space: Space) -> Option<Scalar> {
             return Some(Box::new(|old, a, _| double::write(double::read(old) + double::read(a))));
         }
         // The adder for global memory flushes single precision; that for shared memory doesn't.
-        let style = Style { flush: format == Format::Single && space != Space::Shared, ..Style::PLAIN };
+        let style =
+            Style { flush: format == Format::Single && space != Space::Shared, ..Style::PLAIN };
         let known = matches!(name, "add" | "min" | "max");
         return Some(for_each_half(of, general(name, format, style, false).filter(|_| known)?));
     }
@@ -209,7 +219,9 @@ fn update(name: &str, of: Type, space: Space) -> Option<Scalar> {
         "min" => Box::new(move |old, a, _| value(old).min(value(a)) as u64),
         "max" => Box::new(move |old, a, _| value(old).max(value(a)) as u64),
         "inc" => Box::new(move |old, a, _| if value(old) >= value(a) { 0 } else { old + 1 }),
-        "dec" => Box::new(move |old, a, _| if old == 0 || value(old) > value(a) { a } else { old - 1 }),
+        "dec" => {
+            Box::new(move |old, a, _| if old == 0 || value(old) > value(a) { a } else { old - 1 })
+        }
         _ => return None,
     })
 }

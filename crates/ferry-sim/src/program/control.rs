@@ -75,15 +75,23 @@ impl<'a> Decoder<'a, '_> {
     pub fn stack(&mut self, name: &str, operands: &[Operand<'a>]) -> Result {
         let of = self.r#type()?;
         let action = match (name, operands) {
-            ("stacksave", [to]) => Action::Special { to: self.destination(to)?, which: Special::StackTop },
+            ("stacksave", [to]) => {
+                Action::Special { to: self.destination(to)?, which: Special::StackTop }
+            }
             ("stackrestore", [from]) => Action::RestoreStack { from: self.source(from, of)? },
             ("alloca", [to, bytes, rest @ ..]) => {
                 let alignment = match rest {
                     [] => 8,
-                    &[Operand::Literal(Literal::Integer(alignment @ 0..=0x10000))] => alignment.max(8),
+                    &[Operand::Literal(Literal::Integer(alignment @ 0..=0x10000))] => {
+                        alignment.max(8)
+                    }
                     _ => return self.bad_operands(),
                 };
-                Action::Allocate { to: self.destination(to)?, bytes: self.source(bytes, of)?, alignment }
+                Action::Allocate {
+                    to: self.destination(to)?,
+                    bytes: self.source(bytes, of)?,
+                    alignment,
+                }
             }
             _ => return self.bad_operands(),
         };
@@ -109,7 +117,8 @@ impl<'a> Decoder<'a, '_> {
             };
             self.r#type()?;
             let [to, middle @ .., predicate] = operands else { return self.bad_operands() };
-            reduction = Some((vote, self.destination(to)?, self.source(predicate, Type::PREDICATE)?));
+            reduction =
+                Some((vote, self.destination(to)?, self.source(predicate, Type::PREDICATE)?));
             operands = middle;
         }
         let (name, threads) = match operands {
@@ -120,7 +129,8 @@ impl<'a> Decoder<'a, '_> {
         let name = self.source(name, Type::B32)?;
         let construct =
             instruction.annotation.and_then(|text| text.strip_prefix("barrier ")?.parse().ok());
-        let barrier = Barrier { name, threads, aligned, waits: kind != "arrive", reduction, construct };
+        let barrier =
+            Barrier { name, threads, aligned, waits: kind != "arrive", reduction, construct };
         self.emit(Action::Barrier(Box::new(barrier)));
         Ok(())
     }
@@ -159,7 +169,9 @@ impl<'a> Decoder<'a, '_> {
         };
         let ((to, flag), values, members) = match operands {
             [members] if count == 0 => ((self.temporary(), None), &[][..], members),
-            [to, values @ .., members] if values.len() == count => (self.destinations(to)?, values, members),
+            [to, values @ .., members] if values.len() == count => {
+                (self.destinations(to)?, values, members)
+            }
             _ => return self.bad_operands(),
         };
         let of = if name == "vote" { Type::PREDICATE } else { of };
@@ -167,7 +179,8 @@ impl<'a> Decoder<'a, '_> {
         for (source, value) in sources.iter_mut().zip(values) {
             *source = self.source(value, of)?;
         }
-        let (members, flag) = (self.source(members, Type::B32)?, flag.unwrap_or_else(|| self.temporary()));
+        let (members, flag) =
+            (self.source(members, Type::B32)?, flag.unwrap_or_else(|| self.temporary()));
         self.emit(Action::Collective(Box::new(Collective { kind, members, sources, to, flag })));
         Ok(())
     }

@@ -23,7 +23,9 @@ impl<'a> Decoder<'a, '_> {
         });
         let (to, from) = self.operands(operands, &vec![source; 1 + usize::from(result.pair)])?;
         let how = match (Format::of(result), Format::of(source), integral) {
-            (None, None, None) if style.saturate => scalar(move |a, _, _| clamp(wide(source, a), result)),
+            (None, None, None) if style.saturate => {
+                scalar(move |a, _, _| clamp(wide(source, a), result))
+            }
             (None, None, None) if source.bits > result.bits || source == result => {
                 self.extract(to, from[0].0, 0, result);
                 return Ok(());
@@ -50,10 +52,14 @@ impl<'a> Decoder<'a, '_> {
 fn from_integer(format: Format, source: Type, style: Style) -> Lanewise {
     match (format, source.bits, source.is_signed()) {
         _ if style.saturate => scalar(move |a, _, _| format.write(wide(source, a) as f64, style)),
-        (Format::Single, 32, true) if style.is_plain() => vector(|a, _, _| single::write(a as i32 as f32)),
+        (Format::Single, 32, true) if style.is_plain() => {
+            vector(|a, _, _| single::write(a as i32 as f32))
+        }
         (Format::Double, 32, true) => vector(|a, _, _| double::write((a as i32).into())),
         (_, ..=32, _) => scalar(move |a, _, _| format.write(source.extend(a) as i64 as f64, style)),
-        (Format::Double, _, true) if style.is_plain() => scalar(|a, _, _| double::write(a as i64 as f64)),
+        (Format::Double, _, true) if style.is_plain() => {
+            scalar(|a, _, _| double::write(a as i64 as f64))
+        }
         (Format::Double, _, false) if style.is_plain() => scalar(|a, _, _| double::write(a as f64)),
         _ => scalar(move |a, _, _| format.write_integer(wide(source, a), style.round)),
     }
@@ -84,8 +90,12 @@ fn between_floats(
     let integral = integral.unwrap_or(|value| value);
     let one = move |word| new.write(integral(old.read(word, flush_source)), style);
     match (new, old) {
-        (Format::Double, Format::Single) if plain => vector(|a, _, _| double::write(single::read(a).into())),
-        (Format::Single, Format::Double) if plain => vector(|a, _, _| single::write(double::read(a) as f32)),
+        (Format::Double, Format::Single) if plain => {
+            vector(|a, _, _| double::write(single::read(a).into()))
+        }
+        (Format::Single, Format::Double) if plain => {
+            vector(|a, _, _| single::write(double::read(a) as f32))
+        }
         _ if pair => scalar(move |a, b, _| one(a) << 16 | one(b)),
         _ => scalar(move |a, _, _| one(a)),
     }

@@ -124,8 +124,9 @@ impl<'a, 'l> Decoder<'a, 'l> {
     fn finish(mut self) -> Function {
         let function = &mut self.function;
         let kernels = &self.linker.program.table.kernels;
-        if let Some(kernel) = kernels.iter().find(|kernel| kernel.symbol == function.name) {
-            function.location = kernel.location.clone();
+        function.kernel = kernels.iter().position(|kernel| kernel.symbol == function.name);
+        if let Some(index) = function.kernel {
+            function.location = kernels[index].location.clone();
         }
         let fixed = function.parameter_registers + function.result_registers;
         let blocks = merge_unreferenced(self.blocks);
@@ -257,7 +258,8 @@ impl<'a, 'l> Decoder<'a, 'l> {
     /// Each source comes with the number of its bits that matter.
     pub fn compute(&mut self, to: Register, from: &[(Register, u32)], flow: Flow, how: Lanewise) {
         let source = |index: usize| from.get(index).copied().unwrap_or((Register::ZERO, 64));
-        let (sources, widths) = ([0, 1, 2].map(|i| source(i).0), [0, 1, 2].map(|i| source(i).1 as u8));
+        let (sources, widths) =
+            ([0, 1, 2].map(|i| source(i).0), [0, 1, 2].map(|i| source(i).1 as u8));
         self.emit(Action::Compute(Compute { lanewise: how, to, sources, flow, widths }));
     }
 
@@ -316,7 +318,8 @@ impl<'a, 'l> Decoder<'a, 'l> {
     }
 
     pub fn branch_targets(&self, name: &str) -> Result<Box<[u32]>> {
-        match self.open.iter().rev().find_map(|&scope| self.scopes[scope].branch_targets.get(name)) {
+        match self.open.iter().rev().find_map(|&scope| self.scopes[scope].branch_targets.get(name))
+        {
             Some(labels) => labels.iter().map(|label| self.label(label)).collect(),
             None => self.fail(format!("there are no branch targets `{name}`")),
         }
@@ -391,7 +394,8 @@ fn merge_unreferenced(mut blocks: Vec<Vec<Operation>>) -> Vec<Vec<Operation>> {
     }
     let (mut merged, mut numbers) = (Vec::<Vec<Operation>>::new(), Vec::new());
     for (block, referenced) in blocks.into_iter().zip(referenced) {
-        let is_open = |last: &[Operation]| last.last().is_none_or(|o| !layout::ends_block(&o.action));
+        let is_open =
+            |last: &[Operation]| last.last().is_none_or(|o| !layout::ends_block(&o.action));
         match merged.last_mut() {
             Some(last) if !referenced && is_open(last) => last.extend(block),
             _ => merged.push(block),

@@ -58,7 +58,9 @@ impl<'a> Decoder<'a, '_> {
             Some("subnormal") => |value, tiny| tiny && value != 0.0,
             _ => return self.unknown(),
         };
-        Ok(scalar(move |a, _, _| truth(test(format.read(a, false), format.is_subnormal_or_zero(a)))))
+        Ok(scalar(move |a, _, _| {
+            truth(test(format.read(a, false), format.is_subnormal_or_zero(a)))
+        }))
     }
 }
 

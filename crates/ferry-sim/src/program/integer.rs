@@ -22,7 +22,9 @@ impl<'a> Decoder<'a, '_> {
             "cnot" => (vec![of], Flow::Equal, scalar(move |a, _, _| u64::from(of.extend(a) == 0))),
             "add" | "min" | "max" if of.pair => (vec![of, of], Flow::Mix, halves(name, of)),
             "mul" | "mad" | "mul24" | "mad24" => self.multiply(name, of)?,
-            "shl" | "shr" | "shf" | "prmt" | "bfe" | "brev" | "szext" => self.shuffle_bits(name, of)?,
+            "shl" | "shr" | "shf" | "prmt" | "bfe" | "brev" | "szext" => {
+                self.shuffle_bits(name, of)?
+            }
             "popc" | "clz" | "bfind" | "bmsk" | "fns" => self.count_bits(name, of),
             "dp4a" | "dp2a" => self.dot_product(name, of)?,
             _ => self.arithmetic(name, of)?,
@@ -107,8 +109,10 @@ impl<'a> Decoder<'a, '_> {
         };
         let carry = self.carry();
         from.push((if uses { carry } else { Register::ZERO }, 1));
-        let (unsigned, sign) = (Type::new(Kind::Unsigned, of.bits), if base == "sub" { -1 } else { 1 });
-        let total = move |a, b, c: u64| wide(unsigned, a) + sign * (wide(unsigned, b) + i128::from(c & 1));
+        let (unsigned, sign) =
+            (Type::new(Kind::Unsigned, of.bits), if base == "sub" { -1 } else { 1 });
+        let total =
+            move |a, b, c: u64| wide(unsigned, a) + sign * (wide(unsigned, b) + i128::from(c & 1));
         let sum = self.derive(&from, Flow::Carry, scalar(move |a, b, c| total(a, b, c) as u64));
         if sets {
             let how = scalar(move |a, b, c| (total(a, b, c) >> of.bits) as u64 & 1);
@@ -124,7 +128,8 @@ impl<'a> Decoder<'a, '_> {
         let right = move |a: u64, b| if amount(b) < 64 { a >> (amount(b) % 64) } else { 0 };
         let (types, data, how) = match name {
             "shl" => {
-                let how = vector(move |a, b, _| if amount(b) < 64 { a << (amount(b) % 64) } else { 0 });
+                let how =
+                    vector(move |a, b, _| if amount(b) < 64 { a << (amount(b) % 64) } else { 0 });
                 (vec![of, AMOUNT], 1, how)
             }
             "shr" if of.is_signed() => {
@@ -159,7 +164,9 @@ impl<'a> Decoder<'a, '_> {
                 });
                 (vec![of; 3], 2, how)
             }
-            "bfe" => (vec![of, AMOUNT, AMOUNT], 1, scalar(move |a, b, c| extract_field(of, a, b, c))),
+            "bfe" => {
+                (vec![of, AMOUNT, AMOUNT], 1, scalar(move |a, b, c| extract_field(of, a, b, c)))
+            }
             "brev" => (vec![of], 1, scalar(move |a, _, _| a.reverse_bits() >> (64 - of.bits))),
             "szext" => {
                 let wrap = self.one_of(&["wrap", "clamp"]) == Some("wrap");
@@ -174,7 +181,9 @@ impl<'a> Decoder<'a, '_> {
     fn count_bits(&mut self, name: &str, of: Type) -> (Vec<Type>, Flow, Lanewise) {
         let (count, how) = match name {
             "popc" => (1, scalar(move |a, _, _| of.extend(a).count_ones().into())),
-            "clz" => (1, scalar(move |a, _, _| (of.extend(a).leading_zeros() + of.bits - 64).into())),
+            "clz" => {
+                (1, scalar(move |a, _, _| (of.extend(a).leading_zeros() + of.bits - 64).into()))
+            }
             "bfind" => {
                 let as_shift = self.has("shiftamt");
                 let how = scalar(move |a, _, _| {
@@ -189,7 +198,8 @@ impl<'a> Decoder<'a, '_> {
             }
             "bmsk" => {
                 let wrap = self.one_of(&["wrap", "clamp"]) == Some("wrap");
-                let limit = move |word: u64| if wrap { word % 32 } else { AMOUNT.extend(word).min(32) };
+                let limit =
+                    move |word: u64| if wrap { word % 32 } else { AMOUNT.extend(word).min(32) };
                 (2, scalar(move |start, bits, _| ((1 << limit(bits)) - 1) << limit(start)))
             }
             _ => (3, scalar(nth_set_bit)),

@@ -15,7 +15,10 @@ use std::collections::HashMap;
 pub enum Symbol {
     Register(Register, ptx::Type),
     /// A `.param` variable, which is kept in registers.
-    Parameter { first: Register, bytes: u64 },
+    Parameter {
+        first: Register,
+        bytes: u64,
+    },
     /// An offset in the function's frame.
     Local(u32),
     Shared(usize),
@@ -43,6 +46,7 @@ impl Program {
             sites: Vec::new(),
             shared: Vec::new(),
             globals: HashMap::new(),
+            entries: HashMap::new(),
             code,
             table,
         };
@@ -88,7 +92,8 @@ impl<'a> Linker<'a> {
         for &(alias, function) in &module.aliases {
             self.symbols.extend(self.symbols.get(function).map(|&symbol| (alias, symbol)));
         }
-        let variables = || module.variables.iter().filter(|v| !v.external || v.space == Space::Shared);
+        let variables =
+            || module.variables.iter().filter(|v| !v.external || v.space == Space::Shared);
         for variable in variables() {
             let symbol = self.place_variable(variable)?;
             self.define(variable.name, variable.line, symbol)?;
@@ -99,6 +104,10 @@ impl<'a> Linker<'a> {
         for function in defined() {
             let decoded = Decoder::decode(self, function)?;
             self.program.functions.push(decoded);
+        }
+        for (index, function) in defined().enumerate().filter(|(_, function)| function.is_entry) {
+            self.program.functions[index].shared_bytes = self.program.static_shared_bytes(index);
+            self.program.entries.insert(function.name.to_owned(), index);
         }
         Ok(())
     }
@@ -114,28 +123,41 @@ impl<'a> Linker<'a> {
     pub fn place_variable(&mut self, variable: &ptx::Variable) -> Result<Symbol, Error> {
         let (name, line) = (variable.name, variable.line);
         if variable.space == Space::Shared {
-            let shared = &mut self.program.shared;
+            let description = self.describe_shared(name);
+let shared = &mut self.program.shared;
             let bytes = variable.bytes.filter(|_| !variable.external);
-            if bytes.is_some_and(|bytes| bytes > 1 << 18) || shared.len() == address::SHARED_VARIABLES
+            if bytes.is_some_and(|bytes| bytes > 1 << 18)
+                || shared.len() == address::SHARED_VARIABLES
             {
                 return Err(error(line, format!("shared memory has no room for `{name}`")));
             }
             // All arrays whose size the launch gives are one array.
             let alias = shared.iter().position(|other| bytes.is_none() && other.bytes.is_none());
             return Ok(Symbol::Shared(alias.unwrap_or_else(|| {
-                shared.push(SharedVariable { name: name.to_owned(), bytes });
+                shared.push(SharedVariable { description, bytes });
                 shared.len() - 1
             })));
         }
         let bytes = variable.bytes.ok_or_else(|| error(line, format!("`{name}` has no size")))?;
         let global = self.program.table.globals.iter().find(|global| global.symbol == name);
-        let source_name = global.map_or(name, |global| &global.source_name).to_owned();
-        let description = Description { name: source_name, ..Description::default() };
+        let known = global.map_or(name, |global| &global.source_name);
+        let description = Description { name: known.to_owned(), ..Description::default() };
         let constant = variable.space == Space::Constant;
         let purpose = if constant { Purpose::Constant } else { Purpose::Variable };
-        let address = self.memory.allocate(bytes, description, purpose)?.start;
+        let address = self.memory.allocate(bytes, description, purpose)?.object.start;
         self.program.globals.insert(name.to_owned(), (address, bytes));
         Ok(Symbol::Global(address))
+    }
+
+    /// The symbol `__ferry_vINDEX_name` stands for that variable of the side table.
+    fn describe_shared(&self, symbol: &str) -> Description {
+        let index = || symbol.strip_prefix("__ferry_v")?.split('_').next()?.parse::<usize>().ok();
+        let variable = index().and_then(|index| self.program.table.variables.get(index));
+        Description {
+            name: variable.map_or(symbol, |variable| &variable.name).to_owned(),
+            location: variable.map(|variable| variable.location.clone()),
+            ..Description::default()
+        }
     }
 
     pub fn initialise(&self, variable: &ptx::Variable, symbol: Symbol) -> Result<(), Error> {
@@ -152,7 +174,9 @@ impl<'a> Linker<'a> {
                     let address = match self.symbols.get(symbol) {
                         Some(&Symbol::Global(address)) => address,
                         Some(&Symbol::Function(Callee::Direct(index))) => self.function(index),
-                        _ => return Err(bad(&format!("refers to `{symbol}`, which has no address"))),
+                        _ => {
+                            return Err(bad(&format!("refers to `{symbol}`, which has no address")));
+                        }
                     };
                     address.wrapping_add_signed(offset) >> shift
                 }
@@ -160,8 +184,8 @@ impl<'a> Linker<'a> {
             bytes.extend(&word.to_le_bytes()[..variable.element.bytes() as usize]);
         }
         let (allocation, _) = (self.memory.range(address, bytes.len() as u64))
-            .map_err(|_| bad("is smaller than its initialiser"))?;
-        allocation.block.data.write(0, &bytes);
+            .ok_or_else(|| bad("is smaller than its initialiser"))?;
+        allocation.data.write(0, &bytes);
         Ok(())
     }
 

@@ -13,8 +13,9 @@ mod moves;
 mod operands;
 mod rounding;
 
+use crate::Description;
 use crate::lanes::{Constants, Lanewise, Scalar};
-use crate::ptx::{Space, Type};
+use crate::ptx::{Kind, Space, Type};
 use ferry_abi::side_table::SideTable;
 use ferry_diagnostic::Location;
 use std::collections::HashMap;
@@ -29,6 +30,7 @@ pub struct Program {
     pub shared: Vec<SharedVariable>,
     /// The address and size of each `.global` and `.const` variable.
     pub globals: HashMap<String, (u64, u64)>,
+    pub entries: HashMap<String, usize>,
     /// The address of the first function.
     pub code: u64,
     pub table: SideTable,
@@ -53,10 +55,13 @@ pub struct Function {
     pub required_block: Option<[u32; 3]>,
     /// The `.shared` variables that it names.
     pub shared: Vec<usize>,
+    /// For an entry, the bytes of those that it can reach, and its index among the side table's kernels.
+    pub shared_bytes: u64,
+    pub kernel: Option<usize>,
 }
 
 pub struct SharedVariable {
-    pub name: String,
+    pub description: Description,
     /// `None` where the launch gives the size.
     pub bytes: Option<u64>,
 }
@@ -64,7 +69,6 @@ pub struct SharedVariable {
 #[derive(Clone, Copy)]
 pub struct Site {
     pub place: u32,
-    pub atomic: bool,
 }
 
 /// A row of a frame, or, with `CONSTANT` set, of the program's constants.
@@ -101,13 +105,29 @@ pub struct Guard {
 
 pub enum Action {
     Compute(Compute),
-    Special { to: Register, which: Special },
-    Load { to: Register, access: Access },
-    Store { value: Register, access: Access },
+    Special {
+        to: Register,
+        which: Special,
+    },
+    Load {
+        to: Register,
+        access: Access,
+    },
+    Store {
+        value: Register,
+        access: Access,
+    },
     Atomic(Box<Atomic>),
-    Fence { device_wide: bool },
-    Branch { target: u32 },
-    Switch { index: Register, targets: Box<[u32]> },
+    Fence {
+        device_wide: bool,
+    },
+    Branch {
+        target: u32,
+    },
+    Switch {
+        index: Register,
+        targets: Box<[u32]>,
+    },
     Call(Box<Call>),
     Return,
     Exit,
@@ -115,11 +135,25 @@ pub enum Action {
     Sleep,
     Barrier(Box<Barrier>),
     Collective(Box<Collective>),
-    Allocate { to: Register, bytes: Register, alignment: u64 },
-    RestoreStack { from: Register },
+    Allocate {
+        to: Register,
+        bytes: Register,
+        alignment: u64,
+    },
+    RestoreStack {
+        from: Register,
+    },
     /// The life of a variable of the side table starts; `to` is `address` with its tag.
-    BeginVariable { to: Register, address: Register, bytes: Register, variable: u32 },
-    EndVariable { address: Register, variable: u32 },
+    BeginVariable {
+        to: Register,
+        address: Register,
+        bytes: Register,
+        variable: u32,
+    },
+    EndVariable {
+        address: Register,
+        variable: u32,
+    },
 }
 
 pub struct Compute {
@@ -180,6 +214,33 @@ pub struct Access {
     pub order: Order,
     /// An index into [`Program::sites`].
     pub site: u32,
+}
+
+impl Access {
+    /// A read by one of the driver's functions.
+    pub fn of_system(width: usize) -> Self {
+        let (element, order) = (Type::new(Kind::Bits, 8 * width as u32), Order::default());
+        Self {
+            base: Register::ZERO,
+            offset: 0,
+            narrow: false,
+            space: Space::Generic,
+            element,
+            whole_bytes: 0,
+            order,
+            site: 0,
+        }
+    }
+
+    #[inline(always)]
+    pub fn width(&self) -> usize {
+        self.element.bytes() as usize
+    }
+
+    #[inline(always)]
+    pub fn alignment(&self) -> u64 {
+        self.element.bytes().max(self.whole_bytes.into()).into()
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -305,7 +366,9 @@ impl Operation {
     /// Visits the registers that it reads, and then, with `true`, those that it writes.
     fn visit_registers(&mut self, mut visit: impl FnMut(&mut Register, bool)) {
         let (mut reads, writes): (Vec<&mut Register>, Vec<&mut Register>) = match &mut self.action {
-            Action::Compute(Compute { to, sources, .. }) => (sources.iter_mut().collect(), vec![to]),
+            Action::Compute(Compute { to, sources, .. }) => {
+                (sources.iter_mut().collect(), vec![to])
+            }
             Action::Special { to, .. } => (vec![], vec![to]),
             Action::Load { to, access } => (vec![&mut access.base], vec![to]),
             Action::Store { value, access } => (vec![value, &mut access.base], vec![]),

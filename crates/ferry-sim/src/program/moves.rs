@@ -194,7 +194,9 @@ impl<'a> Decoder<'a, '_> {
         };
         let single = |word: u64| f64::from(f32::from_bits(word as u32));
         let how = match (format, flush) {
-            (Format::Double, _) => vector(move |a, b, _| answer(f64::from_bits(a), f64::from_bits(b))),
+            (Format::Double, _) => {
+                vector(move |a, b, _| answer(f64::from_bits(a), f64::from_bits(b)))
+            }
             (Format::Single, false) => vector(move |a, b, _| answer(single(a), single(b))),
             _ => scalar(move |a, b, _| answer(format.read(a, flush), format.read(b, flush))),
         };

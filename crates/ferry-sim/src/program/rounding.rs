@@ -88,7 +88,8 @@ impl Format {
         let word = self.flush(word, flush);
         match self {
             Self::Half => {
-                let wide: Double = Half::from_bits((word & 0xffff).into()).convert(&mut false).value;
+                let wide: Double =
+                    Half::from_bits((word & 0xffff).into()).convert(&mut false).value;
                 f64::from_bits(wide.to_bits() as u64)
             }
             Self::Brain => f32::from_bits((word as u32) << 16).into(),

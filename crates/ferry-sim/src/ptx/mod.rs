@@ -50,7 +50,11 @@ pub struct Variable<'a> {
 pub enum Initial<'a> {
     Literal(Literal),
     /// An address, shifted right by `shift` bits.
-    Address { symbol: &'a str, offset: i64, shift: u32 },
+    Address {
+        symbol: &'a str,
+        offset: i64,
+        shift: u32,
+    },
 }
 
 #[derive(Debug)]

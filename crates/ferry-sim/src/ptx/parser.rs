@@ -140,13 +140,18 @@ impl<'a> Parser<'a> {
                 Token::Directive("file") => self.file()?,
                 Token::Directive("pragma") => self.skip_past(b';')?,
                 Token::Directive(_) => {
-                    statements.extend(self.declaration(false)?.into_iter().map(Statement::Variable));
+                    statements
+                        .extend(self.declaration(false)?.into_iter().map(Statement::Variable));
                 }
-                Token::Word(name) if self.input.tokens[self.position + 1].0 == Token::Mark(b':') => {
+                Token::Word(name)
+                    if self.input.tokens[self.position + 1].0 == Token::Mark(b':') =>
+                {
                     self.position += 2;
                     if self.eat_directive("branchtargets") {
-                        statements.push(Statement::BranchTargets(name, self.list(b';', Self::word)?));
-                    } else if self.eat_directive("callprototype") || self.eat_directive("calltargets")
+                        statements
+                            .push(Statement::BranchTargets(name, self.list(b';', Self::word)?));
+                    } else if self.eat_directive("callprototype")
+                        || self.eat_directive("calltargets")
                     {
                         self.skip_past(b';')?;
                     } else {

@@ -1,0 +1,8 @@
+//! The checkers' shadow state and rules. The machine calls them, and they know nothing of it.
+
+pub mod counters;
+pub mod order;
+pub mod race;
+pub mod stale;
+pub mod taint;
+pub mod undefined;

@@ -1,0 +1,210 @@
+//! Knows which bits of memory were never written, and which load first read them.
+//!
+//! As in Memcheck, undefined bits may be copied and computed with. They are reported when they
+//! decide a branch or an address, are printed, or reach the host. `taint` follows them in registers.
+
+use crate::memory::{Allocation, Bytes};
+use crate::{Cause, Finding, Object, Purpose, lock};
+use ferry_diagnostic::Location;
+use std::collections::HashMap;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, OnceLock};
+
+/// Where undefined bits come from: twice the number of a [`FirstRead`], plus [`Origin::COMPUTED`].
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Origin(pub u32);
+
+impl Origin {
+    /// No load has read them.
+    pub const UNREAD: Self = Self(0);
+    /// They come from an access that has been reported.
+    pub const REPORTED: Self = Self(2);
+    /// They went through arithmetic, so they are not padding that was merely copied.
+    const COMPUTED: u32 = 1;
+
+    pub fn computed(self) -> Self {
+        Self(self.0 | Self::COMPUTED)
+    }
+}
+
+pub struct Definedness {
+    /// A one for each bit that is defined.
+    bits: Bytes,
+    /// Set while all are known to be, so that loads needn't look.
+    complete: AtomicBool,
+    /// An [`Origin`] for each four bytes, made when an undefined value is first stored.
+    origins: OnceLock<Option<Bytes>>,
+    length: usize,
+}
+
+impl Definedness {
+    pub fn new(length: usize) -> Option<Self> {
+        Some(Self {
+            bits: Bytes::zeroed(length)?,
+            complete: false.into(),
+            origins: OnceLock::new(),
+            length,
+        })
+    }
+
+    #[inline]
+    pub fn is_complete(&self) -> bool {
+        self.complete.load(Relaxed)
+    }
+
+    pub fn define(&self, offset: usize, length: usize, is_all: bool) {
+        self.bits.fill(offset, length, 0xff);
+        self.complete.fetch_or(is_all, Relaxed);
+    }
+
+    pub fn forget(&self, offset: usize, length: usize) {
+        self.complete.store(false, Relaxed);
+        self.bits.fill(offset, length, 0);
+        if let Some(Some(origins)) = self.origins.get() {
+            origins.fill(offset & !3, (offset + length).next_multiple_of(4) - (offset & !3), 0);
+        }
+    }
+
+    pub fn copy_from(&self, offset: usize, from: &Self, from_offset: usize, length: usize) {
+        if from.is_complete() {
+            return self.define(offset, length, false);
+        }
+        self.forget(offset, length);
+        self.bits.copy_from(offset, &from.bits, from_offset, length);
+        if from.origins.get().is_some() {
+            (0..length)
+                .step_by(4)
+                .for_each(|at| self.set_origin(offset + at, from.origin(from_offset + at)));
+        }
+    }
+
+    /// The undefined bits of a value.
+    #[inline(always)]
+    pub fn load(&self, offset: usize, width: usize) -> u64 {
+        self.bits.load(offset, width) ^ u64::MAX >> (64 - 8 * width)
+    }
+
+    #[inline(always)]
+    pub fn store_defined(&self, offset: usize, width: usize) {
+        self.bits.store(offset, width, u64::MAX);
+    }
+
+    pub fn store(&self, offset: usize, width: usize, undefined: u64, origin: Origin) {
+        self.complete.store(false, Relaxed);
+        self.bits.store(offset, width, !undefined);
+        self.set_origin(offset, origin);
+        self.set_origin(offset + width - 1, origin);
+    }
+
+    pub fn origin(&self, offset: usize) -> Origin {
+        let origins = self.origins.get().and_then(Option::as_ref);
+        Origin(origins.map_or(0, |origins| origins.load(offset & !3, 4) as u32))
+    }
+
+    fn set_origin(&self, offset: usize, origin: Origin) {
+        if let Some(origins) = self.origins.get_or_init(|| Bytes::zeroed(self.length)) {
+            origins.store(offset & !3, 4, origin.0.into());
+        }
+    }
+
+    /// Padding follows a member within eight aligned bytes, unless a type is over-aligned.
+    pub fn may_be_padding(&self, offset: usize) -> bool {
+        self.load(offset & !7, 1) != 0xff
+    }
+}
+
+/// A load that read memory which nothing had written.
+#[derive(Clone)]
+pub struct FirstRead {
+    pub place: Location,
+    pub kernel: Location,
+    pub object: Object,
+    /// In words: what was read, and by which thread.
+    pub part: String,
+    pub reader: String,
+    pub may_be_padding: bool,
+}
+
+#[derive(Default)]
+pub struct FirstReads(Mutex<(Vec<FirstRead>, HashMap<Key, Origin>)>);
+
+type Key = (Location, String, bool);
+
+impl FirstReads {
+    const FIRST: usize = 2;
+
+    pub fn add(&self, read: FirstRead) -> Origin {
+        let (reads, origins) = &mut *lock(&self.0);
+        let key = (read.place.clone(), read.object.description.name.clone(), read.may_be_padding);
+        *origins.entry(key).or_insert_with(|| {
+            reads.push(read);
+            Origin(2 * (reads.len() - 1 + Self::FIRST) as u32)
+        })
+    }
+
+    fn get(&self, origin: Origin) -> Option<FirstRead> {
+        lock(&self.0).0.get((origin.0 as usize / 2).checked_sub(Self::FIRST)?).cloned()
+    }
+
+    /// The report for a value that has `effect`, such as "decides a branch", at `place`.
+    pub fn report(&self, origin: Origin, effect: &str, place: &Location) -> Option<Finding> {
+        let read = self.get(origin)?;
+        let message = format!("{} is read before it is written, and {effect}", read.part);
+        let finding = Finding::new(Cause::Uninitialized, message)
+            .label(&read.place, format!("read by {}", read.reader))
+            .label(place, format!("the value {effect} here"));
+        Some(finding.about(&read.object).label(&read.kernel, "in this kernel"))
+    }
+
+    /// Judges a range that goes to the host.
+    pub fn check_result(
+        &self,
+        allocation: &Allocation,
+        offset: usize,
+        length: usize,
+    ) -> Vec<Finding> {
+        let Some(shadow) = allocation.definedness.as_ref().filter(|shadow| !shadow.is_complete())
+        else {
+            return Vec::new();
+        };
+        let (mut origins, mut unwritten, mut first_unwritten) = (Vec::new(), 0, None);
+        for word in (offset & !7..offset + length).step_by(8) {
+            let undefined = shadow.load(word, 8);
+            if undefined == 0 {
+                continue;
+            }
+            let bytes = word.max(offset)..(word + 8).min(offset + length);
+            let mut unread = 0;
+            for byte in bytes.clone().filter(|byte| undefined >> (byte % 8 * 8) & 0xff != 0) {
+                match shadow.origin(byte) {
+                    Origin::UNREAD => unread += 1,
+                    origin if !origins.contains(&origin) => origins.push(origin),
+                    _ => {}
+                }
+            }
+            if unread == 8 || unread == length {
+                first_unwritten.get_or_insert(bytes.start - offset);
+                unwritten += unread;
+            }
+        }
+        let object = &allocation.object;
+        let is_result = |origin: &Origin| {
+            let is_data =
+                |read: FirstRead| !read.may_be_padding && read.object.purpose != Purpose::Stack;
+            origin.0 & Origin::COMPUTED != 0 || self.get(*origin).is_some_and(is_data)
+        };
+        let effect = format!("reaches the host in {object}");
+        let report = |origin| self.report(origin, &effect, &Location::default());
+        let mut findings: Vec<_> =
+            origins.into_iter().filter(is_result).filter_map(report).collect();
+        if let (Some(first), Some(_)) = (first_unwritten, object.description.host) {
+            let message = format!(
+                "{object} is copied to the host, but {unwritten} of its {length} bytes were never written"
+            );
+            let note = format!("from byte {first} on, garbage replaces the host's values");
+            findings.push(Finding::new(Cause::NeverWritten, message).about(object).note(note));
+        }
+        findings
+    }
+}

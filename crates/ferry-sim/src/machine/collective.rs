@@ -1,0 +1,167 @@
+//! Shuffles, votes and the like. Each waits for the lanes that its mask names, which since sm_70
+//! may be at different instructions of the same kind.
+
+use super::warp::{Path, State};
+use super::{Core, Result};
+use crate::check::taint::Stain;
+use crate::lanes::{LANES, Mask, first, lanes, select, truth};
+use crate::memory::GARBAGE;
+use crate::program::{Action, Collective, CollectiveKind as Kind, Vote};
+use crate::{Cause, Error, Finding};
+use std::mem::discriminant;
+
+/// The first operand of each lane that takes part.
+struct Offers {
+    mask: Mask,
+    values: [u64; LANES],
+    stains: Option<[Stain; LANES]>,
+}
+
+impl<'a> Core<'a> {
+    /// Runs it if the path holds all the lanes that it names.
+    pub(super) fn collective(&mut self, collective: &'a Collective, path: Path) -> Result<bool> {
+        let members = self.row(collective.members);
+        let strangers = select(path.mask, |lane| members.get(lane) >> lane & 1 == 0);
+        if strangers != 0 {
+            let finding = Finding::new(
+                Cause::Barrier,
+                "a thread runs a warp instruction whose mask leaves it out".into(),
+            );
+            self.report(finding.label(self.location(), format!("run by {}", self.who(strangers))));
+            return Err(Error::Stopped);
+        }
+        let is_complete = self.awaited(collective, path) & !path.mask == 0;
+        if is_complete {
+            self.exchange(&[(collective, path)])?;
+        }
+        Ok(is_complete)
+    }
+
+    /// Runs one that lanes of several paths have come to. Returns whether there was one.
+    pub(super) fn gather_collective(&mut self) -> Result<bool> {
+        let program = self.run.program;
+        let at_collective = |&path: &Path| match (&path.operation(program).action, path.state) {
+            (Action::Collective(collective), State::Collective) => Some((&**collective, path)),
+            _ => None,
+        };
+        let waiting: Vec<_> = self.warp.paths.iter().filter_map(at_collective).collect();
+        for &(leader, path) in &waiting {
+            let (mut awaited, mut present, mut group) = (path.mask, 0, Vec::new());
+            let is_alike =
+                |other: &Collective| discriminant(&other.kind) == discriminant(&leader.kind);
+            while let Some(&(other, path)) = waiting
+                .iter()
+                .find(|(other, path)| is_alike(other) && path.mask & awaited & !present != 0)
+            {
+                (awaited, present) = (awaited | self.awaited(other, path), present | path.mask);
+                group.push((other, path));
+            }
+            if awaited & !present == 0 {
+                self.exchange(&group)?;
+                self.warp
+                    .paths
+                    .iter_mut()
+                    .filter(|path| path.mask & present != 0)
+                    .for_each(Path::resume);
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn awaited(&mut self, collective: &Collective, path: Path) -> Mask {
+        self.base = path.base as usize;
+        let members = self.row(collective.members);
+        lanes(path.mask).fold(0, |all, lane| all | members.get(lane) as Mask) & self.warp.live
+    }
+
+    fn exchange(&mut self, group: &[(&Collective, Path)]) -> Result {
+        let garbage = u64::from_ne_bytes([GARBAGE; 8]);
+        let mut offers = Offers { mask: 0, values: [garbage; LANES], stains: None };
+        for &(collective, path) in group {
+            (self.base, self.place) = (path.base as usize, path.operation(self.run.program).place);
+            let source = collective.sources[0];
+            offers.mask |= path.mask;
+            lanes(path.mask).for_each(|lane| offers.values[lane] = self.row(source).get(lane));
+            let bits =
+                if matches!(collective.kind, Kind::Vote(_)) { u64::MAX } else { u32::MAX.into() };
+            for lane in lanes(self.warp.taint.undefined(self.index(source), bits, path.mask)) {
+                offers.stains.get_or_insert_default()[lane] =
+                    self.warp.taint.get(self.index(source), lane);
+            }
+        }
+        for &(collective, path) in group {
+            self.base = path.base as usize;
+            self.require_defined(
+                collective.sources[1],
+                u32::MAX.into(),
+                path.mask,
+                "picks a lane",
+            )?;
+            lanes(path.mask).for_each(|lane| self.answer(collective, lane, &offers));
+        }
+        let first_thread = self.warp.first_thread;
+        if let (Kind::Synchronize, Some(clocks)) = (group[0].0.kind, &mut self.team.clocks) {
+            let threads: Vec<_> =
+                lanes(offers.mask).map(|lane| first_thread + lane as u32).collect();
+            clocks.partial_barrier(&self.run.machine.timeline, &threads, &threads);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn answer(&mut self, collective: &Collective, lane: usize, offers: &Offers) {
+        let (members, values) =
+            (self.row(collective.members).get(lane) as Mask & offers.mask, &offers.values);
+        let [_, b, c] = collective.sources.map(|source| self.row(source).get(lane));
+        let agreeing =
+            |bits: u64, value: u64| select(members, |other| (values[other] ^ value) & bits == 0);
+        let (value, flag, inputs) = match collective.kind {
+            Kind::Synchronize => return,
+            Kind::Vote(vote) => {
+                let yes = agreeing(u64::MAX, u64::MAX);
+                let value = match vote {
+                    Vote::All => truth(yes == members),
+                    Vote::Any => truth(yes != 0),
+                    Vote::Uniform => truth(yes == 0 || yes == members),
+                    Vote::Ballot | Vote::Count => yes.into(),
+                };
+                (value, false, members)
+            }
+            Kind::MatchAny(of) => (agreeing(of.mask(), values[lane]).into(), false, members),
+            Kind::MatchAll(of) => {
+                let all = agreeing(of.mask(), values[lane]) == members;
+                (truth(all) & u64::from(members), all, members)
+            }
+            Kind::Reduce(of, combine) => {
+                let total =
+                    lanes(members).map(|other| of.extend(values[other]) as i64).reduce(combine);
+                (total.unwrap_or(0) as u64, false, members)
+            }
+            shuffle => {
+                let source = shuffle_source(shuffle, lane as i32, b as i32 & 31, c as i32);
+                (values[source.unwrap_or(lane)], source.is_some(), 1 << source.unwrap_or(lane))
+            }
+        };
+        self.set(collective.flag, 1 << lane, |_| truth(flag));
+        self.set(collective.to, 1 << lane, |_| value);
+        if let Some(stains) = &offers.stains
+            && let stained @ 1.. = select(inputs, |other| stains[other].bits != 0)
+        {
+            self.warp.taint.set(self.base + collective.to.index(), lane, stains[first(stained)]);
+        }
+    }
+}
+
+/// The lane that a shuffle reads from, if it is in range. `bounds` holds a segment mask and a clamp.
+fn shuffle_source(kind: Kind, lane: i32, operand: i32, bounds: i32) -> Option<usize> {
+    let segment = bounds >> 8 & 31;
+    let limit = lane & segment | bounds & 31 & !segment;
+    let (source, is_valid) = match kind {
+        Kind::ShuffleUp => (lane - operand, lane - operand >= limit),
+        Kind::ShuffleDown => (lane + operand, lane + operand <= limit),
+        Kind::ShuffleButterfly => (lane ^ operand, lane ^ operand <= limit),
+        _ => (lane & segment | operand & !segment, lane & segment | operand & !segment <= limit),
+    };
+    is_valid.then_some(source as usize)
+}

@@ -1,0 +1,215 @@
+//! One launch: its limits, the teams that are left, and the workers that take them.
+
+use super::watchdog::Progress;
+use super::worker::Worker;
+use super::{Machine, Result};
+use crate::check::order::Era;
+use crate::memory::Allocation;
+use crate::program::{Function, Program};
+use crate::{Error, Finding, Launch, lock};
+use ferry_abi::side_table::Parameter;
+use ferry_diagnostic::Location;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+/// A launch that is over sooner isn't worth other threads.
+const ALONE: Duration = Duration::from_micros(200);
+/// A kernel that has gone wrong this often is stopped: garbage may keep it in a loop.
+const MOST_FAULTS: u64 = 1 << 22;
+
+pub struct Run<'a> {
+    pub(super) machine: &'a Machine,
+    pub(super) program: &'a Program,
+    pub(super) entry: usize,
+    pub(super) launch: &'a Launch<'a>,
+    /// Counts from 1.
+    pub(super) number: u64,
+    /// Only where races are checked.
+    pub(super) era: Option<Arc<Era>>,
+    pub(super) threads: u32,
+    /// The allocations of the flags by which teams claim slots, and of the slots. A slot is its
+    /// team's own, and handing it on must not order all that the two teams do.
+    pub(super) slot_flags: Option<u64>,
+    pub(super) slots: Option<u64>,
+    pub(super) progress: Progress,
+    teams: u64,
+    started: AtomicU64,
+    /// How many more teams may be resident.
+    vacancies: AtomicU64,
+    faults: AtomicU64,
+    stopped: AtomicBool,
+    failure: Mutex<Option<Error>>,
+}
+
+impl<'a> Run<'a> {
+    pub fn launch(
+        machine: &'a Machine,
+        program: &'a Arc<Program>,
+        entry: usize,
+        launch: &'a Launch<'a>,
+    ) -> Result {
+        let number = machine.launches.fetch_add(1, Relaxed) + 1;
+        let forget = || {
+            let allocations = machine.memory.all();
+            allocations
+                .iter()
+                .filter_map(|one| one.history.get()?.as_ref())
+                .for_each(|history| history.clear());
+        };
+        let shape = [launch.grid, launch.block];
+        let era = machine
+            .options
+            .checks
+            .race
+            .then(|| machine.timeline.begin(number, program.clone(), entry, shape, forget));
+        let roles = program.functions[entry]
+            .kernel
+            .map_or(&[][..], |at| &program.table.kernels[at].parameters);
+        let parameter =
+            |role| launch.parameters.get(roles.iter().position(|&known| known == role)?).copied();
+        let threads = launch.block.iter().product();
+        let run = Self {
+            machine,
+            program,
+            entry,
+            launch,
+            number,
+            era,
+            threads,
+            slot_flags: parameter(Parameter::SlotFlags),
+            slots: parameter(Parameter::Slots),
+            progress: Progress::default(),
+            teams: launch.grid.iter().map(|&extent| u64::from(extent)).product(),
+            started: 0.into(),
+            vacancies: u64::from(machine.options.limits.resident_teams(threads)).into(),
+            faults: 0.into(),
+            stopped: false.into(),
+            failure: Mutex::new(None),
+        };
+        machine.running.fetch_add(1, Relaxed);
+        run.spread();
+        machine.running.fetch_sub(1, Relaxed);
+        if let Some(era) = &run.era {
+            std::thread::sleep(launch.linger);
+            machine.timeline.end(era);
+        }
+        if machine.options.count {
+            machine.ledger.add(&run.kernel().name, 1, std::iter::empty());
+        }
+        lock(&run.failure).take().map_or(Ok(()), Err)
+    }
+
+    fn spread(&self) {
+        if self.teams == 1 || self.machine.cores == 1 {
+            return Worker::new(self).work(self, &mut || ());
+        }
+        std::thread::scope(|scope| {
+            let mut alone_since = Some(Instant::now());
+            Worker::new(self).work(self, &mut || {
+                if alone_since.take_if(|start| start.elapsed() > ALONE).is_none() {
+                    return;
+                }
+                let wanted =
+                    (self.teams - self.started.load(Relaxed)).min(self.vacancies.load(Relaxed));
+                for _ in 0..wanted.min(self.machine.cores as u64 - 1) {
+                    // Without another thread, this one does all the work.
+                    let helper = std::thread::Builder::new().name("ferry-sim".into());
+                    let _ = helper.spawn_scoped(scope, || Worker::new(self).work(self, &mut || ()));
+                }
+            });
+        });
+    }
+
+    /// The next team, if there is one and the GPU has room for it.
+    pub(super) fn admit(&self) -> Option<u64> {
+        self.vacancies.fetch_update(Relaxed, Relaxed, |count| count.checked_sub(1)).ok()?;
+        let next = |count| (count < self.teams).then_some(count + 1);
+        let Ok(position) = self.started.fetch_update(Relaxed, Relaxed, next) else {
+            self.retire();
+            return None;
+        };
+        let Some(seed) = self.machine.options.seed else { return Some(position) };
+        // A prime that is larger than any extent of a grid divides no number of teams.
+        const PRIME: u128 = (1 << 61) - 1;
+        let shift = u128::from(scatter(seed ^ self.number));
+        Some(((u128::from(position) * PRIME + shift) % u128::from(self.teams)) as u64)
+    }
+
+    pub(super) fn retire(&self) {
+        self.vacancies.fetch_add(1, Relaxed);
+    }
+
+    pub(super) fn stop(&self, error: Error) {
+        lock(&self.failure).get_or_insert(error);
+        self.stopped.store(true, Relaxed);
+    }
+
+    pub(super) fn is_stopped(&self) -> bool {
+        self.stopped.load(Relaxed)
+    }
+
+    pub(super) fn count_faults(&self, count: u64) -> Result {
+        if self.faults.fetch_add(count, Relaxed) < MOST_FAULTS {
+            Ok(())
+        } else {
+            Err(Error::Stopped)
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn holds(&self, allocation: &Allocation, address: Option<u64>) -> bool {
+        address.is_some_and(|address| allocation.object.contains(address, 1))
+    }
+
+    pub(super) fn kernel(&self) -> &'a Function {
+        &self.program.functions[self.entry]
+    }
+
+    pub(super) fn shape(&self) -> [[u32; 3]; 2] {
+        [self.launch.grid, self.launch.block]
+    }
+
+    pub(super) fn location(&self, place: u32) -> &'a Location {
+        self.program.location(place, &self.kernel().location)
+    }
+
+    pub(super) fn report(&self, finding: Finding) {
+        let kernel = self.kernel();
+        let shown = |place: &Location| {
+            (&place.file, place.line) == (&kernel.location.file, kernel.location.line)
+        };
+        self.machine.findings.add(
+            match finding.diagnostic.labels.iter().any(|label| shown(&label.location)) {
+                true => finding,
+                false if kernel.location.line == 0 => {
+                    finding.note(format!("in the kernel `{}`", kernel.name))
+                }
+                false => finding.label(&kernel.location, "in this kernel"),
+            },
+        );
+    }
+}
+
+pub fn coordinates(index: u64, [x, y, _]: [u32; 3]) -> [u64; 3] {
+    let (x, y) = (u64::from(x), u64::from(y));
+    [index % x, index / x % y, index / x / y]
+}
+
+pub fn who([grid, block]: [[u32; 3]; 2], team: u64, thread: u32) -> String {
+    let name = |index, extents: [u32; 3]| match (coordinates(index, extents), extents) {
+        (_, [_, 1, 1]) => index.to_string(),
+        ([x, y, _], [_, _, 1]) => format!("({x}, {y})"),
+        ([x, y, z], _) => format!("({x}, {y}, {z})"),
+    };
+    format!("thread {} of team {}", name(thread.into(), block), name(team, grid))
+}
+
+/// SplitMix64's mixing function.
+pub fn scatter(mut value: u64) -> u64 {
+    value = value.wrapping_add(0x9e37_79b9_7f4a_7c15);
+    value = (value ^ value >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    value = (value ^ value >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+    value ^ value >> 31
+}

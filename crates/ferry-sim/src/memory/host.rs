@@ -1,0 +1,24 @@
+//! Looks at the memory of the process that the simulator runs in, which may be gone at any time.
+
+use std::ops::Range;
+
+/// Returns whether all of it could be read.
+pub fn read(address: u64, to: &mut [u8]) -> bool {
+    let local = libc::iovec { iov_base: to.as_mut_ptr().cast(), iov_len: to.len() };
+    let iov_base = std::ptr::without_provenance_mut(address as usize);
+    let remote = libc::iovec { iov_base, iov_len: to.len() };
+    // SAFETY: the system checks the source, and the destination is ours.
+    let count = unsafe { libc::process_vm_readv(libc::getpid(), &local, 1, &remote, 1, 0) };
+    count == to.len() as isize
+}
+
+/// The readable mapping that holds `address`, and whether it is writable.
+pub fn mapping(address: u64) -> Option<(Range<u64>, bool)> {
+    std::fs::read_to_string("/proc/self/maps").ok()?.lines().find_map(|line| {
+        let (range, rights) = line.split_once(' ')?;
+        let (start, end) = range.split_once('-')?;
+        let range = u64::from_str_radix(start, 16).ok()?..u64::from_str_radix(end, 16).ok()?;
+        (range.contains(&address) && rights.starts_with('r'))
+            .then(|| (range, rights.starts_with("rw")))
+    })
+}
