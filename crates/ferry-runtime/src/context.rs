@@ -1,6 +1,6 @@
 //! One open device, with its memory pool, its mapping table and the images that are loaded on it.
 
-use crate::device::{Allocation, Device, DeviceAddress, DeviceError, LoadedImage, Result};
+use crate::device::{Note, Allocation, Device, DeviceAddress, DeviceError, LoadedImage, Result};
 use crate::host::HostRange;
 use crate::image::{Entry, Image};
 use crate::mapping::{Environment, Mapping, Storage};
@@ -160,6 +160,7 @@ impl Context {
             }
             let name = CString::new(global.source_name.as_str()).unwrap_or_default();
             let (device, name) = (loaded.code.global_address(index)?, Text::kept(&name));
+            self.device.note(Note::Variable { device, host: range.begin, size: range.size() });
             table.insert(Mapping::new(range, device, Storage::Variable, name, Text::EMPTY));
             lock(&loaded.claims).variables.push((range.begin, None));
         }
@@ -177,7 +178,7 @@ impl Context {
                 continue;
             }
             let (name, site, host) = (Text::new(entry.name), Text::EMPTY, Some(range.begin));
-            let request = Allocation { size: entry.size, offset: 0, name, site, host };
+            let request = Allocation { size: entry.size, offset: 0, name, site, host, skipped: 0 };
             let block = self.pool.allocate(&request)?;
             self.device.copy_to_device(block.address, range.bytes())?;
             table.insert(Mapping::new(range, block.address, Storage::Variable, name, site));

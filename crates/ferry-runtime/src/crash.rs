@@ -58,6 +58,15 @@ unsafe extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, state: *m
     if let Some(kernel) = unsafe { RUNNING.swap(ptr::null_mut(), Ordering::Acquire).as_ref() } {
         report(kernel, SIGNALS[index].1);
     }
+    // SAFETY: these are the handler's own arguments.
+    unsafe { pass_on(earlier, signal, info, state) }
+}
+
+/// Lets a signal have the effect that it had before a handler was installed.
+///
+/// # Safety
+/// The last three arguments are those of the running handler.
+pub unsafe fn pass_on(earlier: &libc::sigaction, signal: c_int, info: *mut libc::siginfo_t, state: *mut c_void) {
     // SAFETY: the earlier action is called, or put back, as its own flags say.
     unsafe {
         if matches!(earlier.sa_sigaction, libc::SIG_DFL | libc::SIG_IGN) {

@@ -1,7 +1,7 @@
 //! The `target` construct: maps, runs the kernel, waits and unmaps.
 
 use crate::context::{Context, Loaded};
-use crate::device::{ALIGNMENT, Allocation, DeviceError, Launch, MAX_THREADS, Result};
+use crate::device::{Note, ALIGNMENT, Allocation, DeviceError, Launch, MAX_THREADS, Result};
 use crate::host::{self, HostRange};
 use crate::mapping::{self, Construct, Direction, Item, List, POINTER_BYTES};
 use crate::observe::{self, Transfer};
@@ -27,6 +27,9 @@ pub fn on_device(context: &Context, list: &mut List, region: Region<'_>) -> Resu
     mapping::enter(context, list, Construct::Target, site)?;
     let copies = copy_firstprivates(context, list, site)?;
     list.fill_arguments(region.arguments);
+    for item in list.items.iter().filter(|item| item.device_base.is_none()) {
+        context.device.note(Note::Unmapped { pointer: item.base, name: item.name });
+    }
 
     let positive = |value: i32| u32::try_from(value).ok().filter(|&value| value != 0);
     let launch = Launch {
@@ -116,7 +119,7 @@ fn copy_together(context: &Context, list: &mut List, group: &[usize], site: Text
     }
     let first = list.items[group[0]];
     let (name, size) = (first.name, bytes.len());
-    let request = Allocation { size, offset: 0, name, site, host: None };
+    let request = Allocation { size, offset: 0, name, site, host: None, skipped: 0 };
     let block = context.pool.allocate(&request).map_err(|error| match error {
         DeviceError::OutOfMemory => no_memory_for_copy(&first).into(),
         other => other,

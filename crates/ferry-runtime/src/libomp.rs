@@ -5,6 +5,7 @@ use std::ffi::{c_char, c_int, c_void};
 unsafe extern "C" {
     pub safe fn omp_get_default_device() -> c_int;
     pub safe fn omp_set_default_device(device: c_int);
+    pub safe fn omp_get_active_level() -> c_int;
     pub safe fn omp_get_max_teams() -> c_int;
     pub safe fn omp_get_teams_thread_limit() -> c_int;
     safe fn __kmpc_global_thread_num(place: &Ident) -> i32;

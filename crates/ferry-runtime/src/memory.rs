@@ -32,7 +32,7 @@ pub struct Array {
 pub fn allocate(context: Option<&Context>, size: usize) -> Result<usize> {
     let Some(context) = context else { return Ok(host::allocate(size)) };
     let request =
-        Allocation { size, offset: 0, name: ALLOCATION_NAME, site: Text::EMPTY, host: None };
+        Allocation { size, offset: 0, name: ALLOCATION_NAME, site: Text::EMPTY, host: None, skipped: 0 };
     match context.allocate(&request) {
         Ok(block) => {
             lock(&context.program_blocks).insert(block.address, (block, size));

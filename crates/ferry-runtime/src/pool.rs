@@ -144,7 +144,7 @@ impl Pool {
 
     fn ask_device(&self, state: &mut State, size: usize) -> Result<DeviceAddress> {
         let (name, site) = (Text::EMPTY, Text::EMPTY);
-        let request = Allocation { size, offset: 0, name, site, host: None };
+        let request = Allocation { size, offset: 0, name, site, host: None, skipped: 0 };
         match self.device.allocate(&request) {
             Err(DeviceError::OutOfMemory) => {
                 self.release_all(state)?;

@@ -2,7 +2,9 @@
 
 use crate::stop::OrStop;
 use crate::text::Text;
+use ferry_abi::check;
 use ferry_diagnostic::Diagnostic;
+use ferry_sim::Checks;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
@@ -29,6 +31,12 @@ pub struct Settings {
     pub log: bool,
     /// The folder that `ferry profile` collects from.
     pub profile: Option<PathBuf>,
+    pub checks: Option<Checks>,
+    pub seed: Option<u64>,
+    /// Whether the simulator's warnings fail the run.
+    pub strict: bool,
+    /// The file that `ferry check` collects from.
+    pub findings: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,6 +94,11 @@ impl Settings {
             pool_bytes: environment.bytes("FERRY_POOL_SIZE")?.unwrap_or(2048 * MIB),
             log: environment.switch("FERRY_LOG")?.unwrap_or(peer_log),
             profile: environment.get(ferry_abi::profile::FOLDER_VARIABLE).map(PathBuf::from),
+            checks: (environment.get(check::CHECKS_VARIABLE).map(|list| list.parse()).transpose())
+                .map_err(|why| Diagnostic::error(format!("in {}, {why}", check::CHECKS_VARIABLE)))?,
+            seed: environment.parse(check::SEED_VARIABLE, "a whole number", |value| value.parse().ok())?,
+            strict: environment.switch(check::STRICT_VARIABLE)?.unwrap_or(false),
+            findings: environment.get(check::RECORDS_VARIABLE).map(PathBuf::from),
         })
     }
 }

@@ -2,10 +2,9 @@
 
 use crate::device::{DeviceError, Result};
 use crate::text::Text;
+use ferry_abi::check::FAILURE_STATUS;
 use ferry_diagnostic::Diagnostic;
 use std::sync::Mutex;
-
-const FINDING_STATUS: i32 = 66;
 
 pub trait OrStop<T> {
     /// `site` is the directive to name if the error has no place of its own.
@@ -24,7 +23,7 @@ pub fn stop(error: DeviceError, site: Text) -> ! {
     // Of several threads that fail at once, the first speaks.
     static SPEAKING: Mutex<()> = Mutex::new(());
     let _speaking = crate::lock(&SPEAKING);
-    let status = if matches!(error, DeviceError::Finding(_)) { FINDING_STATUS } else { 1 };
+    let status = if matches!(error, DeviceError::Finding(_)) { FAILURE_STATUS.into() } else { 1 };
     // SAFETY: a null stream stands for all of them.
     unsafe { libc::fflush(std::ptr::null_mut()) };
     describe(error, site).emit();

@@ -309,10 +309,15 @@ impl Module {
 impl Kernel {
     /// The largest team that it may be launched with.
     pub fn max_threads(&self) -> u32 {
+        self.declared_max_threads().map_or(1024, |most| most.min(1024))
+    }
+
+    /// The bound on its teams that the PTX states.
+    pub fn declared_max_threads(&self) -> Option<u32> {
         let Function { max_threads, required_block, .. } = *self.function();
         let required =
             required_block.and_then(|block| block.into_iter().reduce(u32::saturating_mul));
-        max_threads.or(required).map_or(1024, |most| most.min(1024))
+        max_threads.or(required)
     }
 
     /// The size of each parameter.

@@ -119,27 +119,10 @@ pub fn truth(value: bool) -> u64 {
     u64::from(value).wrapping_neg()
 }
 
-/// Runs `work`, compiled for the widest vectors that are worth a run-time test.
-#[inline(always)]
-pub fn wide<T>(work: impl FnOnce() -> T) -> T {
-    #[cfg(target_arch = "x86_64")]
-    if has_wide_vectors() {
-        // SAFETY: the features were detected just now.
-        return unsafe { with_wide_vectors(work) };
-    }
-    work()
-}
-
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
 fn has_wide_vectors() -> bool {
     is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")
-}
-
-#[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx2,fma")]
-fn with_wide_vectors<T>(work: impl FnOnce() -> T) -> T {
-    work()
 }
 
 /// For an operation that is common enough to deserve a vector loop of its own.

@@ -68,6 +68,9 @@ pub trait Device: Send + Sync {
     /// Lets kernels use any host address, for `requires unified_shared_memory`, or says why not.
     fn share_host_memory(&self) -> Result<(), String>;
 
+    /// For a device that checks the program.
+    fn note(&self, _note: Note) {}
+
     /// The fewest teams that leave no part of the device idle.
     fn parallel_teams(&self) -> u32 {
         std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32)
@@ -82,6 +85,17 @@ pub trait Device: Send + Sync {
     fn foreign_handles(&self, _with_stream: bool) -> Result<Option<Box<dyn ForeignHandles>>> {
         Ok(None)
     }
+}
+
+/// What only the mapping knows, and a checker needs.
+#[derive(Clone, Copy, Debug)]
+pub enum Note {
+    /// The thread's next kernel gets this pointer as it is, since it points to nothing mapped.
+    Unmapped { pointer: usize, name: Text },
+    /// A variable of an image stands for the host's.
+    Variable { device: DeviceAddress, host: usize, size: usize },
+    /// A mapping's data has been stored on the host.
+    CopiedBack { device: DeviceAddress, size: usize },
 }
 
 /// A device as NVIDIA's driver names it. Dropping this destroys the stream.
@@ -118,6 +132,8 @@ pub struct Allocation {
     pub site: Text,
     /// The host address that it stands for, if it is a mapping.
     pub host: Option<usize>,
+    /// For an array section, the bytes of the array before it.
+    pub skipped: usize,
 }
 
 /// Equally spaced runs of device memory within one allocation.

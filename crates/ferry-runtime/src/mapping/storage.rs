@@ -123,7 +123,9 @@ impl Extent {
     fn request(&self, site: Text) -> Allocation {
         let Self { range, base, name, .. } = *self;
         let offset = range.begin.wrapping_sub(base - base % HOST_ALIGNMENT) % self.alignment();
-        Allocation { size: range.size(), offset, name, site, host: Some(range.begin) }
+        let is_member = matches!(self.key, Some((_, None)));
+let skipped = if is_member { 0 } else { range.begin.saturating_sub(base) };
+Allocation { size: range.size(), offset, name, site, host: Some(range.begin), skipped }
     }
 
     fn insert(&self, table: &mut Table, device: DeviceAddress, storage: Storage, site: Text) {

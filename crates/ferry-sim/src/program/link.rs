@@ -124,7 +124,7 @@ impl<'a> Linker<'a> {
         let (name, line) = (variable.name, variable.line);
         if variable.space == Space::Shared {
             let description = self.describe_shared(name);
-let shared = &mut self.program.shared;
+            let shared = &mut self.program.shared;
             let bytes = variable.bytes.filter(|_| !variable.external);
             if bytes.is_some_and(|bytes| bytes > 1 << 18)
                 || shared.len() == address::SHARED_VARIABLES
@@ -175,7 +175,9 @@ let shared = &mut self.program.shared;
                         Some(&Symbol::Global(address)) => address,
                         Some(&Symbol::Function(Callee::Direct(index))) => self.function(index),
                         _ => {
-                            return Err(bad(&format!("refers to `{symbol}`, which has no address")));
+                            return Err(bad(&format!(
+                                "refers to `{symbol}`, which has no address"
+                            )));
                         }
                     };
                     address.wrapping_add_signed(offset) >> shift

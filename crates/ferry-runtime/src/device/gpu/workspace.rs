@@ -125,7 +125,7 @@ impl Area {
             device.free(old.address, old.size as usize, site)?;
         }
         let bytes = isize::try_from(size).map_err(|_| DeviceError::OutOfMemory)? as usize;
-        let request = Allocation { size: bytes, offset: 0, name, site, host: None };
+        let request = Allocation { size: bytes, offset: 0, name, site, host: None, skipped: 0 };
         *self = Self { address: device.allocate(&request)?, size };
         Ok(true)
     }

@@ -1,15 +1,35 @@
 //! The `sim` device: runs an image's PTX on the simulator, and reports what its checkers find.
 
+mod advice;
+mod host_access;
+mod verdict;
+
 use super::gpu::{Function, Grid, Launcher};
-use super::{Allocation, Device, DeviceAddress, DeviceError, Launch, LoadedImage, Result, Shape};
+use super::{
+    Allocation, Device, DeviceAddress, DeviceError, Launch, LoadedImage, Note, Result, Shape,
+};
 use crate::image::Image;
+use crate::libomp;
 use crate::settings::SETTINGS;
 use crate::text::Text;
 use ferry_abi::counters::KernelCounters;
 use ferry_abi::side_table::ADDRESS_TABLE;
 use ferry_diagnostic::Diagnostic;
-use ferry_sim::{Description, Error, Gpu, Options};
+use ferry_sim::{Checks, Description, Error, Gpu, Limits, Options};
+use std::cell::RefCell;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
+
+/// A kernel that others may run beside is held open this long, so that those which nothing orders
+/// after it do start meanwhile, and are checked against it. Only its first launches pay for that.
+const LINGER: Duration = Duration::from_millis(40);
+const LINGERING_LAUNCHES: u32 = 3;
+
+thread_local! {
+    /// The pointers of this thread's construct for which no mapping was found.
+    static UNMAPPED: RefCell<Vec<(u64, Text)>> = const { RefCell::new(Vec::new()) };
+}
 
 #[derive(Clone)]
 pub struct SimDevice {
@@ -21,30 +41,44 @@ struct SimImage {
     device: SimDevice,
     image: Arc<Image>,
     module: ferry_sim::Module,
+    /// For each kernel, how often it has lingered.
+    lingered: Vec<AtomicU32>,
 }
 
 struct SimFunction<'a> {
     device: &'a SimDevice,
     kernel: ferry_sim::Kernel,
+    linger: Duration,
 }
 
 impl SimDevice {
     pub fn new() -> Result<Self> {
-        let gpu = Gpu::new(Options { count: SETTINGS.profile.is_some(), ..Options::default() });
+        let (count, usual) = (SETTINGS.profile.is_some(), Limits::default());
+        let limits = Limits {
+            stack_bytes: SETTINGS
+                .stack_bytes
+                .map_or(usual.stack_bytes, |bytes| usual.stack_bytes.max(bytes as u64)),
+            heap_bytes: SETTINGS.heap_bytes.map_or(usual.heap_bytes, |bytes| bytes as u64),
+            ..usual
+        };
+        let checks = SETTINGS.checks.unwrap_or(if count { Checks::NONE } else { Checks::ALL });
+        let gpu = Arc::new(Gpu::new(Options { checks, seed: SETTINGS.seed, count, limits }));
+        verdict::open();
+        host_access::watch(&gpu);
         let launcher = Launcher::new(gpu.limits().multiprocessors);
-        Ok(Self { gpu: Arc::new(gpu), launcher: Arc::new(launcher) })
+        Ok(Self { gpu, launcher: Arc::new(launcher) })
     }
 
-    /// Reports the findings of a call, and stops at the first that is an error.
+    /// Reports the findings of a call. The program goes on if the call could.
     fn report<T>(&self, outcome: Result<T, Error>) -> Result<T> {
         for finding in self.gpu.take_findings() {
-            if finding.diagnostic.is_error() {
-                return Err(DeviceError::Finding(Box::new(finding.diagnostic)));
-            }
-            finding.diagnostic.emit();
+            let unmapped = UNMAPPED.try_with(|list| list.borrow().clone()).unwrap_or_default();
+            verdict::report(advice::advise(finding, &unmapped));
         }
         outcome.map_err(|error| match error {
             Error::OutOfMemory(_) => DeviceError::OutOfMemory,
+            Error::Stopped | Error::InvalidAddress(_) => verdict::stop(),
+            Error::Trap(diagnostic) if verdict::has_failed() => DeviceError::Finding(diagnostic),
             Error::Trap(diagnostic) => diagnostic.into(),
             other => Diagnostic::error(other.to_string()).into(),
         })
@@ -61,7 +95,7 @@ impl Device for SimDevice {
             name: request.name.to_string(),
             location: request.site.location(),
             host: request.host.map(|host| host as u64),
-            element_bytes: 0,
+            skipped: request.skipped as u64,
         };
         self.report(self.gpu.allocate(request.size as u64, description))
     }
@@ -85,7 +119,8 @@ impl Device for SimDevice {
     fn load(&self, image: &Arc<Image>) -> Result<Box<dyn LoadedImage>> {
         let ptx = String::from_utf8_lossy(image.ptx);
         let module = self.report(self.gpu.load(&ptx, Some(&image.table)))?;
-        Ok(Box::new(SimImage { device: self.clone(), image: image.clone(), module }))
+        let lingered = image.table.kernels.iter().map(|_| 0.into()).collect();
+        Ok(Box::new(SimImage { device: self.clone(), image: image.clone(), module, lingered }))
     }
 
     fn parallel_teams(&self) -> u32 {
@@ -97,7 +132,21 @@ impl Device for SimDevice {
     }
 
     fn share_host_memory(&self) -> Result<(), String> {
-        Err("the simulator stands for a GPU with memory of its own".into())
+        self.gpu.share_host_memory();
+        Ok(())
+    }
+
+    fn note(&self, note: Note) {
+        match note {
+            Note::Unmapped { pointer, name } => {
+                _ = UNMAPPED.try_with(|list| list.borrow_mut().push((pointer as u64, name)))
+            }
+            Note::Variable { device, host, size } => {
+                self.gpu.mirror(device, host as u64);
+                self.gpu.synchronised(device, size as u64);
+            }
+            Note::CopiedBack { device, size } => self.gpu.synchronised(device, size as u64),
+        }
     }
 }
 
@@ -114,7 +163,19 @@ impl LoadedImage for SimImage {
     fn launch(&self, launch: &Launch<'_>) -> Result<Shape> {
         let (device, kernel) = (&self.device, &self.image.table.kernels[launch.kernel]);
         let entry = self.module.kernel(&kernel.symbol).ok_or_else(|| missing(&kernel.symbol))?;
-        device.launcher.launch(device, kernel, &SimFunction { device, kernel: entry }, launch)
+        let count = |count| (count < LINGERING_LAUNCHES).then_some(count + 1);
+        let lingers = libomp::omp_get_active_level() > 0
+            && self.lingered[launch.kernel]
+                .fetch_update(Ordering::Relaxed, Ordering::Relaxed, count)
+                .is_ok();
+        let function = SimFunction {
+            device,
+            kernel: entry,
+            linger: if lingers { LINGER } else { Duration::ZERO },
+        };
+        let shape = device.launcher.launch(device, kernel, &function, launch);
+        let _ = UNMAPPED.try_with(|list| list.borrow_mut().clear());
+        shape
     }
 }
 
@@ -134,8 +195,13 @@ impl Function for SimFunction<'_> {
     }
 
     fn enqueue(&self, Grid { teams, threads }: Grid, parameters: &mut [u64]) -> Result<()> {
-        let launch =
-            ferry_sim::Launch { grid: teams, block: threads, parameters, ..<_>::default() };
+        let launch = ferry_sim::Launch {
+            grid: teams,
+            block: threads,
+            parameters,
+            dynamic_shared_bytes: 0,
+            linger: self.linger,
+        };
         self.device.report(self.device.gpu.launch(&self.kernel, &launch))
     }
 }

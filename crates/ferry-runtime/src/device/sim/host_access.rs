@@ -1,0 +1,52 @@
+//! Reports the host's use of a device address. The simulator's addresses lie where the host has no
+//! memory, so such a use faults.
+
+use super::verdict;
+use crate::lock;
+use ferry_diagnostic::Diagnostic;
+use ferry_sim::Gpu;
+use std::ffi::{c_int, c_void};
+use std::sync::{Arc, Mutex, OnceLock};
+
+static GPUS: Mutex<Vec<Arc<Gpu>>> = Mutex::new(Vec::new());
+static EARLIER_ACTION: OnceLock<libc::sigaction> = OnceLock::new();
+
+pub fn watch(gpu: &Arc<Gpu>) {
+    lock(&GPUS).push(gpu.clone());
+    // SAFETY: all zeros is a valid action, and the handler has the form that `SA_SIGINFO` asks for.
+    EARLIER_ACTION.get_or_init(|| unsafe {
+        let (mut action, mut earlier): (libc::sigaction, libc::sigaction) = std::mem::zeroed();
+        action.sa_sigaction = handle as *const () as usize;
+        action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK;
+        libc::sigaction(libc::SIGSEGV, &action, &mut earlier);
+        earlier
+    });
+}
+
+/// It may allocate: a device address faults in the program's own code, not inside `malloc`.
+unsafe extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, state: *mut c_void) {
+    // SAFETY: the system passes the details of the fault.
+    let (address, is_fault) = unsafe { ((*info).si_addr() as u64, (*info).si_code > 0) };
+    if is_fault && ferry_sim::is_device_address(address) {
+        verdict::report(describe(address));
+        verdict::stop();
+    }
+    if let Some(earlier) = EARLIER_ACTION.get() {
+        // SAFETY: these are the handler's own arguments.
+        unsafe { crate::crash::pass_on(earlier, signal, info, state) }
+    }
+}
+
+fn describe(address: u64) -> Diagnostic {
+    let object = lock(&GPUS).iter().find_map(|gpu| gpu.object_at(address));
+    let owner = object.as_ref().map_or_else(|| "device memory".into(), ToString::to_string);
+    let mut error =
+        Diagnostic::error(format!("the host uses {address:#x}, a device address of {owner}"))
+            .kind("unmapped");
+    if let Some(location) = object.and_then(|object| object.description.location) {
+        error = error.label(location, "the device memory comes from here");
+    }
+    error
+        .note("a debugger stops at the access")
+        .help("use the address only in a region with `is_device_ptr`, or copy the data with `omp_target_memcpy`")
+}

@@ -1,0 +1,94 @@
+//! Prints and counts the findings of all `sim` devices, and sets the exit status by them.
+
+use crate::lock;
+use crate::settings::SETTINGS;
+use ferry_abi::check::{self, FAILURE_STATUS, Record};
+use ferry_diagnostic::Diagnostic;
+use std::io::Write;
+use std::sync::{Mutex, Once};
+
+static TALLY: Mutex<Tally> = Mutex::new(Tally { errors: 0, warnings: 0, closed: false });
+
+struct Tally {
+    errors: usize,
+    warnings: usize,
+    /// The program is exiting, and its status has been settled.
+    closed: bool,
+}
+
+pub fn open() {
+    extern "C" fn at_exit() {
+        if close() {
+            // SAFETY: glibc lets a handler call `exit`, and then runs the remaining ones.
+            unsafe { libc::exit(FAILURE_STATUS.into()) }
+        }
+    }
+    static OPENING: Once = Once::new();
+    OPENING.call_once(|| {
+        record(None);
+        // SAFETY: this copy of the runtime is never unloaded.
+        unsafe { libc::atexit(at_exit) };
+    });
+}
+
+pub fn report(finding: Diagnostic) {
+    let mut tally = lock(&TALLY);
+    *if finding.is_error() { &mut tally.errors } else { &mut tally.warnings } += 1;
+    flush();
+    finding.emit();
+    let _ = writeln!(std::io::stderr());
+    record(Some(finding));
+    if tally.closed && tally.fails() {
+        drop(tally);
+        stop();
+    }
+}
+
+/// Ends a program that can't go on after a finding. Its destructors might offload again.
+pub fn stop() -> ! {
+    close();
+    // SAFETY: always allowed.
+    unsafe { libc::_exit(FAILURE_STATUS.into()) }
+}
+
+pub fn has_failed() -> bool {
+    lock(&TALLY).fails()
+}
+
+/// Prints the summary, and returns whether the run has failed.
+fn close() -> bool {
+    let mut tally = lock(&TALLY);
+    tally.closed = true;
+    flush();
+    if tally.errors + tally.warnings != 0 && SETTINGS.findings.is_none() {
+        let _ = writeln!(
+            std::io::stderr(),
+            "the simulator {}",
+            check::summary(tally.errors, tally.warnings)
+        );
+    }
+    tally.fails()
+}
+
+impl Tally {
+    fn fails(&self) -> bool {
+        self.errors != 0 || (SETTINGS.strict && self.warnings != 0)
+    }
+}
+
+/// One write for each line keeps those of several processes apart.
+fn record(finding: Option<Diagnostic>) {
+    let Some(path) = &SETTINGS.findings else { return };
+    let mut line =
+        serde_json::to_vec(&Record { version: check::VERSION, finding }).unwrap_or_default();
+    line.push(b'\n');
+    let file = std::fs::File::options().append(true).create(true).open(path);
+    if let Err(error) = file.and_then(|mut file| file.write_all(&line)) {
+        Diagnostic::warning(format!("cannot write to `{}`: {error}", path.display())).emit();
+    }
+}
+
+fn flush() {
+    // SAFETY: a null stream stands for all of them.
+    unsafe { libc::fflush(std::ptr::null_mut()) };
+}
