@@ -1,0 +1,357 @@
+//! Writes programs as C.
+
+mod directives;
+
+use crate::evaluate;
+use crate::tree::*;
+use std::collections::HashMap;
+
+/// The two files of an executable that runs each program, and fails if a result is wrong.
+pub fn sources(programs: &[Program]) -> [String; 2] {
+    let mut files = Files::default();
+    let mut main = String::from("int main(void) {\n  int wrong = 0;\n");
+    for program in programs {
+        Printer::new(&mut files).program(program);
+        let (seed, result) = (program.seed, evaluate::result(program));
+        main += &format!(
+            "  if (program{seed}() != {result}u) wrong = printf(\"seed {seed} is wrong\\n\");\n"
+        );
+    }
+    let head = format!("{}\n{}", include_str!("../prelude.h"), files.prototypes);
+    [
+        format!("{head}unsigned zero;\n\n{}{main}  return wrong != 0;\n}}\n", files.main),
+        format!("{head}\n{}", files.other),
+    ]
+}
+
+#[derive(Default)]
+struct Files {
+    prototypes: String,
+    main: String,
+    other: String,
+    names: u32,
+}
+
+/// How the code at hand reaches a variable.
+#[derive(Clone)]
+enum Place {
+    Named,
+    Pointer(String),
+}
+
+/// Prints one function.
+struct Printer<'a> {
+    files: &'a mut Files,
+    lines: Vec<String>,
+    depth: usize,
+    places: HashMap<Variable, Place>,
+    /// The variables that it has used but not declared, and the types of pointers to them.
+    parameters: Vec<(Variable, &'static str)>,
+    is_in_other_file: bool,
+}
+
+impl<'a> Printer<'a> {
+    fn new(files: &'a mut Files) -> Self {
+        Self {
+            files,
+            lines: Vec::new(),
+            depth: 1,
+            places: HashMap::new(),
+            parameters: Vec::new(),
+            is_in_other_file: false,
+        }
+    }
+
+    fn line(&mut self, text: impl AsRef<str>) {
+        let depth = if text.as_ref().starts_with('#') { 0 } else { self.depth };
+        self.lines.push("  ".repeat(depth) + text.as_ref() + "\n");
+    }
+
+    /// `head { inside }`, whose names and aliases end with it.
+    fn braces(&mut self, head: &str, inside: impl FnOnce(&mut Self)) {
+        self.line(format!("{head} {{").trim_start());
+        let outer = self.places.clone();
+        self.depth += 1;
+        inside(self);
+        self.depth -= 1;
+        self.places = outer;
+        self.line("}");
+    }
+
+    fn fresh_name(&mut self, letter: char) -> String {
+        self.files.names += 1;
+        format!("{letter}{}", self.files.names)
+    }
+
+    fn finish(self, head: &str) {
+        let file = if self.is_in_other_file { &mut self.files.other } else { &mut self.files.main };
+        *file += &format!("{head} {{\n{}}}\n\n", self.lines.concat());
+    }
+
+    fn program(mut self, program: &Program) {
+        for &variable in &program.mapped {
+            self.declare(variable, &Expression::number(variable.id), Storage::Fixed);
+        }
+        self.target(program);
+        self.line("unsigned result = 0;");
+        for &variable in &program.mapped {
+            let digest = self.expression(&Expression::Digest(variable));
+            self.line(format!("result = result * 33 + {digest};"));
+        }
+        self.line("return result;");
+        self.finish(&format!("static unsigned program{}(void)", program.seed));
+    }
+
+    fn typed_address(&mut self, variable: Variable, ty: &'static str) -> String {
+        match self.places.get(&variable) {
+            Some(Place::Named) if variable.length == 1 => format!("&v{}", variable.id),
+            Some(Place::Named) => format!("v{}", variable.id),
+            Some(Place::Pointer(pointer)) => pointer.clone(),
+            None => {
+                if !self.parameters.contains(&(variable, ty)) {
+                    self.parameters.push((variable, ty));
+                }
+                format!("v{}", variable.id)
+            }
+        }
+    }
+
+    fn address(&mut self, variable: Variable) -> String {
+        self.typed_address(variable, "unsigned *")
+    }
+
+    fn element(&mut self, variable: Variable, index: &Expression) -> String {
+        let address = self.address(variable);
+        match (address.strip_prefix('&'), index) {
+            (Some(name), _) => name.to_owned(),
+            (None, Expression::Number(Count { value, is_opaque: false })) => {
+                format!("{address}[{}]", value % variable.length)
+            }
+            (None, _) => format!("{address}[{} % {}]", self.expression(index), variable.length),
+        }
+    }
+
+    fn expression(&mut self, expression: &Expression) -> String {
+        match expression {
+            Expression::Number(Count { value, is_opaque: false }) => format!("{value}u"),
+            Expression::Number(Count { value, .. }) => format!("({value} + zero)"),
+            Expression::Element(variable, index) => self.element(*variable, index),
+            Expression::Digest(variable) if variable.length == 1 => {
+                self.element(*variable, &Expression::number(0))
+            }
+            Expression::Digest(variable) => {
+                format!("digest({}, {})", self.address(*variable), variable.length)
+            }
+            Expression::Query(query) => format!(
+                "(unsigned)omp_get_{}()",
+                match query {
+                    Query::ThreadNumber => "thread_num",
+                    Query::Threads => "num_threads",
+                    Query::TeamNumber => "team_num",
+                    Query::Teams => "num_teams",
+                    Query::Level => "level",
+                }
+            ),
+            Expression::Binary(operator, both) => {
+                format!(
+                    "({} {} {})",
+                    self.expression(&both[0]),
+                    symbol(*operator),
+                    self.expression(&both[1])
+                )
+            }
+            Expression::Remainder(value, divisor) => {
+                format!("({} % {divisor})", self.expression(value))
+            }
+        }
+    }
+
+    fn declare(&mut self, variable: Variable, value: &Expression, storage: Storage) {
+        let (Variable { id, length }, value) = (variable, self.expression(value));
+        self.places.insert(variable, Place::Named);
+        let alignment = if storage == Storage::Aligned { "_Alignas(64) " } else { "" };
+        if length == 1 {
+            self.line(format!("{alignment}unsigned v{id} = {value};"));
+        } else {
+            let extra = if storage == Storage::VariableLength { " + zero" } else { "" };
+            self.line(format!("{alignment}unsigned v{id}[{length}{extra}];"));
+            self.line(format!("fill(v{id}, {length}, {value});"));
+        }
+        if storage == Storage::Aligned {
+            let address = self.address(variable);
+            self.line(format!("*{address} += ((uintptr_t){address} + zero) % 64;"));
+        }
+    }
+
+    fn block(&mut self, body: &[Statement]) {
+        body.iter().for_each(|statement| self.statement(statement));
+    }
+
+    fn statement(&mut self, Statement { kind, body }: &Statement) {
+        match kind {
+            Kind::Mix { to, index, value } => {
+                let (to, value) = (self.element(*to, index), self.expression(value));
+                self.line(format!("{to} = {to} * 33 + {value};"));
+            }
+            Kind::Accumulate { to, index, value, operator, guard } => {
+                let (to, value) = (self.element(*to, index), self.expression(value));
+                self.guarded(
+                    *guard,
+                    &match operator {
+                        Operator::Max => format!("{to} = max({to}, {value});"),
+                        _ => format!("{to} {}= {value};", symbol(*operator)),
+                    },
+                );
+            }
+            Kind::Let { variable, value, storage } => {
+                self.scoped(body, |it| it.declare(*variable, value, *storage))
+            }
+            Kind::Snapshot { variable, value } => self.scoped(body, |it| {
+                it.declare(*variable, value, Storage::Fixed);
+                it.line("#pragma omp barrier");
+            }),
+            Kind::Slice { part, whole, index } => {
+                let (whole, index) = (self.address(*whole), self.expression(index));
+                self.scoped(body, |it| {
+                    it.point(*part, &format!("{whole} + {index} * {}", part.length))
+                });
+            }
+            Kind::Alias(variable, route) => self.scoped(body, |it| it.alias(*variable, *route)),
+            Kind::Call(callee) => self.call(*callee, body),
+            Kind::Recurse { outer, inner, depth } => self.recurse(*outer, *inner, *depth, body),
+            Kind::If(test) => {
+                let head = format!("if ({})", self.expression(test));
+                self.braces(&head, |it| it.block(body));
+            }
+            Kind::Repeat { counter, count } => {
+                let (id, count) = (counter.id, self.expression(count));
+                self.braces(
+                    &format!("for (unsigned v{id} = 0, n{id} = {count}; v{id} < n{id}; v{id}++)"),
+                    |it| {
+                        it.places.insert(*counter, Place::Named);
+                        it.block(body);
+                    },
+                );
+            }
+            Kind::Phase => self.phase(body),
+            Kind::Exchange { table, own, other } => {
+                self.scoped(body, |it| it.exchange(*table, *own, *other))
+            }
+            Kind::Construct(construct) => self.construct(construct, body, None),
+            Kind::Single { nowait } => {
+                self.directive(if *nowait { "single nowait" } else { "single" }, body)
+            }
+            Kind::Masked(filter) => self.directive(&format!("masked filter({filter})"), body),
+            Kind::Sections { nowait } => self.sections(*nowait, body),
+            Kind::Ordered => self.directive("ordered", body),
+        }
+    }
+
+    fn scoped(&mut self, body: &[Statement], start: impl FnOnce(&mut Self)) {
+        self.braces("", |it| {
+            start(it);
+            it.block(body);
+        });
+    }
+
+    /// Has a variable be reached through a new pointer.
+    fn point(&mut self, variable: Variable, address: &str) {
+        let name = self.fresh_name('p');
+        self.line(format!("unsigned *{name} = {address};"));
+        self.places.insert(variable, Place::Pointer(name));
+    }
+
+    fn alias(&mut self, variable: Variable, route: Route) {
+        let (address, a) = (self.address(variable), self.fresh_name('a'));
+        let (declaration, pointer) = match route {
+            Route::Pointer => (format!("unsigned *{a} = {address};"), a),
+            Route::PointerChain => {
+                (format!("unsigned *{a} = {address}, **{a}p = &{a};"), format!("(*{a}p)"))
+            }
+            Route::StructField => {
+                (format!("Holder {a} = {{1, {address}}};"), format!("{a}.pointer"))
+            }
+            Route::CopiedStruct => (
+                format!("Holder {a}s[2] = {{{{1, {address}}}}}, {a} = {a}s[zero];"),
+                format!("{a}.pointer"),
+            ),
+            Route::Integer => (
+                format!("uintptr_t {a} = (uintptr_t){address} + zero;"),
+                format!("((unsigned *){a})"),
+            ),
+            Route::Returned => (format!("unsigned *{a} = returned({address});"), a),
+            Route::Stored => (format!("unsigned *{a}; store(&{a}, {address});"), a),
+            Route::Selected => (format!("unsigned *{a} = zero ? &zero : {address};"), a),
+        };
+        self.line(declaration);
+        self.places.insert(variable, Place::Pointer(pointer));
+    }
+
+    fn callee(&mut self, is_in_other_file: bool) -> Printer<'_> {
+        Printer {
+            is_in_other_file: self.is_in_other_file || is_in_other_file,
+            ..Printer::new(self.files)
+        }
+    }
+
+    fn arguments(&mut self, first: String, parameters: &[(Variable, &'static str)]) -> String {
+        parameters
+            .iter()
+            .fold(first, |list, &(variable, ty)| list + ", " + &self.typed_address(variable, ty))
+    }
+
+    fn signature(&self, first: &str) -> String {
+        self.parameters
+            .iter()
+            .fold(first.to_owned(), |list, (variable, ty)| format!("{list}, {ty}v{}", variable.id))
+    }
+
+    fn call(&mut self, kind: Callee, body: &[Statement]) {
+        let name = self.fresh_name('f');
+        let mut callee = self.callee(kind == Callee::OtherFile);
+        callee.block(body);
+        let (parameters, signature) = (callee.parameters.clone(), callee.signature("int unused"));
+        let head = format!("void {name}({signature})");
+        match kind {
+            Callee::OtherFile => {
+                callee.files.prototypes += &format!("{head};\n");
+                callee.finish(&head);
+            }
+            Callee::NotInlined => {
+                callee.finish(&format!("__attribute__((noinline)) static {head}"))
+            }
+            Callee::Static | Callee::ThroughPointer => callee.finish(&format!("static {head}")),
+        }
+        let arguments = self.arguments("0".to_owned(), &parameters);
+        let called =
+            if kind == Callee::ThroughPointer { format!("(zero ? 0 : {name})") } else { name };
+        self.line(format!("{called}({arguments});"));
+    }
+
+    fn recurse(&mut self, outer: Variable, inner: Variable, depth: u32, body: &[Statement]) {
+        let (name, own) = (self.fresh_name('f'), format!("v{}", inner.id));
+        let mut callee = self.callee(false);
+        callee.line(format!("unsigned {own} = *outer ^ depth;"));
+        callee.places.insert(inner, Place::Named);
+        callee.block(body);
+        let parameters = callee.parameters.clone();
+        let arguments = callee.arguments(format!("depth - 1, &{own}"), &parameters);
+        callee.line(format!("if (depth) {name}({arguments});"));
+        callee.line(format!("*outer = *outer * 33 + {own};"));
+        let head =
+            format!("static void {name}({})", callee.signature("unsigned depth, unsigned *outer"));
+        callee.finish(&head);
+        let first = format!("{depth} + zero, {}", self.address(outer));
+        let arguments = self.arguments(first, &parameters);
+        self.line(format!("{name}({arguments});"));
+    }
+}
+
+fn symbol(operator: Operator) -> &'static str {
+    match operator {
+        Operator::Add => "+",
+        Operator::Multiply => "*",
+        Operator::Xor => "^",
+        Operator::Max => "max",
+    }
+}
