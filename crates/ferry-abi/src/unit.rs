@@ -52,8 +52,20 @@ pub struct Settings {
     pub globalize: Globalize,
     /// `-fferry-mode=generic`.
     pub force_generic: bool,
+    pub lanes: Lanes,
     /// The numbers in `--offload-arch=sm_NN`.
     pub architectures: Vec<u32>,
+}
+
+/// Which independent loops Ferry's own vectoriser takes, on the `cpu` device.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Lanes {
+    /// Those that it expects to make faster.
+    #[default]
+    Auto,
+    Always,
+    Never,
 }
 
 /// Where variables that other threads can reach are put.

@@ -12,7 +12,7 @@ mod signature;
 mod source;
 
 use ferry_abi::side_table::{self, Global, Role, SideTable};
-use ferry_abi::unit::{Globalize, Settings, Unit};
+use ferry_abi::unit::{Globalize, Lanes, Settings, Unit};
 use ferry_builder::region::DeviceKind;
 use ferry_diagnostic::{Diagnostic, Location};
 use ferry_llvm::{Context, Function, Module};
@@ -91,6 +91,9 @@ fn settings(units: &[Unit], options: &Options) -> Settings {
         let settings = &unit.header.settings;
         all.optimization = all.optimization.max(settings.optimization);
         all.debug |= settings.debug;
+        if settings.lanes != Lanes::Auto {
+            all.lanes = settings.lanes;
+        }
         all.force_generic |= settings.force_generic && options.force_generic.is_none();
         all.architectures.extend(&settings.architectures);
         if options.globalize.is_none() && settings.globalize != Globalize::Auto {

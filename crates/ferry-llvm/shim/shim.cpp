@@ -184,6 +184,12 @@ LLVMMetadataRef FerryDistinctNode(LLVMContextRef context) {
   return wrap(MDNode::getDistinct(*unwrap(context), {}));
 }
 
+void FerryDropPoisonFlags(LLVMValueRef instruction) {
+  unwrap<Instruction>(instruction)->dropPoisonGeneratingAnnotations();
+}
+
+void FerryChangeType(LLVMValueRef value, LLVMTypeRef type) { unwrap(value)->mutateType(unwrap(type)); }
+
 void FerryCopyDebugScope(LLVMValueRef to, LLVMValueRef from) {
   auto *function = unwrap<Function>(to);
   DISubprogram *model = unwrap<Function>(from)->getSubprogram();

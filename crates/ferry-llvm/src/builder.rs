@@ -220,6 +220,17 @@ impl Builder {
         Value(llvm!(LLVMBuildExtractElement(self.0, vector.0, index.0, UNNAMED)))
     }
 
+    /// A vector of the elements at these positions in `first` and then `second`.
+    pub fn shuffle(&self, first: Value, second: Value, positions: &[u32]) -> Value {
+        let position = |&position: &u32| self.module().const_i32(position as i32);
+        let mask = self.module().const_vector(&positions.iter().map(position).collect::<Vec<_>>());
+        Value(llvm!(LLVMBuildShuffleVector(self.0, first.0, second.0, mask.0, UNNAMED)))
+    }
+
+    pub fn freeze(&self, value: Value) -> Value {
+        Value(llvm!(LLVMBuildFreeze(self.0, value.0, UNNAMED)))
+    }
+
     pub fn insert_element(&self, vector: Value, element: Value, index: Value) -> Value {
         Value(llvm!(LLVMBuildInsertElement(self.0, vector.0, element.0, index.0, UNNAMED)))
     }

@@ -18,6 +18,10 @@ impl Module {
         Value(llvm!(LLVMConstStringInContext2(self.context(), start, bytes.len(), omit_nul)))
     }
 
+    pub fn const_vector(&self, elements: &[Value]) -> Value {
+        Value(llvm!(LLVMConstVector(elements.as_ptr().cast_mut().cast(), elements.len() as u32)))
+    }
+
     pub fn const_struct(&self, fields: &[Value]) -> Value {
         let (start, count) = (fields.as_ptr().cast_mut().cast(), fields.len() as u32);
         Value(llvm!(LLVMConstStructInContext(self.context(), start, count, 0)))

@@ -142,6 +142,12 @@ impl Value {
         llvm!(LLVMAddIncoming(self.0, &mut value.0, &mut from.0, 1));
     }
 
+    /// The constants of a `switch`, in the order of its successors after the default.
+    pub fn case_values(self) -> Vec<Self> {
+        let cases = 1..llvm!(LLVMGetNumSuccessors(self.0));
+        cases.map(|case| Self(llvm!(LLVMGetSwitchCaseValue(self.0, case)))).collect()
+    }
+
     pub fn set_successor(self, index: usize, block: Block) {
         llvm!(LLVMSetSuccessor(self.0, index as u32, block.0));
     }
@@ -204,6 +210,31 @@ impl Value {
             llvm!(LLVMSetNUW(self.0, 1));
         }
         self
+    }
+
+    /// Whether an `add`, `sub`, `mul`, `shl` or `trunc` has `nsw`, or else `nuw`.
+    pub fn cannot_wrap(self, signed: bool) -> bool {
+        (if signed { llvm!(LLVMGetNSW(self.0)) } else { llvm!(LLVMGetNUW(self.0)) }) != 0
+    }
+
+    /// Whether it is an `or` whose operands have no bit in common.
+    pub fn is_disjoint_or(self) -> bool {
+        self.is(Opcode::LLVMOr) && llvm!(LLVMGetIsDisjoint(self.0)) != 0
+    }
+
+    /// Whether it is a `sext`, or a `zext` that is known to do the same.
+    pub fn extends_sign(self) -> bool {
+        self.is(Opcode::LLVMSExt) || self.is(Opcode::LLVMZExt) && llvm!(LLVMGetNNeg(self.0)) != 0
+    }
+
+    /// Takes off `nsw`, `inbounds` and all other promises about its operands.
+    pub fn drop_poison_flags(self) {
+        llvm!(crate::shim::FerryDropPoisonFlags(self.0));
+    }
+
+    /// For a new instruction, whose operands have been replaced by ones of other types.
+    pub fn change_type(self, ty: Type) {
+        llvm!(crate::shim::FerryChangeType(self.0, ty.0));
     }
 
     /// The `LLVMFastMath*` bits, if the instruction can have any.

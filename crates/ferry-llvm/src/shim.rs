@@ -37,6 +37,8 @@ unsafe extern "C" {
     pub fn FerryUseInitArray(machine: llvm_sys::target_machine::LLVMTargetMachineRef);
     pub fn FerryEraseGlobal(global: LLVMValueRef);
     pub fn FerryDistinctNode(context: LLVMContextRef) -> LLVMMetadataRef;
+    pub fn FerryDropPoisonFlags(instruction: LLVMValueRef);
+    pub fn FerryChangeType(value: LLVMValueRef, ty: LLVMTypeRef);
     pub fn FerryCopyDebugScope(to: LLVMValueRef, from: LLVMValueRef);
     pub fn FerryDemangle(name: *const c_char) -> *mut c_char;
     pub fn FerryScopeName(scope: LLVMMetadataRef, length: *mut usize) -> *const c_char;

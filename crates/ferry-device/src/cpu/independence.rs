@@ -5,18 +5,22 @@
 //! variable that is still in memory.
 
 use super::pointers::{Access, access, addresses, objects};
-use ferry_llvm::{Function, Metadata, Module, Opcode, Value};
+use ferry_llvm::{Block, Function, Metadata, Module, Opcode, Value};
 
 const ACCESS_GROUP: &str = "llvm.access.group";
 const SHARED: &str = "ferry.shared";
 
 pub struct Independence {
     group: Metadata,
+    /// What a marked loop says of the group.
+    property: Metadata,
 }
 
 impl Independence {
     pub fn new(module: &Module) -> Self {
-        Self { group: module.metadata_distinct() }
+        let group = module.metadata_distinct();
+        let name = module.metadata_string("llvm.loop.parallel_accesses");
+        Self { group, property: module.metadata_node(&[name, group]) }
     }
 
     /// Inlining passes the mark on to the accesses of the callee.
@@ -26,9 +30,7 @@ impl Independence {
 
     pub fn mark_loop(&self, backward_branch: Value) {
         let module = backward_branch.function().module();
-        let accesses = module
-            .metadata_node(&[module.metadata_string("llvm.loop.parallel_accesses"), self.group]);
-        backward_branch.set_metadata("llvm.loop", Some(module.metadata_identity(&[accesses])));
+        backward_branch.set_metadata("llvm.loop", Some(module.metadata_identity(&[self.property])));
     }
 
     /// Says that no iteration of a marked loop relies on having a local variable to itself.
@@ -36,16 +38,26 @@ impl Independence {
         variable.set_metadata(SHARED, Some(variable.function().module().metadata_node(&[])));
     }
 
+    /// The blocks that end the marked loops.
+    pub fn latches(&self, function: Function) -> Vec<Block> {
+        let is_marked = |block: &Block| {
+            let properties = block.terminator().and_then(|last| last.metadata("llvm.loop"));
+            properties.is_some_and(|properties| properties.operands().contains(&self.property))
+        };
+        function.blocks().into_iter().filter(is_marked).collect()
+    }
+
+    /// Tells which instructions may use a private variable that is still in memory.
+    pub fn private_accesses(function: Function) -> impl Fn(Value) -> bool {
+        let is_private = |value: Value| value.is(Opcode::LLVMAlloca) && value.metadata(SHARED).is_none();
+        let escapes = function.instructions().into_iter().any(|i| is_private(i) && access(i) == Access::Escape);
+        move |instruction| escapes || addresses(instruction).into_iter().flat_map(objects).any(is_private)
+    }
+
     /// Call this after inlining, and before the vectoriser.
     pub fn exempt_private_variables(function: Function) {
-        let is_private =
-            |value: Value| value.is(Opcode::LLVMAlloca) && value.metadata(SHARED).is_none();
-        let instructions = function.instructions();
-        let escapes = instructions.iter().any(|&i| is_private(i) && access(i) == Access::Escape);
-        for marked in instructions.into_iter().filter(|i| i.metadata(ACCESS_GROUP).is_some()) {
-            if escapes || addresses(marked).into_iter().flat_map(objects).any(is_private) {
-                marked.set_metadata(ACCESS_GROUP, None);
-            }
-        }
+        let is_private = Self::private_accesses(function);
+        let marked = function.instructions().into_iter().filter(|i| i.metadata(ACCESS_GROUP).is_some());
+        marked.filter(|&i| is_private(i)).for_each(|i| i.set_metadata(ACCESS_GROUP, None));
     }
 }

@@ -70,14 +70,62 @@ pub fn ignore_errno(module: &Module) {
     }
 }
 
-/// Names the vector forms at each call.
-pub fn offer_vector_forms(module: &Module) {
-    if !(module.triple().starts_with("x86_64") && module.triple().ends_with("linux-gnu")) {
-        return;
+/// A function of libmvec.
+pub struct VectorForm {
+    scalar: Function,
+    name: String,
+    /// The letter of its instruction set.
+    letter: char,
+    lanes: u32,
+}
+
+impl VectorForm {
+    fn parameters(&self) -> String {
+        format!("N{}{}", self.lanes, "v".repeat(self.scalar.parameters().len()))
     }
-    for function in module.functions().into_iter().filter(|function| function.is_declaration()) {
-        if let Some(name) = library_name(function).filter(|name| is_among(name, VECTORIZED)) {
-            function.call_sites().into_iter().for_each(|call| offer(call, function, &name));
+
+    pub fn declare(&self) -> Function {
+        let ty = self.scalar.value_type().result().vector(self.lanes);
+        let symbol = format!("_ZGV{}{}_{}", self.letter, self.parameters(), self.name);
+        let form = self.scalar.module().declare(&symbol, ty.function(&vec![ty; self.scalar.parameters().len()]));
+        form.copy_attributes(Position::Function, *self.scalar, Position::Function);
+        form.remove_flag("speculatable");
+        form
+    }
+}
+
+pub fn has_feature(function: Function, feature: &str) -> bool {
+    function.attribute("target-features").is_some_and(|all| all.split(',').any(|it| it == feature))
+}
+
+/// The forms that a call can use, from the narrowest.
+fn vector_forms(call: Value) -> Vec<VectorForm> {
+    let Some(scalar) = call.callee().filter(|callee| callee.is_declaration()) else { return Vec::new() };
+    let (module, triple) = (scalar.module(), scalar.module().triple());
+    let has_library = triple.starts_with("x86_64") && triple.ends_with("linux-gnu");
+    let Some(name) = library_name(scalar).filter(|name| has_library && is_among(name, VECTORIZED)) else {
+        return Vec::new();
+    };
+    let sets = [Some(('b', 16)), has_feature(call.function(), "+avx2").then_some(('d', 32))];
+    let form = |(letter, bytes): (char, u64)| {
+        VectorForm { scalar, name: name.clone(), letter, lanes: (bytes / module.size_of(call.ty())) as u32 }
+    };
+    sets.into_iter().flatten().map(form).collect()
+}
+
+pub fn widest_form(call: Value) -> Option<VectorForm> {
+    vector_forms(call).pop()
+}
+
+/// Names the vector forms at each call, for LLVM's vectoriser.
+pub fn offer_vector_forms(module: &Module) {
+    for call in module.definitions().into_iter().flat_map(Function::calls) {
+        let describe = |form: VectorForm| {
+            format!("_ZGV_LLVM_{}_{}({})", form.parameters(), form.scalar.name(), form.declare().name())
+        };
+        let names: Vec<String> = vector_forms(call).into_iter().map(describe).collect();
+        if !names.is_empty() {
+            call.set_attribute("vector-function-abi-variant", &names.join(","));
         }
     }
 }
@@ -92,23 +140,4 @@ fn library_name(function: Function) -> Option<String> {
         Some((stem, "f32")) => Some(format!("{stem}f")),
         _ => is_regular.then_some(name),
     }
-}
-
-fn offer(call: Value, scalar: Function, name: &str) {
-    let (module, features) =
-        (scalar.module(), call.function().attribute("target-features").unwrap_or_default());
-    let has = |feature| features.split(',').any(|listed| listed == feature);
-    let (ty, arity) = (call.ty(), call.arguments().len());
-    let mut names = Vec::new();
-    for (letter, bytes, _) in
-        [('b', 16, true), ('d', 32, has("+avx2"))].into_iter().filter(|set| set.2)
-    {
-        let (lanes, operands) = (bytes / module.size_of(ty) as u32, "v".repeat(arity));
-        let symbol = format!("_ZGV{letter}N{lanes}{operands}_{name}");
-        let form =
-            module.declare(&symbol, ty.vector(lanes).function(&vec![ty.vector(lanes); arity]));
-        form.copy_attributes(Position::Function, *scalar, Position::Function);
-        names.push(format!("_ZGV_LLVM_N{lanes}{operands}_{}({symbol})", scalar.name()));
-    }
-    call.set_attribute("vector-function-abi-variant", &names.join(","));
 }

@@ -5,6 +5,7 @@ mod generate;
 mod groups;
 mod hidden;
 mod independence;
+mod lanes;
 mod loops;
 mod math;
 mod members;
@@ -61,7 +62,7 @@ pub fn lower(context: &Context, module: &Module, program: &Program) -> Result<()
     if cfg!(debug_assertions) {
         module.verify().map_err(internal)?;
     }
-    optimize::finish(module, &machine, level)
+    optimize::finish(module, &machine, &program.settings, &independence)
 }
 
 /// Lowers the markers that have bodies. The support code defines the others.

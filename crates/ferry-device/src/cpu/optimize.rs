@@ -1,7 +1,8 @@
 //! LLVM's passes, before and after the markers are lowered.
 
 use super::independence::Independence;
-use super::math;
+use super::{lanes, math};
+use ferry_abi::unit::Settings;
 use crate::{Result, internal};
 use ferry_builder::region::Body;
 use ferry_llvm::{Module, TargetMachine};
@@ -39,15 +40,18 @@ pub fn simplify(module: &Module, machine: &TargetMachine) -> Result<()> {
     Ok(())
 }
 
-pub fn finish(module: &Module, machine: &TargetMachine, level: u8) -> Result<()> {
+pub fn finish(module: &Module, machine: &TargetMachine, settings: &Settings, independence: &Independence) -> Result<()> {
     let run = |passes: &str| module.run_passes(passes, Some(machine)).map_err(internal);
-    match level {
+    match settings.optimization {
         0 => run("globaldce"),
         1 => run("globaldce,thinlto-pre-link<O1>"),
         _ => {
             // Only level 3 takes a branch that all threads agree on out of their loop.
             run("globaldce,thinlto-pre-link<O3>")?;
-            module.definitions().into_iter().for_each(Independence::exempt_private_variables);
+            for function in module.definitions() {
+                Independence::exempt_private_variables(function);
+                lanes::vectorize(function, independence, settings.lanes, machine)?;
+            }
             math::offer_vector_forms(module);
             run(VECTORIZE)
         }

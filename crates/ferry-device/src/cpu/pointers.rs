@@ -33,6 +33,11 @@ pub fn calls_intrinsic(instruction: Value, prefix: &str) -> bool {
     instruction.callee().is_some_and(|callee| callee.name().starts_with(prefix))
 }
 
+pub fn is_pure_call(call: Value) -> bool {
+    let callee = call.callee().filter(|callee| callee.is_declaration());
+    callee.is_some_and(|callee| callee.flag_value(Position::Function, "memory") == Some(0))
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Access {
     None,

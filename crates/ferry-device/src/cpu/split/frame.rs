@@ -1,7 +1,7 @@
 //! Decides how each value gets across the barriers at which it is live.
 
-use super::super::pointers::calls_intrinsic;
-use super::uniformity::{Uniformity, is_pure_call, reads_parent};
+use super::super::pointers::{calls_intrinsic, is_pure_call};
+use super::uniformity::{Uniformity, reads_parent};
 use crate::cfg::flood;
 use ferry_llvm::{Block, Function, Opcode, Value};
 use std::collections::{HashMap, HashSet};

@@ -4,8 +4,9 @@
 //! some thread would have written it during the phase, which is a race unless the region
 //! synchronises by other means than barriers.
 
+use super::super::pointers::is_pure_call;
 use crate::cfg::{flood, meeting_points};
-use ferry_llvm::{Block, Function, Opcode, Position, Value};
+use ferry_llvm::{Block, Function, Opcode, Value};
 use std::collections::HashSet;
 
 /// Marks a load whose result is the same throughout the region.
@@ -74,11 +75,6 @@ fn is_source(instruction: Value, trusts_loads: bool) -> bool {
         ) => true,
         _ => false,
     }
-}
-
-pub fn is_pure_call(call: Value) -> bool {
-    let callee = call.callee().filter(|callee| callee.is_declaration());
-    callee.is_some_and(|callee| callee.flag_value(Position::Function, "memory") == Some(0))
 }
 
 /// The state of the thread that started the region stays as it is until the region ends.
