@@ -49,15 +49,22 @@ impl Independence {
 
     /// Tells which instructions may use a private variable that is still in memory.
     pub fn private_accesses(function: Function) -> impl Fn(Value) -> bool {
-        let is_private = |value: Value| value.is(Opcode::LLVMAlloca) && value.metadata(SHARED).is_none();
-        let escapes = function.instructions().into_iter().any(|i| is_private(i) && access(i) == Access::Escape);
-        move |instruction| escapes || addresses(instruction).into_iter().flat_map(objects).any(is_private)
+        let is_private =
+            |value: Value| value.is(Opcode::LLVMAlloca) && value.metadata(SHARED).is_none();
+        let escapes = function
+            .instructions()
+            .into_iter()
+            .any(|i| is_private(i) && access(i) == Access::Escape);
+        move |instruction| {
+            escapes || addresses(instruction).into_iter().flat_map(objects).any(is_private)
+        }
     }
 
     /// Call this after inlining, and before the vectoriser.
     pub fn exempt_private_variables(function: Function) {
         let is_private = Self::private_accesses(function);
-        let marked = function.instructions().into_iter().filter(|i| i.metadata(ACCESS_GROUP).is_some());
+        let marked =
+            function.instructions().into_iter().filter(|i| i.metadata(ACCESS_GROUP).is_some());
         marked.filter(|&i| is_private(i)).for_each(|i| i.set_metadata(ACCESS_GROUP, None));
     }
 }

@@ -87,7 +87,10 @@ impl VectorForm {
     pub fn declare(&self) -> Function {
         let ty = self.scalar.value_type().result().vector(self.lanes);
         let symbol = format!("_ZGV{}{}_{}", self.letter, self.parameters(), self.name);
-        let form = self.scalar.module().declare(&symbol, ty.function(&vec![ty; self.scalar.parameters().len()]));
+        let form = self
+            .scalar
+            .module()
+            .declare(&symbol, ty.function(&vec![ty; self.scalar.parameters().len()]));
         form.copy_attributes(Position::Function, *self.scalar, Position::Function);
         form.remove_flag("speculatable");
         form
@@ -100,15 +103,21 @@ pub fn has_feature(function: Function, feature: &str) -> bool {
 
 /// The forms that a call can use, from the narrowest.
 fn vector_forms(call: Value) -> Vec<VectorForm> {
-    let Some(scalar) = call.callee().filter(|callee| callee.is_declaration()) else { return Vec::new() };
+    let Some(scalar) = call.callee().filter(|callee| callee.is_declaration()) else {
+        return Vec::new();
+    };
     let (module, triple) = (scalar.module(), scalar.module().triple());
     let has_library = triple.starts_with("x86_64") && triple.ends_with("linux-gnu");
-    let Some(name) = library_name(scalar).filter(|name| has_library && is_among(name, VECTORIZED)) else {
+    let Some(name) = library_name(scalar).filter(|name| has_library && is_among(name, VECTORIZED))
+    else {
         return Vec::new();
     };
     let sets = [Some(('b', 16)), has_feature(call.function(), "+avx2").then_some(('d', 32))];
-    let form = |(letter, bytes): (char, u64)| {
-        VectorForm { scalar, name: name.clone(), letter, lanes: (bytes / module.size_of(call.ty())) as u32 }
+    let form = |(letter, bytes): (char, u64)| VectorForm {
+        scalar,
+        name: name.clone(),
+        letter,
+        lanes: (bytes / module.size_of(call.ty())) as u32,
     };
     sets.into_iter().flatten().map(form).collect()
 }
@@ -121,7 +130,12 @@ pub fn widest_form(call: Value) -> Option<VectorForm> {
 pub fn offer_vector_forms(module: &Module) {
     for call in module.definitions().into_iter().flat_map(Function::calls) {
         let describe = |form: VectorForm| {
-            format!("_ZGV_LLVM_{}_{}({})", form.parameters(), form.scalar.name(), form.declare().name())
+            format!(
+                "_ZGV_LLVM_{}_{}({})",
+                form.parameters(),
+                form.scalar.name(),
+                form.declare().name()
+            )
         };
         let names: Vec<String> = vector_forms(call).into_iter().map(describe).collect();
         if !names.is_empty() {

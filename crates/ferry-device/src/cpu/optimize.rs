@@ -2,8 +2,8 @@
 
 use super::independence::Independence;
 use super::{lanes, math};
-use ferry_abi::unit::Settings;
 use crate::{Result, internal};
+use ferry_abi::unit::Settings;
 use ferry_builder::region::Body;
 use ferry_llvm::{Module, TargetMachine};
 
@@ -40,7 +40,12 @@ pub fn simplify(module: &Module, machine: &TargetMachine) -> Result<()> {
     Ok(())
 }
 
-pub fn finish(module: &Module, machine: &TargetMachine, settings: &Settings, independence: &Independence) -> Result<()> {
+pub fn finish(
+    module: &Module,
+    machine: &TargetMachine,
+    settings: &Settings,
+    independence: &Independence,
+) -> Result<()> {
     let run = |passes: &str| module.run_passes(passes, Some(machine)).map_err(internal);
     match settings.optimization {
         0 => run("globaldce"),

@@ -5,7 +5,7 @@
 
 use crate::Language;
 use crate::failure::{Failure, Result};
-use ferry_abi::unit::{Globalize, Settings};
+use ferry_abi::unit::{Globalize, Lanes, Settings};
 use ferry_clang::Argument;
 use ferry_diagnostic::Diagnostic;
 use std::ffi::OsString;
@@ -25,6 +25,7 @@ pub struct CommandLine {
     pub optimization: u8,
     pub debug: bool,
     pub globalize: Option<Globalize>,
+    lanes: Lanes,
     pub force_generic: Option<bool>,
     pub architectures: Vec<u32>,
     pub cuda_path: Option<PathBuf>,
@@ -78,6 +79,7 @@ enum Rule {
     /// Its value may name GPU architectures, or turn offloading off.
     Targets,
     Globalize,
+    Lanes,
     CudaMode(bool),
     Mode,
     CudaPath,
@@ -112,6 +114,7 @@ const RULES: &[(&[&str], Rule)] = &[
     (&["-fopenmp-targets=*", "--offload-targets=*", "--offload-arch=*"], Rule::Targets),
     (&["-foffload=*", "-foffload-options=*", "-Xopenmp-target*", "-gpu=*"], Rule::Targets),
     (&["-fferry-globalize=*"], Rule::Globalize),
+    (&["-fferry-lanes=*"], Rule::Lanes),
     (&["-fferry-mode=*"], Rule::Mode),
     (&["-fopenmp-cuda-mode"], Rule::CudaMode(true)),
     (&["-fno-openmp-cuda-mode"], Rule::CudaMode(false)),
@@ -166,6 +169,7 @@ impl CommandLine {
             optimization: 0,
             debug: false,
             globalize: None,
+            lanes: Lanes::Auto,
             force_generic: None,
             architectures: Vec::new(),
             cuda_path: None,
@@ -213,6 +217,14 @@ impl CommandLine {
                     "dynamic" => Globalize::Dynamic,
                     _ => return Err(refuse("auto, static or dynamic")),
                 });
+            }
+            Some(Rule::Lanes) => {
+                self.lanes = match setting {
+                    "auto" => Lanes::Auto,
+                    "always" => Lanes::Always,
+                    "never" => Lanes::Never,
+                    _ => return Err(refuse("auto, always or never")),
+                };
             }
             Some(Rule::CudaMode(true)) => self.globalize = Some(Globalize::Never),
             Some(Rule::CudaMode(false)) => self.globalize = Some(Globalize::Auto),
@@ -302,6 +314,7 @@ impl CommandLine {
             optimization: self.optimization,
             debug: self.debug,
             globalize: self.globalize.unwrap_or_default(),
+            lanes: self.lanes,
             force_generic: self.force_generic.unwrap_or_default(),
             architectures: self.architectures.clone(),
         }

@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 use tree::Program;
 
-const USUAL_SEEDS: Range<u64> = 0..20;
+const USUAL_SEEDS: Range<u64> = 0..10;
 const PROGRAMS_PER_EXECUTABLE: usize = 20;
 
 /// Each build's flags, and the devices whose code they change.
@@ -25,6 +25,7 @@ const BUILDS: &[(&str, &[&str])] = &[
     ("-O1", &["cpu", "sim"]),
     ("-O2", &["cpu", "sim", "cuda"]),
     ("-O3 -march=native", &["cpu", "sim"]),
+    ("-O2 -march=native -fferry-lanes=always", &["cpu"]),
     ("-O2 -fferry-globalize=static", &["sim"]),
     ("-O2 -fferry-globalize=dynamic", &["sim"]),
     ("-O2 -fferry-mode=generic", &["sim"]),

@@ -19,7 +19,8 @@ struct Control<'a> {
 
 pub fn emit(nest: &Nest, operations: &Operations) {
     let (builder, flag) = (operations.builder, operations.builder.module().int(1));
-    let mut control = Control { nest, operations, arrivals: HashMap::new(), brought: HashMap::new() };
+    let mut control =
+        Control { nest, operations, arrivals: HashMap::new(), brought: HashMap::new() };
     let slot = |first: Value| {
         let slot = builder.local(first.ty(), "");
         builder.store(first, slot);
@@ -29,7 +30,9 @@ pub fn emit(nest: &Nest, operations: &Operations) {
     for &block in &nest.blocks[1..] {
         let ty = if control.is_divergent(block) { operations.vector_type(flag) } else { flag };
         control.arrivals.insert(block, slot(ty.zero()));
-        control.brought.extend(phis(block).map(|phi| (phi, slot(operations.kept_type(phi).poison()))));
+        control
+            .brought
+            .extend(phis(block).map(|phi| (phi, slot(operations.kept_type(phi).poison()))));
     }
     control.nodes(&nest.nodes);
 }
@@ -46,7 +49,11 @@ impl Control<'_> {
     fn has_arrivals(&self, block: Block) -> Value {
         let (builder, arrivals) = (self.operations.builder, self.read(self.arrivals[&block]));
         let bits = builder.module().int(self.operations.shapes.width);
-        if self.is_divergent(block) { builder.is_nonzero(builder.cast(Opcode::LLVMBitCast, arrivals, bits)) } else { arrivals }
+        if self.is_divergent(block) {
+            builder.is_nonzero(builder.cast(Opcode::LLVMBitCast, arrivals, bits))
+        } else {
+            arrivals
+        }
     }
 
     fn nodes(&self, nodes: &[Node]) {
@@ -59,11 +66,14 @@ impl Control<'_> {
                 }
                 Node::Loop(inner) => {
                     let [Node::Block(header), ref rest @ ..] = inner[..] else { unreachable!() };
-                    builder.while_loop(|| self.has_arrivals(header), || {
-                        self.forget(header);
-                        self.block(header);
-                        self.nodes(rest);
-                    });
+                    builder.while_loop(
+                        || self.has_arrivals(header),
+                        || {
+                            self.forget(header);
+                            self.block(header);
+                            self.nodes(rest);
+                        },
+                    );
                 }
             }
         }
@@ -71,7 +81,8 @@ impl Control<'_> {
 
     /// Keeps a block's values from seeming to live on from its last run.
     fn forget(&self, block: Block) {
-        let values = block.instructions().into_iter().filter(|value| !self.nest.sums.contains(value));
+        let values =
+            block.instructions().into_iter().filter(|value| !self.nest.sums.contains(value));
         for &slot in values.filter_map(|value| self.operations.slots.get(&value)) {
             self.operations.builder.store(slot.allocated_type().poison(), slot);
         }
@@ -99,18 +110,32 @@ impl Control<'_> {
             return self.arrive(from, only, mask);
         }
         let is_uniform = operations.shapes.is_uniform(last);
-        let lanes = |value: Value| if is_uniform { operations.kept(value) } else { operations.vector(value) };
+        let lanes = |value: Value| {
+            if is_uniform { operations.kept(value) } else { operations.vector(value) }
+        };
         let chooser = lanes(last.operand(0));
         let not = |test| builder.xor(test, lanes(builder.module().int(1).const_int(1)));
         let tests: Vec<Value> = if last.is(Opcode::LLVMBr) {
             vec![chooser, not(chooser)]
         } else {
-            let cases: Vec<Value> = last.case_values().into_iter().map(|case| builder.equal(chooser, lanes(case))).collect();
-            let any = cases.iter().copied().reduce(|one, other| builder.or(one, other)).expect("it has targets");
+            let cases: Vec<Value> = last
+                .case_values()
+                .into_iter()
+                .map(|case| builder.equal(chooser, lanes(case)))
+                .collect();
+            let any = cases
+                .iter()
+                .copied()
+                .reduce(|one, other| builder.or(one, other))
+                .expect("it has targets");
             [vec![not(any)], cases].concat()
         };
         if is_uniform && last.is(Opcode::LLVMBr) {
-            builder.if_else(chooser, || self.arrive(from, targets[0], mask), || self.arrive(from, targets[1], mask));
+            builder.if_else(
+                chooser,
+                || self.arrive(from, targets[0], mask),
+                || self.arrive(from, targets[1], mask),
+            );
             return;
         }
         for (to, test) in targets.into_iter().zip(tests) {
@@ -118,7 +143,11 @@ impl Control<'_> {
                 builder.if_then(test, || self.arrive(from, to, mask));
             } else {
                 // A select, since the test may be poison in the lanes that aren't here.
-                self.arrive(from, to, Some(mask.map_or(test, |mask| builder.select(mask, test, mask.ty().zero()))));
+                self.arrive(
+                    from,
+                    to,
+                    Some(mask.map_or(test, |mask| builder.select(mask, test, mask.ty().zero()))),
+                );
             }
         }
     }
@@ -129,12 +158,22 @@ impl Control<'_> {
         let mask_of_phis = mask.filter(|_| !self.nest.inner_headers.contains(&to));
         for phi in phis(to) {
             let (value, slot) = (incoming(phi, from), self.brought[&phi]);
-            let value = if operations.shapes.stride(phi).is_some() { operations.kept(value) } else { operations.vector(value) };
-            builder.store(mask_of_phis.map_or(value, |mask| builder.select(mask, value, self.read(slot))), slot);
+            let value = if operations.shapes.stride(phi).is_some() {
+                operations.kept(value)
+            } else {
+                operations.vector(value)
+            };
+            builder.store(
+                mask_of_phis.map_or(value, |mask| builder.select(mask, value, self.read(slot))),
+                slot,
+            );
         }
         let (yes, slot) = (builder.module().int(1).const_int(1), self.arrivals[&to]);
         match self.is_divergent(to) {
-            true => builder.store(builder.or(self.read(slot), mask.unwrap_or_else(|| operations.splat(yes))), slot),
+            true => builder.store(
+                builder.or(self.read(slot), mask.unwrap_or_else(|| operations.splat(yes))),
+                slot,
+            ),
             // Lanes that have parted all meet here sooner or later.
             false => builder.store(yes, slot),
         };

@@ -12,9 +12,36 @@ const TRIPS: f64 = 16.0;
 
 /// Intrinsics that take vectors as they take scalars.
 const ELEMENTWISE: &[&str] = &[
-    "abs", "bswap", "ceil", "copysign", "ctlz", "ctpop", "cttz", "fabs", "floor", "fma", "fmuladd", "fshl",
-    "fshr", "maximum", "maxnum", "minimum", "minnum", "nearbyint", "rint", "round", "sadd.sat", "smax",
-    "smin", "sqrt", "ssub.sat", "trunc", "uadd.sat", "umax", "umin", "usub.sat",
+    "abs",
+    "bswap",
+    "ceil",
+    "copysign",
+    "ctlz",
+    "ctpop",
+    "cttz",
+    "fabs",
+    "floor",
+    "fma",
+    "fmuladd",
+    "fshl",
+    "fshr",
+    "maximum",
+    "maxnum",
+    "minimum",
+    "minnum",
+    "nearbyint",
+    "rint",
+    "round",
+    "sadd.sat",
+    "smax",
+    "smin",
+    "sqrt",
+    "ssub.sat",
+    "trunc",
+    "uadd.sat",
+    "umax",
+    "umin",
+    "usub.sat",
 ];
 
 pub struct Processor {
@@ -31,7 +58,8 @@ impl Processor {
     }
 
     fn registers(&self, ty: Type) -> f64 {
-        let bits = if ty.kind() == TypeKind::LLVMFloatTypeKind { 32 } else { ty.bits().unwrap_or(64) };
+        let bits =
+            if ty.kind() == TypeKind::LLVMFloatTypeKind { 32 } else { ty.bits().unwrap_or(64) };
         f64::from((bits * self.width).div_ceil(self.register_bits))
     }
 }
@@ -65,7 +93,13 @@ pub fn form(instruction: Value, shapes: &Shapes) -> Option<Form> {
     if hints.into_iter().any(|hint| calls_intrinsic(instruction, hint)) {
         return Some(Form::Dropped);
     }
-    if !instruction.operands().into_iter().chain([instruction]).filter(is_varying).all(|it| is_scalar(it.ty())) {
+    if !instruction
+        .operands()
+        .into_iter()
+        .chain([instruction])
+        .filter(is_varying)
+        .all(|it| is_scalar(it.ty()))
+    {
         return None;
     }
     Some(match opcode {
@@ -73,11 +107,21 @@ pub fn form(instruction: Value, shapes: &Shapes) -> Option<Form> {
         _ if instruction.is_terminator() || opcode == LLVMAlloca => return None,
         _ if shapes.stride(instruction).is_some() => Form::Once,
         LLVMLoad | LLVMStore => access_form(instruction, shapes),
-        LLVMCall if instruction.callee().is_none() || calls_intrinsic(instruction, "llvm.stack") => return None,
+        LLVMCall
+            if instruction.callee().is_none() || calls_intrinsic(instruction, "llvm.stack") =>
+        {
+            return None;
+        }
         LLVMCall if elementwise_name(instruction).is_some() => Form::Intrinsic,
-        LLVMCall if is_pure_call(instruction) && math::widest_form(instruction).is_some() => Form::Library,
+        LLVMCall if is_pure_call(instruction) && math::widest_form(instruction).is_some() => {
+            Form::Library
+        }
         LLVMCall | LLVMAtomicRMW | LLVMExtractElement => Form::Repeated,
-        _ if is_division(instruction) && instruction.operand(1).as_signed().is_none_or(|it| it <= 0) => Form::Repeated,
+        _ if is_division(instruction)
+            && instruction.operand(1).as_signed().is_none_or(|it| it <= 0) =>
+        {
+            Form::Repeated
+        }
         _ => Form::Widened,
     })
 }
@@ -104,7 +148,10 @@ fn access_form(instruction: Value, shapes: &Shapes) -> Form {
 
 fn is_scalar(ty: Type) -> bool {
     use TypeKind::*;
-    matches!(ty.kind(), LLVMIntegerTypeKind | LLVMFloatTypeKind | LLVMDoubleTypeKind | LLVMPointerTypeKind)
+    matches!(
+        ty.kind(),
+        LLVMIntegerTypeKind | LLVMFloatTypeKind | LLVMDoubleTypeKind | LLVMPointerTypeKind
+    )
 }
 
 /// `llvm.sqrt` for a call of `llvm.sqrt.f32`.
@@ -136,18 +183,22 @@ impl Estimator<'_> {
             Node::Block(block) => self.block(*block),
             Node::Loop(inner) => self.inner_loop(inner),
         });
-        each.into_iter().try_fold((0.0, 0.0), |sum, one| one.map(|one| (sum.0 + one.0, sum.1 + one.1)))
+        each.into_iter()
+            .try_fold((0.0, 0.0), |sum, one| one.map(|one| (sum.0 + one.0, sum.1 + one.1)))
     }
 
     fn inner_loop(&self, nodes: &[Node]) -> Option<(f64, f64)> {
         let (scalar, vector) = self.nodes(nodes)?;
         let is_varying = |node: &Node| match node {
-            Node::Block(block) => block.terminator().is_some_and(|last| !self.shapes.is_uniform(last)),
+            Node::Block(block) => {
+                block.terminator().is_some_and(|last| !self.shapes.is_uniform(last))
+            }
             Node::Loop(_) => false,
         };
         // Lanes that leave early wait for the last.
         let waiting = if nodes.iter().any(is_varying) { 1.3 } else { 1.0 };
-        let alone = if self.suits_llvm(nodes) { f64::from(self.processor.width) / 2.0 } else { 1.0 };
+        let alone =
+            if self.suits_llvm(nodes) { f64::from(self.processor.width) / 2.0 } else { 1.0 };
         Some((scalar * TRIPS / alone, vector * TRIPS * waiting))
     }
 
@@ -155,24 +206,33 @@ impl Estimator<'_> {
     fn suits_llvm(&self, nodes: &[Node]) -> bool {
         let [Node::Block(block)] = nodes else { return false };
         let is_strict = |phi: Value| {
-            let may_reorder = |user: Value| user.fast_math_flags().is_some_and(|flags| flags & ferry_llvm::sys::LLVMFastMathAllowReassoc != 0);
+            let may_reorder = |user: Value| {
+                user.fast_math_flags()
+                    .is_some_and(|flags| flags & ferry_llvm::sys::LLVMFastMathAllowReassoc != 0)
+            };
             phi.ty().is_floating() && !phi.users().into_iter().any(may_reorder)
         };
-        let is_scattered = |it: Value| matches!(form(it, self.shapes), Some(Form::Scattered | Form::Repeated));
+        let is_scattered =
+            |it: Value| matches!(form(it, self.shapes), Some(Form::Scattered | Form::Repeated));
         !phis(*block).any(is_strict) && block.instructions().into_iter().any(is_scattered)
     }
 
     fn block(&self, block: Block) -> Option<(f64, f64)> {
-        let (width, is_masked) = (f64::from(self.processor.width), self.shapes.divergent.contains(&block));
+        let (width, is_masked) =
+            (f64::from(self.processor.width), self.shapes.divergent.contains(&block));
         let (mut scalar, mut vector) = (0.0, if is_masked { 3.0 } else { 0.0 });
         let branching = if is_masked { 2.0 } else { 0.0 };
         for instruction in block.instructions() {
             let one = scalar_cost(instruction);
-            let types = instruction.operands().into_iter().take(1).chain([instruction]).map(Value::ty);
+            let types =
+                instruction.operands().into_iter().take(1).chain([instruction]).map(Value::ty);
             let is_access = instruction.is(Opcode::LLVMLoad) || instruction.is(Opcode::LLVMStore);
             let registers = match is_access {
                 true => self.processor.registers(accessed(instruction).1),
-                false => types.filter(|ty| !ty.is_void()).map(|ty| self.processor.registers(ty)).fold(1.0, f64::max),
+                false => types
+                    .filter(|ty| !ty.is_void())
+                    .map(|ty| self.processor.registers(ty))
+                    .fold(1.0, f64::max),
             };
             // Branches that lanes disagree on skip some of the scalar work.
             scalar += one * width * if is_masked { 0.75 } else { 1.0 };
@@ -181,7 +241,9 @@ impl Estimator<'_> {
                 Form::Once => one,
                 Form::Control if self.shapes.stride(instruction).is_some() => one,
                 Form::Control => registers * (one + branching / 2.0),
-                Form::Widened if is_division(instruction) || instruction.is(Opcode::LLVMMul) => 3.0 * registers * registers,
+                Form::Widened if is_division(instruction) || instruction.is(Opcode::LLVMMul) => {
+                    3.0 * registers * registers
+                }
                 Form::Widened | Form::Intrinsic => registers * one.max(0.5),
                 Form::Library => registers * one * 1.3,
                 Form::Contiguous if !is_masked => registers,
@@ -202,9 +264,17 @@ fn scalar_cost(instruction: Value) -> f64 {
         Some(LLVMFDiv) => 6.0,
         Some(LLVMAtomicRMW) => 20.0,
         Some(LLVMCall) if calls_intrinsic(instruction, "llvm.sqrt") => 8.0,
-        Some(LLVMCall) if instruction.ty().is_void() && calls_intrinsic(instruction, "llvm.") => 0.0,
+        Some(LLVMCall) if instruction.ty().is_void() && calls_intrinsic(instruction, "llvm.") => {
+            0.0
+        }
         Some(LLVMCall) if elementwise_name(instruction).is_none() => 30.0,
-        _ if is_division(instruction) => if instruction.operand(1).is_constant() { 3.0 } else { 8.0 },
+        _ if is_division(instruction) => {
+            if instruction.operand(1).is_constant() {
+                3.0
+            } else {
+                8.0
+            }
+        }
         _ => 1.0,
     }
 }

@@ -25,22 +25,30 @@ const CLEAN_UP: &str = "sroa,sccp,early-cse,instcombine<no-verify-fixpoint>,simp
     correlated-propagation,simplifycfg,instcombine<no-verify-fixpoint>,adce,simplifycfg,\
     early-cse<memssa>,loop-mssa(licm<allowspeculation>)";
 
-pub fn vectorize(function: Function, independence: &Independence, policy: Lanes, machine: &TargetMachine) -> Result<()> {
+pub fn vectorize(
+    function: Function,
+    independence: &Independence,
+    policy: Lanes,
+    machine: &TargetMachine,
+) -> Result<()> {
     if policy == Lanes::Never || independence.latches(function).is_empty() {
         return Ok(());
     }
     function.run_passes("loop-simplify,lcssa", Some(machine)).map_err(internal)?;
     let (latches, meeting) = (independence.latches(function), meeting_points(function));
-    let (processor, is_private) = (Processor::of(function), Independence::private_accesses(function));
+    let (processor, is_private) =
+        (Processor::of(function), Independence::private_accesses(function));
     let plan = |nest: Nest| {
-        let is_innermost = latches.iter().all(|latch| *latch == nest.latch || !nest.contains(*latch));
+        let is_innermost =
+            latches.iter().all(|latch| *latch == nest.latch || !nest.contains(*latch));
         if !is_innermost || nest.instructions().any(&is_private) {
             return None;
         }
         let shapes = Shapes::new(&nest, processor.width, &meeting)?;
         let gain = cost::gain(&nest, &shapes, &processor)?;
         let is_beyond_llvm = nest.has_inner_loops() || shapes.divides();
-        (policy == Lanes::Always || is_beyond_llvm && gain > cost::LEAST_GAIN).then_some((nest, shapes))
+        (policy == Lanes::Always || is_beyond_llvm && gain > cost::LEAST_GAIN)
+            .then_some((nest, shapes))
     };
     let mut changed = false;
     for &latch in &latches {

@@ -39,7 +39,9 @@ impl Nest {
     /// The function must be in the form that `loop-simplify` and `lcssa` give.
     pub fn with_latch(latch: Block) -> Option<Self> {
         use IntPredicate::*;
-        let branch = latch.terminator().filter(|last| last.is(Opcode::LLVMBr) && last.operand_count() == 3)?;
+        let branch = latch
+            .terminator()
+            .filter(|last| last.is(Opcode::LLVMBr) && last.operand_count() == 3)?;
         let test = Some(branch.operand(0)).filter(|test| test.is(Opcode::LLVMICmp))?;
         let [then, otherwise] = latch.successors()[..] else { return None };
         let (header, exit, predicate) = match test.predicate() {
@@ -48,9 +50,12 @@ impl Nest {
             _ => return None,
         };
         let members = natural_loop(header, latch);
-        let inside = |block: Block| block.successors().into_iter().filter(|s| members.contains(s)).collect();
+        let inside =
+            |block: Block| block.successors().into_iter().filter(|s| members.contains(s)).collect();
         let blocks: Vec<Block> = postorder(&[header], inside).into_iter().rev().collect();
-        let stays = |block: &Block| *block == latch || block.successors().iter().all(|s| members.contains(s));
+        let stays = |block: &Block| {
+            *block == latch || block.successors().iter().all(|s| members.contains(s))
+        };
         if blocks.len() != members.len() || members.contains(&exit) || !blocks.iter().all(stays) {
             return None;
         }
@@ -70,8 +75,12 @@ impl Nest {
         };
         nest.nodes = nest.arrange(&blocks, 0)?;
         phis(header).try_for_each(|phi| nest.classify(phi))?;
-        let is_counted = !nest.defines(nest.bound) && nest.bound.ty().bits().is_some_and(|bits| bits >= 8);
-        (is_counted && header.predecessors().len() == 2 && nest.instructions().count() <= MOST_INSTRUCTIONS).then_some(nest)
+        let is_counted =
+            !nest.defines(nest.bound) && nest.bound.ty().bits().is_some_and(|bits| bits >= 8);
+        (is_counted
+            && header.predecessors().len() == 2
+            && nest.instructions().count() <= MOST_INSTRUCTIONS)
+            .then_some(nest)
     }
 
     pub fn contains(&self, block: Block) -> bool {
@@ -106,7 +115,8 @@ impl Nest {
                 continue;
             };
             let members = natural_loop(block, latch);
-            let inner: Vec<Block> = later.iter().copied().filter(|it| members.contains(it)).collect();
+            let inner: Vec<Block> =
+                later.iter().copied().filter(|it| members.contains(it)).collect();
             if inner.len() != members.len() || block.predecessors().len() != 2 {
                 return None;
             }
@@ -121,7 +131,9 @@ impl Nest {
         let next = incoming(phi, self.latch);
         let step = match next.opcode()? {
             Opcode::LLVMAdd if next.operand(0) == phi => next.operand(1).as_signed(),
-            Opcode::LLVMGetElementPtr if next.operand(0) == phi => phi.function().module().constant_offset(next),
+            Opcode::LLVMGetElementPtr if next.operand(0) == phi => {
+                phi.function().module().constant_offset(next)
+            }
             _ => None,
         };
         match step {
@@ -133,21 +145,34 @@ impl Nest {
     }
 
     fn is_sum(&self, phi: Value, next: Value) -> bool {
-        let users = |value: Value| value.users().into_iter().filter(|&user| self.defines(user)).collect();
+        let users =
+            |value: Value| value.users().into_iter().filter(|&user| self.defines(user)).collect();
         let chain: HashSet<Value> = flood([phi], users).into_iter().collect();
         let only_adds = |&link: &Value| {
-            let linked: Vec<bool> = link.operands().iter().map(|operand| chain.contains(operand)).collect();
-            let may_reorder = link.fast_math_flags().is_none_or(|flags| flags & LLVMFastMathAllowReassoc != 0);
+            let linked: Vec<bool> =
+                link.operands().iter().map(|operand| chain.contains(operand)).collect();
+            let may_reorder =
+                link.fast_math_flags().is_none_or(|flags| flags & LLVMFastMathAllowReassoc != 0);
             match link.opcode() {
-                Some(Opcode::LLVMPHI) => link == phi || link.block() != self.header && !linked.contains(&false),
+                Some(Opcode::LLVMPHI) => {
+                    link == phi || link.block() != self.header && !linked.contains(&false)
+                }
                 Some(Opcode::LLVMSelect) => linked == [false, true, true],
                 Some(Opcode::LLVMAdd | Opcode::LLVMFAdd) => may_reorder && linked[0] != linked[1],
                 Some(Opcode::LLVMSub | Opcode::LLVMFSub) => may_reorder && linked == [true, false],
-                _ => may_reorder && calls_intrinsic(link, "llvm.fmuladd") && linked[..3] == [false, false, true],
+                _ => {
+                    may_reorder
+                        && calls_intrinsic(link, "llvm.fmuladd")
+                        && linked[..3] == [false, false, true]
+                }
             }
         };
-        let stays_inside = |&link: &Value| link == next || link.users().into_iter().all(|user| self.defines(user));
-        chain.contains(&next) && !phi.ty().is_pointer() && chain.iter().all(only_adds) && chain.iter().all(stays_inside)
+        let stays_inside =
+            |&link: &Value| link == next || link.users().into_iter().all(|user| self.defines(user));
+        chain.contains(&next)
+            && !phi.ty().is_pointer()
+            && chain.iter().all(only_adds)
+            && chain.iter().all(stays_inside)
     }
 }
 

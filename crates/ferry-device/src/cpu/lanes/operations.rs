@@ -36,7 +36,8 @@ impl Operations<'_> {
 
     pub fn splat(&self, scalar: Value) -> Value {
         let nothing = self.vector_type(scalar.ty()).poison();
-        let first = self.builder.insert_element(nothing, scalar, self.builder.module().const_i32(0));
+        let first =
+            self.builder.insert_element(nothing, scalar, self.builder.module().const_i32(0));
         self.builder.shuffle(first, nothing, &vec![0; self.shapes.width as usize])
     }
 
@@ -45,15 +46,22 @@ impl Operations<'_> {
             None => self.kept(value),
             Some(0) => self.splat(self.kept(value)),
             Some(stride) => {
-                let offsets: Vec<Value> = (0..self.shapes.width).map(|lane| self.offset(value, stride, lane)).collect();
-                self.advance(self.splat(self.kept(value)), self.builder.module().const_vector(&offsets), value)
+                let offsets: Vec<Value> =
+                    (0..self.shapes.width).map(|lane| self.offset(value, stride, lane)).collect();
+                self.advance(
+                    self.splat(self.kept(value)),
+                    self.builder.module().const_vector(&offsets),
+                    value,
+                )
             }
         }
     }
 
     pub fn lane(&self, value: Value, lane: u32) -> Value {
         match self.shapes.stride(value) {
-            None => self.builder.extract_element(self.kept(value), self.builder.module().const_i32(lane as i32)),
+            None => self
+                .builder
+                .extract_element(self.kept(value), self.builder.module().const_i32(lane as i32)),
             Some(0) => self.kept(value),
             Some(stride) => self.advance(self.kept(value), self.offset(value, stride, lane), value),
         }
@@ -94,7 +102,10 @@ impl Operations<'_> {
     fn copy_with(&self, instruction: Value, operand: impl Fn(Value) -> Value) -> Value {
         let operands: Vec<Value> = instruction.operands().into_iter().map(operand).collect();
         let copy = self.builder.copy(instruction);
-        operands.into_iter().enumerate().for_each(|(index, operand)| copy.set_operand(index, operand));
+        operands
+            .into_iter()
+            .enumerate()
+            .for_each(|(index, operand)| copy.set_operand(index, operand));
         copy
     }
 
@@ -102,16 +113,24 @@ impl Operations<'_> {
     pub fn first_lane(&self, instruction: Value) -> Value {
         let builder = self.builder;
         let is_early = self.shapes.early.contains(&instruction);
-        if self.shapes.is_uniform(instruction) && !is_early {
+        if !is_early && instruction.operands().into_iter().all(|it| self.shapes.is_uniform(it)) {
             return self.copy_with(instruction, |operand| self.kept(operand));
         }
         let first = || self.kept(instruction.operand(0));
         match instruction.opcode() {
-            Some(Opcode::LLVMSExt | Opcode::LLVMZExt) => self.extend(instruction.operand(0), instruction.ty(), instruction.extends_sign()),
-            _ if instruction.is_disjoint_or() => builder.add(first(), self.kept(instruction.operand(1))),
+            Some(Opcode::LLVMSExt | Opcode::LLVMZExt) => {
+                self.extend(instruction.operand(0), instruction.ty(), instruction.extends_sign())
+            }
+            _ if instruction.is_disjoint_or() => {
+                builder.add(first(), self.kept(instruction.operand(1)))
+            }
             // The assumptions hold only if neither operand is negative.
-            Some(Opcode::LLVMUDiv | Opcode::LLVMSDiv) => builder.udiv(first(), self.safe_divisor(instruction.operand(1))),
-            _ if is_division(instruction) => builder.urem(first(), self.safe_divisor(instruction.operand(1))),
+            Some(Opcode::LLVMUDiv | Opcode::LLVMSDiv) => {
+                builder.udiv(first(), self.safe_divisor(instruction.operand(1)))
+            }
+            _ if is_division(instruction) => {
+                builder.urem(first(), self.safe_divisor(instruction.operand(1)))
+            }
             _ => {
                 let copy = self.copy_with(instruction, |operand| self.kept(operand));
                 copy.drop_poison_flags();
@@ -128,17 +147,31 @@ impl Operations<'_> {
     fn extend(&self, value: Value, ty: Type, signed: bool) -> Value {
         match self.shapes.terms(value, signed) {
             Some([left, right]) => {
-                let opcode = value.opcode().filter(|&opcode| opcode != Opcode::LLVMOr).unwrap_or(Opcode::LLVMAdd);
-                self.builder.binary(opcode, self.extend(left, ty, signed), self.extend(right, ty, signed))
+                let opcode = value
+                    .opcode()
+                    .filter(|&opcode| opcode != Opcode::LLVMOr)
+                    .unwrap_or(Opcode::LLVMAdd);
+                self.builder.binary(
+                    opcode,
+                    self.extend(left, ty, signed),
+                    self.extend(right, ty, signed),
+                )
             }
-            None => self.builder.cast(if signed { Opcode::LLVMSExt } else { Opcode::LLVMZExt }, self.kept(value), ty),
+            None => self.builder.cast(
+                if signed { Opcode::LLVMSExt } else { Opcode::LLVMZExt },
+                self.kept(value),
+                ty,
+            ),
         }
     }
 
     /// The flags go, since a sum's lanes hold other numbers than its iterations did.
     fn widen(&self, instruction: Value) -> Value {
-        let stays_scalar = |operand| instruction.is(Opcode::LLVMGetElementPtr) && self.shapes.is_uniform(operand);
-        let copy = self.copy_with(instruction, |operand| if stays_scalar(operand) { self.kept(operand) } else { self.vector(operand) });
+        let stays_scalar =
+            |operand| instruction.is(Opcode::LLVMGetElementPtr) && self.shapes.is_uniform(operand);
+        let copy = self.copy_with(instruction, |operand| {
+            if stays_scalar(operand) { self.kept(operand) } else { self.vector(operand) }
+        });
         copy.change_type(self.vector_type(instruction.ty()));
         if instruction.is(Opcode::LLVMAdd) || instruction.is(Opcode::LLVMSub) {
             copy.drop_poison_flags();
@@ -148,9 +181,15 @@ impl Operations<'_> {
 
     fn call_intrinsic(&self, call: Value) -> Value {
         let name = elementwise_name(call).expect("its form says so");
-        let argument = |(index, argument)| if is_immediate(call, index) { argument } else { self.vector(argument) };
-        let arguments: Vec<Value> = call.arguments().into_iter().enumerate().map(argument).collect();
-        let result = self.builder.call(self.builder.module().intrinsic(&name, &[self.vector_type(call.ty())]), &arguments);
+        let argument = |(index, argument)| {
+            if is_immediate(call, index) { argument } else { self.vector(argument) }
+        };
+        let arguments: Vec<Value> =
+            call.arguments().into_iter().enumerate().map(argument).collect();
+        let result = self.builder.call(
+            self.builder.module().intrinsic(&name, &[self.vector_type(call.ty())]),
+            &arguments,
+        );
         call.fast_math_flags().inspect(|&flags| result.set_fast_math_flags(flags));
         result
     }
@@ -159,13 +198,24 @@ impl Operations<'_> {
         let (builder, width) = (self.builder, self.shapes.width);
         let form = math::widest_form(call).expect("its form says so").declare();
         let lanes = form.value_type().result().length() as u32;
-        let arguments: Vec<Value> = call.arguments().into_iter().map(|it| builder.freeze(self.vector(it))).collect();
+        let arguments: Vec<Value> =
+            call.arguments().into_iter().map(|it| builder.freeze(self.vector(it))).collect();
         let part = |first: u32| {
             let positions: Vec<u32> = (first..first + lanes).collect();
-            builder.call(form, &arguments.iter().map(|&it| builder.shuffle(it, it, &positions)).collect::<Vec<_>>())
+            builder.call(
+                form,
+                &arguments
+                    .iter()
+                    .map(|&it| builder.shuffle(it, it, &positions))
+                    .collect::<Vec<_>>(),
+            )
         };
         // A register holds all lanes of a `float`, and half of a `double`'s.
-        if lanes == width { part(0) } else { builder.shuffle(part(0), part(lanes), &(0..width).collect::<Vec<_>>()) }
+        if lanes == width {
+            part(0)
+        } else {
+            builder.shuffle(part(0), part(lanes), &(0..width).collect::<Vec<_>>())
+        }
     }
 
     fn access(&self, instruction: Value, form: Form, mask: Option<Value>) -> Value {
@@ -175,17 +225,27 @@ impl Operations<'_> {
         let address = if is_contiguous { self.kept(address) } else { self.vector(address) };
         let stored = instruction.is(Opcode::LLVMStore).then(|| self.vector(instruction.operand(0)));
         let access = if is_contiguous && mask.is_none() {
-            let access = stored.map_or_else(|| builder.load(ty, address), |value| builder.store(value, address));
+            let access = stored
+                .map_or_else(|| builder.load(ty, address), |value| builder.store(value, address));
             access.set_alignment(instruction.alignment());
             access
         } else {
             let mask = mask.unwrap_or_else(|| self.splat(module.int(1).const_int(1)));
             let (names, arguments) = match stored {
-                Some(value) => (["llvm.masked.scatter", "llvm.masked.store"], [value, address, mask]),
+                Some(value) => {
+                    (["llvm.masked.scatter", "llvm.masked.store"], [value, address, mask])
+                }
                 None => (["llvm.masked.gather", "llvm.masked.load"], [address, mask, ty.zero()]),
             };
-            let call = builder.call(module.intrinsic(names[usize::from(is_contiguous)], &[ty, address.ty()]), &arguments);
-            call.add_flag_at(Position::Parameter(stored.is_some().into()), "align", instruction.alignment().into());
+            let call = builder.call(
+                module.intrinsic(names[usize::from(is_contiguous)], &[ty, address.ty()]),
+                &arguments,
+            );
+            call.add_flag_at(
+                Position::Parameter(stored.is_some().into()),
+                "align",
+                instruction.alignment().into(),
+            );
             call
         };
         access.set_metadata("tbaa", instruction.metadata("tbaa"));
@@ -199,7 +259,10 @@ impl Operations<'_> {
             let run = || {
                 let result = self.copy_with(instruction, |operand| self.lane(operand, lane));
                 if let Some(&slot) = self.slots.get(&instruction) {
-                    builder.store(builder.insert_element(self.kept(instruction), result, position), slot);
+                    builder.store(
+                        builder.insert_element(self.kept(instruction), result, position),
+                        slot,
+                    );
                 }
             };
             match mask {

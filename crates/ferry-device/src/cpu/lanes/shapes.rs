@@ -11,9 +11,15 @@ use std::collections::{HashMap, HashSet};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Assumption {
     /// The value doesn't wrap around between the first lane and the last.
-    NoWrap { value: Value, signed: bool },
+    NoWrap {
+        value: Value,
+        signed: bool,
+    },
     /// All lanes give one quotient.
-    SameQuotient { value: Value, divisor: Value },
+    SameQuotient {
+        value: Value,
+        divisor: Value,
+    },
     NotNegative(Value),
     /// The comparison comes out the same in the first lane and the last.
     SameOutcome(Value),
@@ -45,9 +51,13 @@ impl Shapes {
             for &block in nest.blocks.iter().filter(|&&block| block != nest.latch) {
                 if !shapes.is_uniform(block.terminator()?) {
                     let end = (*meeting.get(&block)?)?;
-                    let onward = |from: Block| from.successors().into_iter().filter(|&to| to != end).collect::<Vec<_>>();
+                    let onward = |from: Block| {
+                        from.successors().into_iter().filter(|&to| to != end).collect::<Vec<_>>()
+                    };
                     let between = flood(onward(block), onward);
-                    joins.extend(between.iter().chain([&end]).filter(|it| !nest.inner_headers.contains(it)));
+                    joins.extend(
+                        between.iter().chain([&end]).filter(|it| !nest.inner_headers.contains(it)),
+                    );
                     shapes.divergent.extend(between);
                 }
             }
@@ -55,8 +65,10 @@ impl Shapes {
                 break;
             }
         }
-        let is_counted = shapes.early.contains(&nest.counter) && shapes.stride(nest.counter) == Some(1);
-        let has_inductions = phis(nest.header).all(|phi| shapes.stride(phi) == nest.inductions.get(&phi).copied());
+        let is_counted =
+            shapes.early.contains(&nest.counter) && shapes.stride(nest.counter) == Some(1);
+        let has_inductions =
+            phis(nest.header).all(|phi| shapes.stride(phi) == nest.inductions.get(&phi).copied());
         (is_counted && has_inductions && !shapes.divergent.contains(&nest.latch)).then_some(shapes)
     }
 
@@ -69,7 +81,9 @@ impl Shapes {
     }
 
     pub fn divides(&self) -> bool {
-        self.assumptions.iter().any(|assumption| matches!(assumption, Assumption::SameQuotient { .. }))
+        self.assumptions
+            .iter()
+            .any(|assumption| matches!(assumption, Assumption::SameQuotient { .. }))
     }
 
     fn is_early(&self, value: Value) -> bool {
@@ -82,16 +96,24 @@ impl Shapes {
             nest.inductions.get(&instruction).copied()
         } else if is_phi {
             let operands = instruction.operands().into_iter();
-            let mut known = operands.filter(|&it| !nest.defines(it) || self.strides.contains_key(&it)).map(|it| self.stride(it));
-            known.next().flatten().filter(|&first| known.all(|other| other == Some(first)) && !joins.contains(&instruction.block()))
+            let mut known = operands
+                .filter(|&it| !nest.defines(it) || self.strides.contains_key(&it))
+                .map(|it| self.stride(it));
+            known.next().flatten().filter(|&first| {
+                known.all(|other| other == Some(first)) && !joins.contains(&instruction.block())
+            })
         } else if instruction.operands().into_iter().all(|operand| self.is_uniform(operand)) {
             acts_once_for_all(instruction).then_some(0)
         } else {
             self.derive(instruction)
         };
         let span = |stride: i64| i128::from(stride).abs() * i128::from(self.width);
-        let fits = |&stride: &i64| stride == 0 || span(stride) < 1 << (instruction.ty().bits().unwrap_or(64).min(64) - 1);
-        let stride = stride.filter(fits).filter(|_| self.strides.get(&instruction).is_none_or(|&old| old == stride));
+        let fits = |&stride: &i64| {
+            stride == 0 || span(stride) < 1 << (instruction.ty().bits().unwrap_or(64).min(64) - 1)
+        };
+        let stride = stride
+            .filter(fits)
+            .filter(|_| self.strides.get(&instruction).is_none_or(|&old| old == stride));
         self.strides.insert(instruction, stride);
         if stride.is_none() {
             self.assumptions.truncate(kept);
@@ -99,7 +121,10 @@ impl Shapes {
 
         let is_early = match instruction.opcode() {
             Some(Opcode::LLVMPHI) => nest.inductions.contains_key(&instruction),
-            _ => can_run_early(instruction) && instruction.operands().into_iter().all(|it| self.is_early(it)),
+            _ => {
+                can_run_early(instruction)
+                    && instruction.operands().into_iter().all(|it| self.is_early(it))
+            }
         };
         let is_safe = !is_division(instruction) || self.assumptions.len() > kept;
         match is_early && is_safe && stride.is_some() {
@@ -114,7 +139,8 @@ impl Shapes {
         let (value, opcode) = (instruction.operand(0), instruction.opcode()?);
         let first = self.stride(value)?;
         let constant = || instruction.operand(1).as_signed();
-        let power = || constant().filter(|shift| (0..63).contains(shift)).map(|shift| 1i64 << shift);
+        let power =
+            || constant().filter(|shift| (0..63).contains(shift)).map(|shift| 1i64 << shift);
         match opcode {
             _ if opcode == LLVMAdd || instruction.is_disjoint_or() => {
                 first.checked_add(self.stride(instruction.operand(1))?)
@@ -124,7 +150,9 @@ impl Shapes {
             LLVMShl => first.checked_mul(power()?),
             LLVMTrunc => Some(first),
             LLVMGetElementPtr => self.address(instruction),
-            LLVMSExt | LLVMZExt => self.extension(value, instruction.extends_sign()).then_some(first),
+            LLVMSExt | LLVMZExt => {
+                self.extension(value, instruction.extends_sign()).then_some(first)
+            }
             _ if !instruction.operands().into_iter().all(|operand| self.is_early(operand)) => None,
             LLVMFreeze => Some(first),
             LLVMLShr | LLVMAShr if first % power()? == 0 => {
@@ -141,7 +169,11 @@ impl Shapes {
                     self.assume(Assumption::NoWrap { value, signed: true });
                 }
                 self.assume(Assumption::NoWrap { value, signed: false });
-                self.divide(value, divisor).then_some(if matches!(opcode, LLVMUDiv | LLVMSDiv) { 0 } else { first })
+                self.divide(value, divisor).then_some(if matches!(opcode, LLVMUDiv | LLVMSDiv) {
+                    0
+                } else {
+                    first
+                })
             }
             LLVMICmp => self.comparison(instruction),
             _ => None,
@@ -161,7 +193,9 @@ impl Shapes {
                 TypeKind::LLVMStructTypeKind => ty.parts()[index.as_unsigned()? as usize],
                 _ => ty.parts()[0],
             };
-            let stride = self.stride(index).filter(|&stride| stride == 0 || index.ty().bits() == Some(64))?;
+            let stride = self
+                .stride(index)
+                .filter(|&stride| stride == 0 || index.ty().bits() == Some(64))?;
             total = total.checked_add(stride.checked_mul(module.size_of(ty) as i64)?)?;
         }
         Some(total)
@@ -184,13 +218,16 @@ impl Shapes {
         use Opcode::*;
         let is_linear = matches!(value.opcode()?, LLVMAdd | LLVMSub | LLVMMul | LLVMShl);
         let is_exact = is_linear && value.cannot_wrap(signed) || value.is_disjoint_or();
-        (is_exact && !self.is_early(value) && !self.is_uniform(value)).then(|| [value.operand(0), value.operand(1)])
+        (is_exact && !self.is_early(value) && !self.is_uniform(value))
+            .then(|| [value.operand(0), value.operand(1)])
     }
 
     /// Assumes one quotient for all lanes, unless that would mostly fail.
     fn divide(&mut self, value: Value, divisor: Value) -> bool {
         let stride = self.stride(value).unwrap_or(0);
-        let is_roomy = divisor.as_signed().map_or(stride == 1, |divisor| divisor >= stride * i64::from(self.width));
+        let is_roomy = divisor
+            .as_signed()
+            .map_or(stride == 1, |divisor| divisor >= stride * i64::from(self.width));
         self.assume(Assumption::SameQuotient { value, divisor });
         stride > 0 && is_roomy && self.is_uniform(divisor)
     }
@@ -202,7 +239,11 @@ impl Shapes {
         let is_kept = mask >> lowest & 1 == 1;
         let run = (if is_kept { !mask } else { mask } >> lowest).trailing_zeros();
         let top = (lowest + run).min(value.ty().bits()?.min(64) - 2);
-        self.divide(value, value.ty().const_int(1 << top)).then_some(if is_kept { stride } else { 0 })
+        self.divide(value, value.ty().const_int(1 << top)).then_some(if is_kept {
+            stride
+        } else {
+            0
+        })
     }
 
     fn comparison(&mut self, instruction: Value) -> Option<i64> {
@@ -226,8 +267,15 @@ impl Shapes {
 fn acts_once_for_all(instruction: Value) -> bool {
     match instruction.opcode() {
         Some(Opcode::LLVMCall) => is_pure_call(instruction),
-        Some(Opcode::LLVMLoad | Opcode::LLVMStore) => !instruction.is_atomic() && !instruction.is_volatile(),
-        Some(Opcode::LLVMAlloca | Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg | Opcode::LLVMVAArg) => false,
+        Some(Opcode::LLVMLoad | Opcode::LLVMStore) => {
+            !instruction.is_atomic() && !instruction.is_volatile()
+        }
+        Some(
+            Opcode::LLVMAlloca
+            | Opcode::LLVMAtomicRMW
+            | Opcode::LLVMAtomicCmpXchg
+            | Opcode::LLVMVAArg,
+        ) => false,
         _ => true,
     }
 }
@@ -240,8 +288,14 @@ pub fn is_division(instruction: Value) -> bool {
 fn can_run_early(instruction: Value) -> bool {
     use Opcode::*;
     match instruction.opcode() {
-        Some(LLVMAdd | LLVMSub | LLVMMul | LLVMAnd | LLVMOr | LLVMXor | LLVMShl | LLVMLShr | LLVMAShr) => true,
-        Some(LLVMTrunc | LLVMSExt | LLVMZExt | LLVMICmp | LLVMSelect | LLVMFreeze | LLVMGetElementPtr) => true,
+        Some(
+            LLVMAdd | LLVMSub | LLVMMul | LLVMAnd | LLVMOr | LLVMXor | LLVMShl | LLVMLShr
+            | LLVMAShr,
+        ) => true,
+        Some(
+            LLVMTrunc | LLVMSExt | LLVMZExt | LLVMICmp | LLVMSelect | LLVMFreeze
+            | LLVMGetElementPtr,
+        ) => true,
         _ => is_division(instruction),
     }
 }

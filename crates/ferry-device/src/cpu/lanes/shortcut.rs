@@ -12,7 +12,8 @@ pub fn add(nest: &Nest, shapes: &Shapes) {
     let function = nest.header.function();
     let (choice, wide) = (function.add_block("choose"), function.add_block("lanes"));
     let builder = Builder::at_end(choice);
-    let mut operations = Operations { builder: &builder, shapes, early: HashMap::new(), slots: HashMap::new() };
+    let mut operations =
+        Operations { builder: &builder, shapes, early: HashMap::new(), slots: HashMap::new() };
     for value in nest.instructions().filter(|value| !value.ty().is_void()) {
         if !shapes.early.contains(&value) {
             operations.slots.insert(value, builder.local(operations.kept_type(value), ""));
@@ -20,15 +21,18 @@ pub fn add(nest: &Nest, shapes: &Shapes) {
             operations.early.insert(value, operations.first_lane(value));
         }
     }
-    let goes_on = |lane| builder.compare(nest.predicate, operations.lane(nest.counter, lane), nest.bound);
+    let goes_on =
+        |lane| builder.compare(nest.predicate, operations.lane(nest.counter, lane), nest.bound);
     let left = builder.sub(nest.bound, operations.kept(nest.counter));
-    let has_enough = builder.and(goes_on(0), builder.below(left.ty().const_int(i64::from(shapes.width) - 2), left));
+    let has_enough = builder
+        .and(goes_on(0), builder.below(left.ty().const_int(i64::from(shapes.width) - 2), left));
     let tests = shapes.assumptions.iter().map(|&assumption| holds(assumption, &operations));
     let is_fit = builder.freeze(tests.fold(has_enough, |all, test| builder.and(all, test)));
 
     builder.move_to_end(wide);
     for sum in &nest.sums {
-        let nothing = if sum.ty().is_floating() { sum.ty().const_real(-0.0) } else { sum.ty().zero() };
+        let nothing =
+            if sum.ty().is_floating() { sum.ty().const_real(-0.0) } else { sum.ty().zero() };
         builder.store(operations.splat(nothing), operations.slots[sum]);
     }
     control::emit(nest, &operations);
@@ -38,18 +42,36 @@ pub fn add(nest: &Nest, shapes: &Shapes) {
     let result = |phi: Value| {
         let value = incoming(phi, nest.latch);
         let sum = nest.sums.iter().find(|&&sum| incoming(sum, nest.latch) == value);
-        (phi, value, sum.map_or_else(|| operations.lane(value, shapes.width - 1), |&sum| total(sum, value, &operations)))
+        (
+            phi,
+            value,
+            sum.map_or_else(
+                || operations.lane(value, shapes.width - 1),
+                |&sum| total(sum, value, &operations),
+            ),
+        )
     };
     let mut results: Vec<_> = phis(nest.header).chain(phis(nest.exit)).map(result).collect();
     let (test, last) = (back.operand(0), operations.lane(nest.counter, shapes.width - 1));
     results.push((back, test, builder.compare(test.predicate(), last, nest.bound)));
-    let scalar = phis(nest.header).last().and_then(Value::next).expect("a counted loop has a phi").split_block();
+    let scalar = phis(nest.header)
+        .last()
+        .and_then(Value::next)
+        .expect("a counted loop has a phi")
+        .split_block();
     let (scalar_end, meeting) = (back.block(), back.split_block());
     let wide_end = builder.jump(meeting).block();
     builder.move_before(back);
     for (user, one, many) in results {
-        let position = if user == back { Some(0) } else { user.incoming().iter().position(|&(_, from)| from == meeting) };
-        user.set_operand(position.expect("it is a predecessor"), builder.phi(one.ty(), &[(one, scalar_end), (many, wide_end)]));
+        let position = if user == back {
+            Some(0)
+        } else {
+            user.incoming().iter().position(|&(_, from)| from == meeting)
+        };
+        user.set_operand(
+            position.expect("it is a predecessor"),
+            builder.phi(one.ty(), &[(one, scalar_end), (many, wide_end)]),
+        );
     }
     back.set_metadata("llvm.loop", None);
     nest.header.terminator().expect("a split block jumps to its rest").set_successor(0, choice);
@@ -70,14 +92,20 @@ fn holds(assumption: Assumption, operations: &Operations) -> Value {
     match assumption {
         Assumption::NoWrap { value, signed } => {
             let (low, high) = if stride(value) < 0 { (last, 0) } else { (0, last) };
-            builder.compare(if signed { LLVMIntSLE } else { LLVMIntULE }, operations.lane(value, low), operations.lane(value, high))
+            builder.compare(
+                if signed { LLVMIntSLE } else { LLVMIntULE },
+                operations.lane(value, low),
+                operations.lane(value, high),
+            )
         }
         Assumption::SameQuotient { value, divisor } => {
             let safe = operations.safe_divisor(divisor);
             let room = builder.sub(safe, builder.urem(operations.kept(value), safe));
             builder.below(value.ty().const_int(stride(value) * i64::from(last)), room)
         }
-        Assumption::NotNegative(value) => builder.compare(LLVMIntSGE, operations.kept(value), value.ty().zero()),
+        Assumption::NotNegative(value) => {
+            builder.compare(LLVMIntSGE, operations.kept(value), value.ty().zero())
+        }
         Assumption::SameOutcome(test) => {
             let [left, right] = [0, 1].map(|side| operations.lane(test.operand(side), last));
             builder.equal(operations.kept(test), builder.compare(test.predicate(), left, right))

@@ -209,7 +209,9 @@ impl Generator {
         scope.visible.extend(&shares.visible);
         if nest.is_simd {
             scope.visible.retain(|visible| match visible.right {
-                Right::Accumulate(operator, Guard::None) => construct.reductions.contains(&(visible.variable, operator)),
+                Right::Accumulate(operator, Guard::None) => {
+                    construct.reductions.contains(&(visible.variable, operator))
+                }
                 Right::Accumulate(_, guard) => guard == Guard::Atomic,
                 Right::Read | Right::Write => true,
             });
