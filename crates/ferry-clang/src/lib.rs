@@ -24,6 +24,8 @@ pub struct Job<'a> {
     pub source: Option<&'a [u8]>,
     /// Decides whether each of the compiler's diagnostics is printed.
     pub show: Option<&'a dyn Fn(Report) -> bool>,
+    /// Hears the notes that follow a diagnostic, printed or not.
+    pub on_note: Option<&'a dyn Fn(Report)>,
     /// Called when the source may hold an OpenMP directive, which Clang would skip.
     pub on_directive: Option<&'a dyn Fn()>,
     /// Changes the module before any pass has run.
@@ -37,6 +39,7 @@ pub struct Report {
     pub line: u32,
     /// The name after `-W` that controls it, if there is one.
     pub flag: String,
+    pub message: String,
     pub is_error: bool,
 }
 
@@ -176,8 +179,10 @@ impl Text {
 struct RawReport {
     file: Text,
     flag: Text,
+    message: Text,
     line: u32,
     is_error: bool,
+    is_note: bool,
 }
 
 #[repr(C)]
@@ -192,9 +197,14 @@ struct Hooks<'a> {
 }
 
 extern "C" fn show(job: &Job, report: &RawReport) -> bool {
-    let RawReport { file, flag, line, is_error } = report;
-    let (file, flag) = (file.to_text(), flag.to_text());
-    job.show.is_none_or(|show| show(Report { file, line: *line, flag, is_error: *is_error }))
+    let RawReport { file, flag, message, line, is_error, is_note } = report;
+    let (file, flag, message) = (file.to_text(), flag.to_text(), message.to_text());
+    let report = Report { file, line: *line, flag, message, is_error: *is_error };
+    if *is_note {
+        job.on_note.inspect(|on_note| on_note(report));
+        return false;
+    }
+    job.show.is_none_or(|show| show(report))
 }
 
 extern "C" fn on_directive(job: &Job) {

@@ -33,8 +33,10 @@ struct Text {
 struct Report {
   Text file;
   Text flag;
+  Text message;
   unsigned line;
   bool is_error;
+  bool is_note;
 };
 
 struct Hooks {
@@ -57,15 +59,19 @@ public:
       : TextDiagnosticPrinter(llvm::errs(), options), hooks(hooks) {}
 
   void HandleDiagnostic(DiagnosticsEngine::Level level, const Diagnostic &diagnostic) override {
-    if (level != DiagnosticsEngine::Note) {
-      PresumedLoc place;
-      if (diagnostic.hasSourceManager())
-        place = diagnostic.getSourceManager().getPresumedLoc(diagnostic.getLocation());
-      Report report{StringRef(place.isValid() ? place.getFilename() : ""),
-                    diagnostic.getDiags()->getDiagnosticIDs()->getWarningOptionForDiag(diagnostic.getID()),
-                    place.isValid() ? place.getLine() : 0, level >= DiagnosticsEngine::Error};
-      showing = hooks.show(hooks.context, &report);
-    }
+    PresumedLoc place;
+    if (diagnostic.hasSourceManager())
+      place = diagnostic.getSourceManager().getPresumedLoc(diagnostic.getLocation());
+    SmallString<128> message;
+    diagnostic.FormatDiagnostic(message);
+    Report report{StringRef(place.isValid() ? place.getFilename() : ""),
+                  diagnostic.getDiags()->getDiagnosticIDs()->getWarningOptionForDiag(diagnostic.getID()),
+                  message.str(),
+                  place.isValid() ? place.getLine() : 0,
+                  level >= DiagnosticsEngine::Error,
+                  level == DiagnosticsEngine::Note};
+    bool is_shown = hooks.show(hooks.context, &report);
+    showing = report.is_note ? showing : is_shown;
     if (showing)
       TextDiagnosticPrinter::HandleDiagnostic(level, diagnostic);
   }

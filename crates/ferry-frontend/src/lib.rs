@@ -6,10 +6,12 @@
 mod binding;
 mod emit;
 mod lower;
+mod messages;
 mod syntax;
 mod variants;
 
 use ferry_diagnostic::Diagnostic;
+pub use messages::{SUPPORT_FILE, without_generated_names};
 
 /// The result of a step that stops at its first error.
 type Outcome<T = ()> = Result<T, Box<Diagnostic>>;

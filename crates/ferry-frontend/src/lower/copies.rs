@@ -30,8 +30,12 @@ impl Lowering<'_> {
 
     /// Defines a pointer to the variable as it is now, before a copy hides it.
     pub(super) fn keep_address(&mut self, used: Use) -> Code {
-        let variable = self.spell(&used);
-        self.out.local("original", variable.type_of().pointer_type(), variable.address())
+        self.out.local("original", self.deduced_type(), self.spell(&used).address())
+    }
+
+    /// What declares a variable to have the type of its initialiser.
+    pub(super) fn deduced_type(&self) -> &'static str {
+        if self.is_cxx() { "auto" } else { "__auto_type" }
     }
 
     /// Declares a copy that is initialised as a variable without an initialiser is.

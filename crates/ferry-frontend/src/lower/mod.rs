@@ -157,7 +157,7 @@ impl Lowering<'_> {
         if let Some(marker) = first_line.filter(|line| line.starts_with(b"# ")) {
             self.out.lines(&self.source.text(Extent::new(0, marker.len())));
         }
-        self.out.lines("# 1 \"<ferry>\" 3\n");
+        self.out.lines(&format!("# 1 \"{}\" 3\n", crate::SUPPORT_FILE));
         self.out.lines(if self.is_cxx() { "extern \"C\" {\n" } else { "" });
         C_SUPPORT.iter().for_each(|header| self.out.lines(header));
         if self.is_cxx() {

@@ -38,7 +38,11 @@ impl Lowering<'_> {
         let keyword = if self.is_cxx() { "thread_local" } else { "__thread" };
         let storage = |it: &Declaration| if self.threadprivate.contains(&it.first) { keyword } else { "" };
         let specifiers = source.token_at(group[0].extent.start)..self.declarator_start(&group[0]);
-        let at = source.extent_of(specifiers.end..specifiers.end);
+        // Clang takes no storage class after the members of a struct.
+        let is_tag = |&token: &usize| matches!(source.spelling(token), "struct" | "union" | "enum" | "class");
+        let at = source.outermost(specifiers.clone()).find(|it| is_tag(it) && source.spelling(specifiers.start) != "template");
+        let at = at.unwrap_or(specifiers.end);
+        let at = source.extent_of(at..at);
         let mut edits = vec![(at, format!(" {} ", storage(&group[0])))];
         let mut repeated = None;
         for pair in group.windows(2).filter(|pair| storage(&pair[0]) != storage(&pair[1])) {
@@ -48,7 +52,7 @@ impl Lowering<'_> {
                 // The members of a struct are defined once, and it needs a tag to be named again.
                 let words = source.outermost(specifiers.clone()).map(|token| match source.partner(token) {
                     Some(_) if source.kind(token) == Some(TokenKind::OPEN_CURLY) => {
-                        if !matches!(source.spelling(token - 1), "struct" | "union" | "enum" | "class") {
+                        if !is_tag(&(token - 1)) {
                             return String::new();
                         }
                         let tag = format!(" __ferry_tag_{token} ");

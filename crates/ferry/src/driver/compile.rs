@@ -5,7 +5,7 @@
 //! Either way the module passes through `ferry-builder` before Clang optimises it.
 
 use super::flags::{Goal, Input};
-use super::reports::Reports;
+use super::reports::{GeneratedErrors, Reports};
 use super::{Session, succeeded};
 use crate::failure::{Failure, Result};
 use crate::{Language, process};
@@ -156,13 +156,17 @@ impl Compilation<'_> {
             }
         };
         let file_type = if language == Language::C { "cpp-output" } else { "c++-cpp-output" };
+        let generated = GeneratedErrors::default();
+        let on_note = |note| generated.add_note(note);
         let compile = |warnings, show| {
             // The front end's requests to vectorise are hints, and not the user's.
             let flags =
                 [&self.ir_flags(), &["-Wno-pass-failed", warnings, "-x", file_type][..]].concat();
             let source = Some(rewritten.text.as_slice());
-            self.run(Job { source, show, transform: Some(&transform), ..self.job(&flags) })
+            let on_note = Some(&on_note as &dyn Fn(Report));
+            self.run(Job { source, show, on_note, transform: Some(&transform), ..self.job(&flags) })
         };
+        let reword = |report| translated.get() || generated.add(report);
         let outcome = compile("-Wno-error", Some(&hold));
         if reports.any_held() {
             self.parse_original(&|report| reports.confirm(report));
@@ -170,7 +174,9 @@ impl Compilation<'_> {
         match outcome {
             _ if reports.showed_errors() => Err(Failure::REPORTED),
             // The error is in a clause, or is a false warning that `-Werror=` has promoted.
-            Err(_) if !translated.get() => compile("-w", None),
+            Err(_) if !translated.get() => {
+                compile("-w", Some(&reword)).map_err(|failure| generated.failure().unwrap_or(failure))
+            }
             outcome => outcome,
         }
     }

@@ -5,7 +5,9 @@
 //! only a clause names seems unused. So the rewritten text is compiled in silence, and if it draws
 //! anything, the original is parsed too, to print what both have on the same line.
 
+use crate::failure::Failure;
 use ferry_clang::Report;
+use ferry_diagnostic::{Diagnostic, Location};
 use std::cell::RefCell;
 use std::collections::HashSet;
 
@@ -50,5 +52,44 @@ impl Reports {
 
     pub fn showed_error_at(&self, file: &str, line: u32) -> bool {
         self.shown_errors.borrow().iter().any(|error| error.file == file && error.line == line)
+    }
+}
+
+/// Errors that only the rewritten text draws, such as that of a `private` variable whose class has
+/// no default constructor. They are shown with the user's line, and without Ferry's names.
+#[derive(Default)]
+pub struct GeneratedErrors(RefCell<Vec<(Report, Vec<Report>)>>);
+
+impl GeneratedErrors {
+    /// Returns false, so that Clang prints nothing.
+    pub fn add(&self, report: Report) -> bool {
+        self.0.borrow_mut().push((report, Vec::new()));
+        false
+    }
+
+    pub fn add_note(&self, note: Report) {
+        self.0.borrow_mut().last_mut().into_iter().for_each(|(_, notes)| notes.push(note.clone()));
+    }
+
+    pub fn failure(&self) -> Option<Failure> {
+        let location = |report: &Report| Location::new(&report.file, report.line, 1);
+        let is_users = |report: &&Report| report.line > 0 && report.file != ferry_frontend::SUPPORT_FILE;
+        let is_request = |note: &&Report| note.message.starts_with("in instantiation");
+        let mut errors: Vec<Diagnostic> = Vec::new();
+        for (report, notes) in self.0.borrow().iter().filter(|(report, _)| report.is_error) {
+            let mut places = std::iter::once(report).chain(notes.iter().filter(is_request)).filter(is_users);
+            let mut error = Diagnostic::error(ferry_frontend::without_generated_names(&report.message));
+            if let Some(place) = places.next() {
+                error = error.at(location(place)).note("this arises in the code that an OpenMP directive stands for");
+            }
+            if let Some(request) = places.find(|note| !note.message.contains("__ferry")) {
+                error = error.label(location(request), &request.message);
+            }
+            // One cause makes many errors in the code of one directive.
+            if errors.iter().all(|earlier| earlier.labels.first() != error.labels.first()) {
+                errors.push(error);
+            }
+        }
+        (!errors.is_empty()).then_some(Failure(errors))
     }
 }

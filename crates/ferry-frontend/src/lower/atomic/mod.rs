@@ -208,7 +208,7 @@ impl<'a> Lowering<'a> {
         is_bit_field: bool,
     ) -> Operation<'a> {
         let written = self.expression(atomic.x);
-        let deduced = if self.is_cxx() { "auto" } else { "__auto_type" };
+        let deduced = self.deduced_type();
         let (x, ty) = match is_bit_field {
             true => (written.clone(), written.promoted_type()),
             false => {

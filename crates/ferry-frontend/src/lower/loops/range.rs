@@ -131,7 +131,7 @@ impl Lowering<'_> {
 
     /// The bound in its own type, so that it compares as it does in the user's test.
     fn evaluate_bound(&mut self, counted: &Counted, range: &Range) -> Code {
-        let deduced = if self.is_cxx() { "auto" } else { "__auto_type" };
+        let deduced = self.deduced_type();
         let written = self.expression(counted.bound);
         if !self.type_of_use(counted.used).is_integer() {
             return self.out.local("bound", deduced, written);
