@@ -28,7 +28,7 @@ int omp_in_parallel(void) { return outer_threads() > 1; }
 int omp_get_active_level(void) { return outer_threads() > 1; }
 int omp_get_team_num(void) { return __nvvm_read_ptx_sreg_ctaid_x(); }
 int omp_get_num_teams(void) { return __nvvm_read_ptx_sreg_nctaid_x(); }
-int omp_get_max_teams(void) { return omp_get_num_teams(); }
+int omp_get_max_teams(void) { return 0; }
 int omp_get_thread_limit(void) { return SELF(thread_limit); }
 int omp_get_teams_thread_limit(void) { return SELF(thread_limit); }
 int omp_get_num_procs(void) { return team_size(); }

@@ -2,7 +2,7 @@
 //!
 //! C++ can't name a closure's fields, and in a template it is not known which types are closures.
 //! So the source calls `__ferry_map_captures(maps, name, object, object + 1)` for every class, and
-//! the step in the last operand gives the type away. The result says whether it is a closure.
+//! the step in the last operand gives the type away.
 
 use ferry_abi::map::{MapFlags, NO_ARGUMENT};
 use ferry_llvm::{Builder, Module, Opcode, Position, Type, TypeKind, Value};
@@ -37,7 +37,7 @@ pub(super) fn map_captures(module: &Module) {
             let builder = Builder::before(call);
             Mapper { module, builder, maps, name, referents: &referents }.map_fields(ty, object, 0);
         }
-        call.without_unwinding().replace(module.const_i32(closure.is_some().into()));
+        call.without_unwinding().erase();
     }
 }
 

@@ -10,6 +10,9 @@ use ferry_llvm::{Builder, Module, Opcode, Type, TypeKind, Value};
 /// The most bytes of a constant that no call binds. Each word takes a kernel parameter.
 const LARGEST_CONSTANT: u64 = 1024;
 
+/// The `how` operand of a lambda's binding.
+const CLOSURE: u64 = 3;
+
 /// A variable from outside the kernel.
 struct Binding {
     name: String,
@@ -19,6 +22,8 @@ struct Binding {
     outside: Value,
     /// The type of its copy, if it is passed by value.
     copy: Option<Copied>,
+    /// The runtime translates the pointers in its copy.
+    is_closure: bool,
     /// The arguments that carry it.
     arguments: Vec<usize>,
 }
@@ -40,6 +45,9 @@ pub fn bind_arguments(module: &Module, call: Value) -> Result<(), Diagnostic> {
         }
     }
     let arguments = load_arguments(&Builder::before(call), &mut bindings, bound);
+    for closure in bindings.iter().filter(|binding| binding.is_closure) {
+        closure.translate_captures(&Builder::before(call), call.operand(1));
+    }
     let types: Vec<Type> = arguments.iter().map(|argument| argument.ty()).collect();
     let mut addresses = Vec::new();
     let kernel = region::change_parameters(body.function, &types, |builder, parameters| {
@@ -94,12 +102,17 @@ fn take_bindings(module: &Module, target: Value, body: &Body) -> Result<Vec<Bind
         };
         let copy = match (call.operand(1).as_unsigned(), call.operand(2).as_unsigned()) {
             (Some(0), _) => None,
-            (Some(1), Some(size)) => Some(Copied::of_size(module, outside, size)),
+            (Some(1 | CLOSURE), Some(size)) => Some(Copied::of_size(module, outside, size, call.operand(4))),
             (Some(2), _) => Some(Copied { ty: module.ptr(), align: 8 }),
             _ => return Err(internal_error(target, &format!("`{name}` has no constant binding"))),
         };
-        bindings.push(Binding { name, inside, outside, copy, arguments: Vec::new() });
+        let is_closure = call.operand(1).as_unsigned() == Some(CLOSURE);
+        bindings.push(Binding { name, inside, outside, copy, is_closure, arguments: Vec::new() });
+        let end = call.operand(4);
         call.without_unwinding().erase();
+        if end.is_instruction() {
+            end.erase();
+        }
     }
     Ok(bindings)
 }
@@ -121,7 +134,7 @@ fn unbound(
                 .help(format!("add `map(to: {name})`"))
         })?);
     }
-    Ok(Binding { name, inside, outside, copy, arguments: Vec::new() })
+    Ok(Binding { name, inside, outside, copy, is_closure: false, arguments: Vec::new() })
 }
 
 /// The first word of each of the `bound` bindings, and then all other words.
@@ -153,6 +166,16 @@ impl Binding {
         let words: Vec<Value> = copy.words(&builder.module()).into_iter().map(load).collect();
         // An empty struct still has its place among the arguments.
         if words.is_empty() { vec![builder.module().const_i32(0)] } else { words }
+    }
+
+    /// Tells the runtime which argument carries each captured pointer.
+    fn translate_captures(&self, builder: &Builder, maps: Value) {
+        let module = builder.module();
+        let words = self.copy.map(|copy| copy.words(&module)).unwrap_or_default();
+        for (&argument, (offset, _)) in self.arguments.iter().zip(words).filter(|(_, word)| word.1.is_pointer()) {
+            let operands = [maps, step(builder, self.outside, offset), module.const_i32(argument as i32)];
+            builder.call_named("__ferry_pass_pointer", module.void(), &operands);
+        }
     }
 
     /// Returns the variable's address in the kernel.
@@ -196,11 +219,14 @@ impl Copied {
         Some(Self { ty, align: variable.alignment().max(1) })
     }
 
-    fn of_size(module: &Module, address: Value, size: u64) -> Self {
+    /// `end` is the address plus one, whose step shows the type.
+    fn of_size(module: &Module, address: Value, size: u64, end: Value) -> Self {
         Self::of(address).filter(|it| module.size_of(it.ty) == size).unwrap_or_else(|| {
             // A type's size is a multiple of its alignment.
             let align = 1 << size.trailing_zeros().min(6);
-            Self { ty: module.int(8).array(size), align }
+            let stepped = Some(end).filter(|it| it.is_instruction() && it.is(Opcode::LLVMGetElementPtr));
+            let ty = stepped.map(Value::source_element_type).filter(|ty| module.size_of(*ty) == size);
+            Self { ty: ty.unwrap_or(module.int(8).array(size)), align }
         })
     }
 

@@ -55,7 +55,7 @@ pub unsafe extern "C" fn map(
     let (list, name) = unsafe { (&mut *list, Text::from_ptr(name)) };
     let range = HostRange::new(begin.expose_provenance(), size);
     let pointer = (!pointer.is_null()).then(|| pointer.expose_provenance());
-    list.items.push(Item { pointer, ..Item::new(name, flags, argument, base.addr(), range) });
+    list.push(Item { pointer, ..Item::new(name, flags, argument, base.addr(), range) });
 }
 
 pub unsafe extern "C" fn map_strided(
@@ -164,6 +164,14 @@ pub unsafe extern "C" fn device_address(list: *mut List, base: Address) -> Addre
 pub unsafe extern "C" fn snapshot(list: *mut List) {
     // SAFETY: see the module's header.
     unsafe { &mut *list }.snapshot_firstprivates();
+}
+
+pub unsafe extern "C" fn pass_pointer(list: *mut List, pointer: Address, argument: u32) {
+    // SAFETY: see the module's header.
+    let items = unsafe { &mut (*list).items };
+    for item in items.iter_mut().filter(|item| item.pointer == Some(pointer.addr())) {
+        (item.pointer, item.argument) = (None, Some(argument as usize));
+    }
 }
 
 pub extern "C" fn kind_of_target(device: i64) -> c_int {

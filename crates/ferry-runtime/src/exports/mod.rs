@@ -128,6 +128,7 @@ exports! {
     fn omp_get_interop_rc_desc(object: Option<&Interop>, code: c_int) -> Chars = interop::meaning;
 
     fn __ferry_maps_snapshot(list: *mut List) = constructs::snapshot;
+    fn __ferry_pass_pointer(list: *mut List, pointer: Address, argument: u32) = constructs::pass_pointer;
     fn __ferry_kind_of_target(device: i64) -> c_int = constructs::kind_of_target;
     fn __ferry_device_pointer(address: Address) -> Address = constructs::device_pointer;
     fn __ferry_error(site: Chars, is_fatal: c_int, message: Chars) = constructs::error;

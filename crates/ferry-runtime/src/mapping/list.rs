@@ -83,13 +83,18 @@ impl List {
         self.snapshots.get(&at).map_or_else(|| self.items[at].range.bytes(), |bytes| bytes)
     }
 
+    /// Adjacent parts of one array, as an iterator yields them, become one item.
+    pub fn push(&mut self, item: Item) {
+        match self.items.last_mut() {
+            Some(last) if last.runs_into(&item) => last.range.end = item.range.end,
+            _ => self.items.push(item),
+        }
+    }
+
     /// Adds `run` and its repetitions along `dimensions`, outermost first.
     pub fn push_strided(&mut self, run: Item, dimensions: &[Dimension]) {
         let Some((outer, inner)) = dimensions.split_first() else {
-            return match self.items.last_mut() {
-                Some(last) if last.runs_into(&run) => last.range.end = run.range.end,
-                _ => self.items.push(run),
-            };
+            return self.push(run);
         };
         for index in 0..outer.count {
             let offset = index.wrapping_mul(outer.stride_bytes) as isize;
@@ -146,6 +151,7 @@ impl Item {
     }
 
     fn runs_into(&self, next: &Self) -> bool {
-        (self.range.end, self.name, self.flags) == (next.range.begin, next.name, next.flags)
+        let kind = |item: &Self| (item.name, item.flags, item.argument, item.base, item.pointer);
+        self.range.end == next.range.begin && kind(self) == kind(next)
     }
 }

@@ -20,7 +20,7 @@ int omp_get_thread_limit(void) { return SELF->thread_limit; }
 int omp_get_teams_thread_limit(void) { return SELF->thread_limit; }
 int omp_get_team_num(void) { return SELF->team; }
 int omp_get_num_teams(void) { return SELF->teams; }
-int omp_get_max_teams(void) { return SELF->teams; }
+int omp_get_max_teams(void) { return 0; }
 int omp_get_level(void) { return SELF->level; }
 int omp_in_parallel(void) { return SELF->outer_threads > 1; }
 int omp_get_active_level(void) { return SELF->outer_threads > 1; }

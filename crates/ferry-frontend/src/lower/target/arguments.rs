@@ -12,11 +12,15 @@ use ferry_directive::{Clause, ClauseKind, Keyword};
 
 /// The most bytes of a `firstprivate` struct that travel as kernel parameters.
 const LARGEST_VALUE: u64 = 128;
+/// Likewise for a lambda, whose captures are in effect the kernel's own variables.
+const LARGEST_CLOSURE: u64 = 768;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Passing {
     /// Its bytes are copied into the kernel's parameters.
     Value,
+    /// A lambda: a value in which the captured pointers and references are translated.
+    Closure,
     /// A pointer that is translated if it points into mapped storage.
     Pointer,
     /// A pointer that is passed as it is.
@@ -26,6 +30,8 @@ pub(super) enum Passing {
     /// It is mapped with these flags, unless a clause maps a part of it.
     Mapped(MapFlags),
 }
+
+const COPIED: Passing = Passing::Mapped(MapFlags::TO.union(MapFlags::PRIVATE));
 
 /// One variable of a kernel.
 pub(super) struct Argument {
@@ -53,6 +59,7 @@ impl Passing {
             Self::DeviceAddress | Self::Mapped(_) => 0,
             Self::Value => 1,
             Self::Pointer | Self::DevicePointer => 2,
+            Self::Closure => 3,
         }
     }
 }
@@ -166,8 +173,11 @@ impl Lowering<'_> {
                 .not()
                 .and(&Test::Code(value.code.size().binary("<=", LARGEST_VALUE))),
         };
-        let copied = Passing::Mapped(MapFlags::TO | MapFlags::PRIVATE);
-        vec![(applies.and(&is_small), Passing::Value), (applies.and(&is_small.not()), copied)]
+        let is_closure = self.is_closure(&place);
+        let mut ways = closure_ways(&place, &applies.and(&is_closure));
+        let applies = applies.and(&is_closure.not());
+        ways.extend([(applies.and(&is_small), Passing::Value), (applies.and(&is_small.not()), COPIED)]);
+        ways
     }
 
     fn implicit_ways(&self, step: Step, used: Use) -> Outcome<Vec<(Test, Passing)>> {
@@ -180,11 +190,12 @@ impl Lowering<'_> {
         let is_member = self.bindings.variable(used.variable).kind == VariableKind::Member
             && self.private(used.variable).is_none();
         let both_ways = Passing::Mapped(MapFlags::TO | MapFlags::FROM);
-        let mut ways = Vec::new();
+        let is_closure = self.is_closure(&place);
+        let mut ways = closure_ways(&place, &is_closure);
         for (category, test, default) in [
             (Keyword::Pointer, is_pointer.clone(), Passing::Pointer),
             (Keyword::Scalar, is_scalar.and(&is_pointer.not()), if is_member { both_ways } else { Passing::Value }),
-            (Keyword::Aggregate, is_scalar.not(), both_ways),
+            (Keyword::Aggregate, is_scalar.not().and(&is_closure.not()), both_ways),
         ] {
             let applies = |clause: &&Clause| clause.has(category) || clause.has(Keyword::All);
             let clause = step.leaf.clauses_of(ClauseKind::Defaultmap).find(applies);
@@ -213,6 +224,12 @@ impl Lowering<'_> {
         let help = format!("add `map({name})` or `firstprivate({name})`");
         Err(self.source.error(used.extent.start, message).help(help).into())
     }
+}
+
+/// A lambda is the kernel's own copy, since the pointers in it differ from the host's.
+fn closure_ways(closure: &Place, applies: &Test) -> Vec<(Test, Passing)> {
+    let fits = Test::Code(closure.first().code.size().binary("<=", LARGEST_CLOSURE));
+    vec![(applies.and(&fits), Passing::Closure), (applies.and(&fits.not()), COPIED)]
 }
 
 impl Argument {

@@ -2,11 +2,11 @@
 
 use super::arguments::{Argument, Object, Passing};
 use super::flags_code;
-use super::maps::Mapping;
+use super::maps::{Mapping, map_captures};
 use super::place::{Place, Root, address};
 use super::test::Test;
 use crate::Outcome;
-use crate::binding::{TypeKind, Use, VariableKind};
+use crate::binding::{Use, VariableKind};
 use crate::emit::{Code, call};
 use crate::lower::{Lowering, Step};
 use ferry_abi::map::{MapFlags, NO_ARGUMENT};
@@ -48,7 +48,7 @@ impl Lowering<'_> {
             this.out.statement(call!("__ferry_target", location, maps, request.device, num_teams, thread_limit));
             this.body(|this| {
                 if has_this {
-                    this.out.statement(call!("__ferry_bind", "this", 0, 0, Code::string("this")));
+                    this.out.statement(call!("__ferry_bind", "this", 0, 0, Code::string("this"), 0));
                 }
                 for value in &launch.values {
                     this.out.statement(bind(value, Code::new(Passing::Value.how()), "clause"));
@@ -144,8 +144,7 @@ impl Lowering<'_> {
                 let test = if is_private { test.clone() } else { test.and(&argument.is_set.not()) };
                 self.when_test(&test, |this| match *passing {
                     Passing::Mapped(flags) if !is_private && this.may_have_mapper(&place, None) => {
-                        let flags = this.implicit_flags(&place, flags, maps);
-                        let flags = this.out.local("flags", "int", flags);
+                        let flags = this.implicit_flags(&place, flags);
                         let mapping = Mapping { maps, flags, mapper: None, is_exact: false };
                         this.map_through_mappers(&place, &mapping, &Code::new(number))
                     }
@@ -166,30 +165,23 @@ impl Lowering<'_> {
         match passing {
             Passing::Pointer => look_up(place, maps, argument, Code::null()),
             Passing::Mapped(flags) => {
-                let flags = self.implicit_flags(place, flags, maps);
+                let flags = self.implicit_flags(place, flags);
                 // Of an array with no bound, only a part that is already mapped can be meant.
                 let ty = place.first().known_type();
                 let has_no_size = ty.is_some_and(|ty| ty.is_array() && ty.spelling.contains("[]"));
                 let size = if has_no_size { Code::new(0) } else { variable.size() };
                 let (name, begin) = (Code::string(&place.name), address(variable));
-                call!("__ferry_map", maps, name, flags, argument, begin, begin, size, 0)
+                let captures = self.is_closure(place).then(map_captures(place, maps));
+                captures.binary(",", call!("__ferry_map", maps, name, flags, argument, begin, begin, size, 0))
             }
+            Passing::Closure => map_captures(place, maps),
             Passing::Value | Passing::DevicePointer | Passing::DeviceAddress => Code::new(0),
         }
     }
 
-    /// A closure is copied for the kernel alone, with the pointers in it translated.
-    fn implicit_flags(&self, place: &Place, flags: MapFlags, maps: &Code) -> Code {
+    fn implicit_flags(&self, place: &Place, flags: MapFlags) -> Code {
         let flags = flags | MapFlags::IMPLICIT;
-        let plain = self.is_constant_object(place).choose((flags - MapFlags::FROM).bits(), flags.bits());
-        let value = place.first();
-        let may_be_closure = self.is_cxx()
-            && value.known_type().is_none_or(|ty| ty.kind == TypeKind::Record && ty.spelling.contains("(lambda"));
-        if !may_be_closure {
-            return plain;
-        }
-        let is_closure = call!("::__ferry::map_captures", maps, Code::string(&place.name), value.code.address());
-        is_closure.choose((MapFlags::TO | MapFlags::PRIVATE).bits(), plain)
+        self.is_constant_object(place).choose((flags - MapFlags::FROM).bits(), flags.bits())
     }
 
     /// Maps `*this`. Where clauses map members one by one, so are the others that the kernel uses.
@@ -248,8 +240,11 @@ fn look_up(pointer: &Place, maps: &Code, argument: &Code, stored_at: Code) -> Co
 
 fn bind(variable: &Code, how: Code, name: &str) -> Code {
     // An array that is passed by its address may have no size.
-    let size = if how == Code::new(0) { Code::new(0) } else { variable.size() };
-    call!("__ferry_bind", address(variable), how, size, Code::string(name))
+    let (size, end) = match how == Code::new(0) {
+        true => (Code::new(0), Code::null()),
+        false => (variable.size(), variable.address().binary("+", 1).cast("__ferry_address")),
+    };
+    call!("__ferry_bind", address(variable), how, size, Code::string(name), end)
 }
 
 /// Evaluates an expression for each member of the parameter pack in it.

@@ -84,6 +84,10 @@ impl Lowering<'_> {
                     for item in clause.items() {
                         this.map_item(step.construct, item, &mapping, argument_of, &[])?;
                         this.map_member_pointer(step, item, &mapping, argument_of)?;
+                        if step.leaf.kind == DirectiveKind::Target && item.is_variable() {
+                            let place = this.place(step.construct, item)?;
+                            this.statement_when(&this.is_closure(&place), map_captures(&place, &request.maps));
+                        }
                     }
                     Ok(())
                 })?;
@@ -187,7 +191,7 @@ impl Lowering<'_> {
         }
         let flags = mapping.flags.binary("&", MapFlags::DELETE.bits());
         let mapping = mapping.with_flags(flags.binary("|", (MapFlags::TO | MapFlags::IMPLICIT).bits()));
-        let map = mapping.call(&pointer, &argument_code(argument_of, &pointer), &pointer.size());
+        let map = mapping.call(&pointer, &argument_code(argument_of, &pointer), &Code::new("void *").size());
         self.statement_when(&is_needed.and(&is_pointer), map);
         Ok(())
     }
@@ -239,6 +243,11 @@ impl Lowering<'_> {
             })
         })
     }
+}
+
+/// An expression that adds what a lambda captures. It compiles for a variable of any type.
+pub(super) fn map_captures(closure: &Place, maps: &Code) -> Code {
+    call!("::__ferry::map_captures", maps, Code::string(&closure.name), closure.first().code.address())
 }
 
 impl Root {

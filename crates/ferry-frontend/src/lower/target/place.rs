@@ -369,6 +369,13 @@ impl Lowering<'_> {
         }
     }
 
+    pub(super) fn is_closure(&self, place: &Place) -> Test {
+        match place.first().known_type() {
+            None if self.is_cxx() => Test::Code(Code::template("is_closure", [place.first().code.unqualified_type()]).scoped("value")),
+            ty => Test::Known(ty.is_some_and(|ty| ty.kind == TypeKind::Record && ty.spelling.starts_with("(lambda"))),
+        }
+    }
+
     /// The length of a section that gives none.
     fn rest_of_array(
         &self,

@@ -82,9 +82,11 @@ impl<'a> Lowering<'a> {
     }
 
     fn choose<T: Copy>(&mut self, choices: &[(Test, T)], write: &mut dyn FnMut(&mut Self, T) -> Outcome) -> Outcome {
+        let hoisted = self.hoisted.len();
         match choices {
             [(Test::Code(test), choice), rest @ ..] => self.block(|this| {
                 this.when(test, |this| write(this, *choice))?;
+                this.hoisted.truncate(hoisted);
                 this.otherwise(|this| this.choose(rest, write))
             }),
             [(_, choice), ..] => write(self, *choice),
