@@ -1,0 +1,84 @@
+//! Passes a scalar by value to a body that only reads it.
+//!
+//! Its address is then no longer taken, so it needs no home, and trip counts that depend on it
+//! become formulas.
+
+use crate::{Result, internal};
+use ferry_builder::region::{Body, Marker, change_parameters};
+use ferry_llvm::{Builder, Function, Opcode, Value};
+
+/// For the marker calls in a function, and those in their bodies.
+pub fn pass_by_value(function: Function) -> Result<()> {
+    let calls = Body::nested_in(function);
+    if calls.is_empty() {
+        return Ok(());
+    }
+    for call in calls.into_iter().filter(|&call| Marker::of(call) != Some(Marker::Reduce)) {
+        let body = Body::of(call).expect("these calls have bodies");
+        let pairs = body.captures.iter().zip(body.parameters());
+        let chosen: Vec<bool> = pairs.map(|(&capture, inside)| can_pass(capture, inside)).collect();
+        let inner = if chosen.contains(&true) { rewrite(call, &body, &chosen) } else { body.function };
+        pass_by_value(inner)?;
+        inner.run_passes("mem2reg", None).map_err(internal)?;
+    }
+    function.run_passes("mem2reg", None).map_err(internal)
+}
+
+fn can_pass(capture: Value, inside: Value) -> bool {
+    if !capture.is(Opcode::LLVMAlloca) || capture.operand(0).as_unsigned() != Some(1) {
+        return false;
+    }
+    let ty = capture.allocated_type();
+    // While the body runs its caller waits, so only the body could change a variable that has no
+    // other way in.
+    (ty.is_pointer() || ty.is_floating() || ty.bits().is_some())
+        && is_used_plainly(inside, false)
+        && is_used_plainly(capture, true)
+}
+
+/// Whether a pointer is only read through, or also written through, here and in bodies.
+fn is_used_plainly(pointer: Value, may_write: bool) -> bool {
+    pointer.uses().into_iter().all(|at| match at.user.opcode() {
+        Some(Opcode::LLVMLoad) => may_write || !at.user.is_volatile() && !at.user.is_atomic(),
+        Some(Opcode::LLVMStore) => may_write && at.index == 1,
+        Some(Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg) => may_write && at.index == 0,
+        _ => match Body::of(at.user) {
+            Some(body) if at.index > body.operand => {
+                is_used_plainly(body.parameters()[at.index - body.operand - 1], may_write)
+            }
+            Some(_) => may_write,
+            None => super::locals::lifetime_marker(at.user).is_some(),
+        },
+    })
+}
+
+/// Returns the new body. The old one may have other users, and stays.
+fn rewrite(call: Value, body: &Body, chosen: &[bool]) -> Function {
+    let (builder, mut operands) = (Builder::before(call), call.arguments());
+    let mut types = body.function.value_type().parameters();
+    for index in (0..chosen.len()).filter(|&index| chosen[index]) {
+        let capture = body.captures[index];
+        types[body.supplied + index] = capture.allocated_type();
+        let value = builder.load(capture.allocated_type(), capture);
+        value.set_alignment(capture.alignment());
+        operands[body.operand + 1 + index] = value;
+    }
+    let copy = body.function.duplicate(&body.function.name());
+    let new = change_parameters(copy, &types, |builder, values| {
+        let unpack = |(index, &value): (usize, &Value)| {
+            let Some(index) = index.checked_sub(body.supplied).filter(|&index| chosen[index]) else {
+                return value;
+            };
+            let slot = builder.local(value.ty(), &body.captures[index].name());
+            slot.set_alignment(slot.alignment().max(body.captures[index].alignment()));
+            builder.store(value, slot);
+            slot
+        };
+        values.iter().enumerate().map(unpack).collect()
+    });
+    copy.erase();
+    new.remove_flag("memory");
+    operands[body.operand] = *new;
+    call.replace(builder.call_pointer(call.called_type(), call.called_value(), &operands));
+    new
+}

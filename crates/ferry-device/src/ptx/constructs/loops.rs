@@ -1,0 +1,295 @@
+//! Divides a loop's iterations among teams and threads.
+//!
+//! Where OpenMP leaves the choice, neighbouring threads get neighbouring iterations, so that a
+//! warp's accesses coalesce. That also serves for `dynamic` and `guided`, which promise no order.
+
+use super::Group;
+use crate::ptx::hardware::{self, Barriers, register};
+use crate::ptx::scopes::Scope;
+use crate::ptx::thread_state::Item;
+use crate::source;
+use ferry_abi::side_table::Parameter;
+use ferry_builder::region::{Dimension, Loop, LoopFlags, Schedule};
+use ferry_llvm::{Builder, Type, Value};
+use std::cell::Cell;
+
+/// Consecutive iteration numbers, as 64-bit values.
+#[derive(Clone, Copy)]
+struct Range {
+    begin: Value,
+    length: Value,
+}
+
+/// The caller's number among those who share a range, and how many they are, as 64-bit values.
+#[derive(Clone, Copy)]
+struct Sharers {
+    me: Value,
+    count: Value,
+}
+
+#[derive(Clone, Copy)]
+enum Division {
+    /// One iteration to each in turn.
+    Cyclic,
+    /// One stretch to each.
+    Blocks,
+    /// That many iterations to each in turn.
+    Chunks(Value),
+}
+
+/// The dimensions that lie along each axis of a grid that covers the loop, x first.
+pub fn axes(dimensions: &[Dimension]) -> Vec<&[Dimension]> {
+    let (outer, inner) = dimensions.split_at(dimensions.len().saturating_sub(2));
+    inner.chunks(1).rev().chain([outer]).filter(|axis| !axis.is_empty()).collect()
+}
+
+/// Whether a thread for each iteration satisfies the loop's clauses.
+pub fn can_cover(nest: &Loop) -> bool {
+    nest.flags.contains(LoopFlags::DISTRIBUTE | LoopFlags::FOR)
+        && !nest.flags.contains(LoopFlags::ORDERED)
+        && nest.chunk.as_unsigned().is_some_and(|chunk| chunk <= 1)
+}
+
+pub fn lower(call: Value, group: Group, barriers: &Barriers) {
+    Emitter::run(call, |emitter| {
+        let (builder, flags) = (&emitter.builder, emitter.nest.flags);
+        let sharers = |me: Value, count: Value| Sharers { me: emitter.widen(me), count: emitter.widen(count) };
+        let over_teams = flags.contains(LoopFlags::DISTRIBUTE) && group.scope != Scope::Nested;
+        let teams = over_teams.then(|| sharers(hardware::team(builder), hardware::teams(builder)));
+        let over_threads = flags.contains(LoopFlags::FOR) && group.scope.has_threads();
+        let threads = over_threads.then(|| sharers(group.thread(builder), group.size(builder)));
+        let (among_teams, among_threads) = (emitter.team_division(), emitter.thread_division());
+        let all = emitter.all();
+        let within_team = |range: Range| match threads {
+            Some(threads) if flags.contains(LoopFlags::ORDERED) => {
+                let wait = || barriers.emit(builder, group.style, &source::location(call), "an `ordered` loop");
+                emitter.take_turns(range, threads, among_threads, &wait);
+            }
+            Some(threads) => emitter.share(range, threads, among_threads),
+            None => emitter.share(range, emitter.alone(), Division::Cyclic),
+        };
+        match (teams, threads, among_teams, among_threads) {
+            (None, None, ..) => emitter.nest_from(&[]),
+            (None, ..) => within_team(all),
+            (Some(teams), None, ..) => emitter.share(all, teams, among_teams),
+            // Partial regions may differ in size from team to team.
+            (Some(teams), Some(threads), Division::Cyclic, Division::Cyclic) if group.scope == Scope::Whole => {
+                let me = builder.add(builder.mul(teams.me, threads.count), threads.me);
+                emitter.share(all, Sharers { me, count: builder.mul(teams.count, threads.count) }, Division::Cyclic);
+            }
+            (Some(teams), _, Division::Cyclic, _) => emitter.split(all, teams, Division::Blocks, &within_team),
+            (Some(teams), ..) => emitter.split(all, teams, among_teams, &within_team),
+        }
+    });
+}
+
+/// Gives each thread of the grid one iteration.
+pub fn cover(call: Value) {
+    Emitter::run(call, |emitter| {
+        let (builder, module) = (&emitter.builder, emitter.builder.module());
+        let (mut is_inside, mut numbers) = (module.int(1).const_int(1), Vec::new());
+        for (axis, dimensions) in (0..).zip(axes(&emitter.nest.dimensions)) {
+            let along = |name: &str| register(builder, &format!("{name}.{}", ["x", "y", "z"][usize::from(axis)]));
+            let start = builder.mul(along("ctaid"), along("ntid")).no_signed_wrap().no_unsigned_wrap();
+            let position = builder.add(start, along("tid")).no_signed_wrap().no_unsigned_wrap();
+            let count = Item::Launch(Parameter::Count(axis)).load(builder);
+            is_inside = builder.and(is_inside, builder.below(position, count));
+            let ty = emitter.counter_type(dimensions);
+            let first = builder.resize(Item::Launch(Parameter::First(axis)).load(builder), ty);
+            numbers.push((dimensions, builder.add(first, builder.resize(position, ty)).no_unsigned_wrap()));
+        }
+        builder.if_then(is_inside, || {
+            let parts = numbers.iter().rev().flat_map(|&(dimensions, number)| emitter.unflatten(dimensions, number));
+            emitter.iteration(&parts.collect::<Vec<_>>());
+        });
+    });
+}
+
+struct Emitter {
+    builder: Builder,
+    nest: Loop,
+    /// Set by the thread that runs the last iteration.
+    ran_last: Value,
+    body_call: Cell<Option<Value>>,
+}
+
+impl Emitter {
+    fn run(call: Value, emit: impl FnOnce(&Self)) {
+        let (builder, word) = (Builder::before(call), call.ty());
+        let ran_last = builder.local(word, "");
+        builder.store(word.zero(), ran_last);
+        let emitter = Self { builder, nest: Loop::of(call), ran_last, body_call: Cell::new(None) };
+        emit(&emitter);
+        call.replace(emitter.builder.load(word, ran_last));
+        emitter.body_call.get().expect("every schedule runs the body").inline();
+    }
+
+    fn long(&self, value: i64) -> Value {
+        self.builder.module().const_i64(value)
+    }
+
+    fn widen(&self, value: Value) -> Value {
+        self.builder.resize(value, self.builder.module().int(64))
+    }
+
+    fn at_least_one(&self, chunk: Value) -> Value {
+        self.builder.call(self.builder.module().intrinsic("llvm.smax", &[chunk.ty()]), &[chunk, self.long(1)])
+    }
+
+    fn alone(&self) -> Sharers {
+        Sharers { me: self.long(0), count: self.long(1) }
+    }
+
+    fn all(&self) -> Range {
+        let counts = self.nest.dimensions.iter().map(|dimension| dimension.count);
+        Range { begin: self.long(0), length: counts.fold(self.long(1), |all, count| self.builder.mul(all, count)) }
+    }
+
+    fn team_division(&self) -> Division {
+        match self.nest.dist_chunk.as_unsigned() {
+            Some(0) if self.nest.flags.contains(LoopFlags::DIST_STATIC) => Division::Blocks,
+            Some(0) => Division::Cyclic,
+            _ => Division::Chunks(self.at_least_one(self.nest.dist_chunk)),
+        }
+    }
+
+    fn thread_division(&self) -> Division {
+        match self.nest.chunk.as_unsigned() {
+            Some(0) if self.nest.schedule == Schedule::Static => Division::Blocks,
+            Some(0 | 1) => Division::Cyclic,
+            _ => Division::Chunks(self.at_least_one(self.nest.chunk)),
+        }
+    }
+
+    /// A single 32-bit index has fewer than 2^32 values.
+    fn counter_type(&self, dimensions: &[Dimension]) -> Type {
+        if let [only] = dimensions { only.start.ty() } else { self.builder.module().int(64) }
+    }
+
+    /// Runs the caller's share of a range.
+    fn share(&self, range: Range, sharers: Sharers, division: Division) {
+        if !matches!(division, Division::Cyclic) {
+            return self.split(range, sharers, division, &|part| self.share(part, self.alone(), Division::Cyclic));
+        }
+        let (builder, ty) = (&self.builder, self.counter_type(&self.nest.dimensions));
+        self.stride(range.length, sharers, ty, &|position| {
+            let number = builder.add(builder.resize(range.begin, ty), position);
+            self.iteration(&self.unflatten(&self.nest.dimensions, number));
+        });
+    }
+
+    /// Visits the caller's stretches of a range.
+    fn split(&self, range: Range, sharers: Sharers, division: Division, each: &dyn Fn(Range)) {
+        if matches!(division, Division::Blocks) {
+            return each(self.stretch(range, sharers, division, sharers.me));
+        }
+        let stretches = self.stretch_count(range, sharers, division);
+        self.stride(stretches, sharers, stretches.ty(), &|which| each(self.stretch(range, sharers, division, which)));
+    }
+
+    /// All threads step through the stretches, and wait for the owner of each.
+    fn take_turns(&self, range: Range, sharers: Sharers, division: Division, wait: &dyn Fn()) {
+        let builder = &self.builder;
+        builder.for_range(self.long(0), self.stretch_count(range, sharers, division), self.long(1), |which| {
+            builder.if_then(builder.equal(builder.urem(which, sharers.count), sharers.me), || {
+                self.share(self.stretch(range, sharers, division, which), self.alone(), Division::Cyclic);
+            });
+            wait();
+        });
+    }
+
+    fn stretch_count(&self, range: Range, sharers: Sharers, division: Division) -> Value {
+        let builder = &self.builder;
+        match division {
+            Division::Cyclic => range.length,
+            Division::Blocks => sharers.count,
+            Division::Chunks(chunk) => {
+                let has_rest = builder.is_nonzero(builder.urem(range.length, chunk));
+                builder.add(builder.udiv(range.length, chunk), self.widen(has_rest))
+            }
+        }
+    }
+
+    fn stretch(&self, range: Range, sharers: Sharers, division: Division, which: Value) -> Range {
+        let builder = &self.builder;
+        let (offset, length) = match division {
+            Division::Cyclic => (which, self.long(1)),
+            Division::Blocks => {
+                let (each, rest) = (builder.udiv(range.length, sharers.count), builder.urem(range.length, sharers.count));
+                let offset = builder.add(builder.mul(which, each), builder.umin(which, rest));
+                (offset, builder.add(each, self.widen(builder.below(which, rest))))
+            }
+            Division::Chunks(chunk) => {
+                let offset = builder.mul(which, chunk);
+                (offset, builder.umin(chunk, builder.sub(range.length, offset)))
+            }
+        };
+        Range { begin: builder.add(range.begin, offset), length }
+    }
+
+    /// `for (i = me; i < length; i += count)`, in `ty`, and with a test that can't wrap.
+    fn stride(&self, length: Value, sharers: Sharers, ty: Type, each: &dyn Fn(Value)) {
+        let (builder, module) = (&self.builder, self.builder.module());
+        builder.if_then(builder.below(sharers.me, length), || {
+            let limit = builder.call(module.intrinsic("llvm.usub.sat", &[length.ty()]), &[length, sharers.count]);
+            let [first, step, limit] = [sharers.me, sharers.count, limit].map(|value| builder.resize(value, ty));
+            let (after, before, top) = (builder.split(), builder.block(), builder.add_block("loop"));
+            builder.jump(top);
+            builder.move_to_end(top);
+            let position = builder.phi(ty, &[(first, before)]);
+            each(position);
+            position.add_incoming(builder.add(position, step).no_unsigned_wrap(), builder.block());
+            builder.branch(builder.below(position, limit), top, after);
+            builder.resume(after);
+        });
+    }
+
+    /// The plain loops for the dimensions after those that have `numbers`.
+    fn nest_from(&self, numbers: &[Value]) {
+        let Some(dimension) = self.nest.dimensions.get(numbers.len()) else { return self.iteration(numbers) };
+        let ty = dimension.start.ty();
+        self.builder.for_range(ty.zero(), self.builder.resize(dimension.count, ty), ty.const_int(1), |number| {
+            self.nest_from(&[numbers, &[number]].concat());
+        });
+    }
+
+    /// The iteration number of each dimension.
+    fn unflatten(&self, dimensions: &[Dimension], mut number: Value) -> Vec<Value> {
+        let mut numbers = Vec::new();
+        for dimension in dimensions[1..].iter().rev() {
+            numbers.push(self.builder.urem(number, dimension.count));
+            number = self.builder.udiv(number, dimension.count);
+        }
+        numbers.push(number);
+        numbers.reverse();
+        numbers
+    }
+
+    fn iteration(&self, numbers: &[Value]) {
+        let (builder, module) = (&self.builder, self.builder.module());
+        let pairs = || self.nest.dimensions.iter().zip(numbers.iter().copied());
+        let indices: Vec<Value> = pairs().map(|(dimension, number)| self.index(dimension, number)).collect();
+        self.body_call.set(Some(self.nest.body.call(builder, &indices)));
+        if self.nest.flags.contains(LoopFlags::LAST) {
+            let is_last = pairs().fold(module.int(1).const_int(1), |all, (dimension, number)| {
+                builder.and(all, builder.equal(builder.add(self.widen(number), self.long(1)), dimension.count))
+            });
+            builder.store(builder.resize(is_last, module.int(32)), self.ran_last);
+        }
+    }
+
+    fn index(&self, dimension: &Dimension, number: Value) -> Value {
+        let builder = &self.builder;
+        let is_natural = |value: Value| value.as_signed().is_some_and(|value| value >= 0);
+        if !(dimension.signed && is_natural(dimension.start) && is_natural(dimension.step)) {
+            return dimension.index(builder, number);
+        }
+        // The index and its distance from the start are both between 0 and the largest signed value.
+        let exact = |value: Value| value.no_signed_wrap().no_unsigned_wrap();
+        let distance = exact(builder.mul(builder.resize(number, dimension.start.ty()), dimension.step));
+        let index = exact(builder.add(dimension.start, distance));
+        let is_not_negative = builder.compare(ferry_llvm::IntPredicate::LLVMIntSGE, index, index.ty().zero());
+        builder.call(builder.module().intrinsic("llvm.assume", &[]), &[is_not_negative]);
+        index
+    }
+}

@@ -1,0 +1,348 @@
+//! Reductions: shuffles within a warp, shared memory between warps, and one step for each team.
+//!
+//! Across teams an integer takes one atomic instruction. Any other scalar goes to a scratch array,
+//! which the last team to finish combines in a fixed order, so that every run gives the same bits.
+//! Arrays are combined atomically, a warp's result at a time, and large objects under a lock.
+
+use super::synchronization::{LOCK, UNLOCK, lock};
+use super::{Group, runs_once};
+use crate::ptx::hardware::{self, Barriers, WARP, shared_variable};
+use crate::ptx::legalize::atomics::allow_stack;
+use crate::ptx::scopes::Scope;
+use crate::ptx::thread_state::Item;
+use crate::source;
+use ferry_abi::side_table::{Parameter, REDUCTION_COUNTERS};
+use ferry_builder::region::{Marker, Reduce, ReduceOperator, ReduceScope, ReduceType};
+use ferry_diagnostic::Location;
+use ferry_llvm::{AtomicOperation, AtomicOrdering, Builder, Function, Type, Value};
+
+const MOST_SHUFFLED_BYTES: u64 = 128;
+const RELAXED: AtomicOrdering = AtomicOrdering::LLVMAtomicOrderingMonotonic;
+const ACQUIRE_RELEASE: AtomicOrdering = AtomicOrdering::LLVMAtomicOrderingAcquireRelease;
+
+fn can_shuffle(reduce: &Reduce) -> bool {
+    reduce.ty != ReduceType::Pinned && (1..=MOST_SHUFFLED_BYTES).contains(&reduce.size)
+}
+
+/// Whether no thread but a team's first touches the original.
+pub fn only_main_thread_combines(reduce: &Reduce) -> bool {
+    can_shuffle(reduce) && reduce.count.as_unsigned() == Some(1)
+}
+
+/// Whether a call in the team's serial code can use the help of the first warp.
+pub fn needs_help(call: Value, kernel: Function) -> bool {
+    Marker::of(call) == Some(Marker::Reduce) && uses_scratch(call, kernel)
+}
+
+fn uses_scratch(call: Value, kernel: Function) -> bool {
+    let reduce = Reduce::of(call);
+    reduce.scope != ReduceScope::Threads
+        && only_main_thread_combines(&reduce)
+        && (reduce.ty == ReduceType::Floating || atomic_operation(&reduce).is_none())
+        && runs_once(call, kernel)
+}
+
+fn atomic_operation(reduce: &Reduce) -> Option<AtomicOperation> {
+    use AtomicOperation::*;
+    let is_integer = matches!(reduce.ty, ReduceType::Signed | ReduceType::Unsigned);
+    let operation = match (reduce.operator, reduce.ty) {
+        (ReduceOperator::Add, ReduceType::Floating) => LLVMAtomicRMWBinOpFAdd,
+        _ if !is_integer => return None,
+        (ReduceOperator::Add, _) => LLVMAtomicRMWBinOpAdd,
+        (ReduceOperator::Min, ReduceType::Signed) => LLVMAtomicRMWBinOpMin,
+        (ReduceOperator::Max, ReduceType::Signed) => LLVMAtomicRMWBinOpMax,
+        (ReduceOperator::Min, _) => LLVMAtomicRMWBinOpUMin,
+        (ReduceOperator::Max, _) => LLVMAtomicRMWBinOpUMax,
+        (ReduceOperator::And, _) => LLVMAtomicRMWBinOpAnd,
+        (ReduceOperator::Or, _) => LLVMAtomicRMWBinOpOr,
+        (ReduceOperator::Xor, _) => LLVMAtomicRMWBinOpXor,
+        _ => return None,
+    };
+    is_word(reduce).then_some(operation)
+}
+
+fn is_word(reduce: &Reduce) -> bool {
+    can_shuffle(reduce) && matches!(reduce.size, 4 | 8) && u64::from(reduce.align) >= reduce.size
+}
+
+/// One kernel's reductions.
+pub struct Reductions<'a> {
+    kernel: Function,
+    barriers: &'a Barriers,
+    /// Whether all threads run the kernel's own function.
+    is_spmd: bool,
+    counters: u32,
+    /// For each team.
+    pub scratch_bytes: u64,
+}
+
+impl<'a> Reductions<'a> {
+    pub fn new(kernel: Function, is_spmd: bool, barriers: &'a Barriers) -> Self {
+        Self { kernel, barriers, is_spmd, counters: 0, scratch_bytes: 0 }
+    }
+
+    pub fn lower(&mut self, call: Value, group: Group) {
+        let (is_once, wants_scratch) = (runs_once(call, self.kernel), uses_scratch(call, self.kernel));
+        let site = Site::new(call, group, self.barriers);
+        let (builder, reduce) = (&site.builder, &site.reduce);
+        let is_alone = !group.scope.has_threads();
+        if is_alone && reduce.scope == ReduceScope::Threads {
+            site.for_elements(|original, private| site.combine(original, private));
+        } else if !can_shuffle(reduce) {
+            site.locked(|| site.for_elements(|original, private| site.combine(original, private)));
+        } else if !only_main_thread_combines(reduce) {
+            site.for_elements(|original, private| site.combine_by_warps(original, private));
+        } else {
+            let is_helped = self.is_spmd && wants_scratch && group.scope == Scope::Team;
+            let thread = if is_helped { hardware::thread(builder) } else { group.thread(builder) };
+            let is_first = builder.equal(thread, builder.module().const_i32(0));
+            if is_helped {
+                builder.if_then(is_first, || site.take(reduce.private));
+            } else {
+                site.take(reduce.private);
+            }
+            if !is_alone {
+                site.reduce_team(is_once);
+            }
+            if reduce.scope == ReduceScope::Threads {
+                builder.if_then(is_first, || site.combine(reduce.original, site.value));
+            } else if wants_scratch && self.counters < REDUCTION_COUNTERS {
+                let helpers = if is_helped { hardware::team_size(builder) } else { group.size(builder) };
+                site.finish_in_last_team(thread, helpers, self.counters, self.scratch_bytes);
+                self.counters += 1;
+                self.scratch_bytes += site.stride().next_multiple_of(8);
+            } else {
+                builder.if_then(is_first, || site.combine_atomically(reduce.original));
+            }
+        }
+        call.erase();
+    }
+}
+
+/// The code for one call.
+struct Site<'a> {
+    builder: Builder,
+    reduce: Reduce,
+    group: Group,
+    barriers: &'a Barriers,
+    location: Location,
+    /// An element as a vector of 32-bit words.
+    words: Type,
+    /// The caller's running result, and room for one other.
+    value: Value,
+    other: Value,
+}
+
+impl<'a> Site<'a> {
+    fn new(call: Value, group: Group, barriers: &'a Barriers) -> Self {
+        let (builder, reduce) = (Builder::before(call), Reduce::of(call));
+        reduce.combine.function.remove_flag("noinline");
+        let length = if can_shuffle(&reduce) { reduce.size.div_ceil(4) } else { 1 };
+        let words = builder.module().int(32).vector(length as u32);
+        let [value, other] = [(); 2].map(|()| {
+            let slot = builder.local(words, "");
+            slot.set_alignment(slot.alignment().max(reduce.align));
+            slot
+        });
+        Self { builder, reduce, group, barriers, location: source::location(call), words, value, other }
+    }
+
+    fn int(&self, value: i32) -> Value {
+        self.builder.module().const_i32(value)
+    }
+
+    /// The bytes from one stored result to the next.
+    fn stride(&self) -> u64 {
+        self.builder.module().size_of(self.words)
+    }
+
+    fn element(&self, array: Value, index: Value, stride: u64) -> Value {
+        let long = self.builder.module().int(64);
+        self.builder.offset(array, self.builder.mul(self.builder.resize(index, long), long.const_int(stride as i64)))
+    }
+
+    fn copy(&self, to: Value, from: Value) {
+        let load = self.builder.load(self.words, from);
+        let alignment = self.stride().min(8) as u32;
+        [load, self.builder.store(load, to)].into_iter().for_each(|access| access.set_alignment(alignment));
+    }
+
+    fn take(&self, private: Value) {
+        let size = self.builder.module().const_i64(self.reduce.size as i64);
+        self.builder.memcpy(self.value, private, size, self.reduce.align);
+    }
+
+    fn combine(&self, into: Value, from: Value) {
+        self.reduce.combine.call(&self.builder, &[into, from]);
+    }
+
+    fn for_elements(&self, each: impl FnOnce(Value, Value)) {
+        let (reduce, long) = (&self.reduce, self.reduce.count.ty());
+        self.builder.for_range(long.zero(), reduce.count, long.const_int(1), |index| {
+            each(self.element(reduce.original, index, reduce.size), self.element(reduce.private, index, reduce.size));
+        });
+    }
+
+    fn locked(&self, action: impl FnOnce()) {
+        let module = self.builder.module();
+        let lock = lock(&module, "reduction");
+        self.builder.call_named(LOCK, module.void(), &[lock]);
+        action();
+        self.builder.call_named(UNLOCK, module.void(), &[lock]);
+    }
+
+    fn lane_mask(&self, lanes: Value) -> Value {
+        self.builder.lshr(self.int(-1), self.builder.sub(self.int(WARP), lanes))
+    }
+
+    /// Leaves lane 0 the combination of the first `lanes` lanes, which must be the callers.
+    fn reduce_warp(&self, lane: Value, lanes: Value) {
+        let (builder, module) = (&self.builder, self.builder.module());
+        let shuffle = |mask: Value, distance: Value| {
+            let down = module.intrinsic("llvm.nvvm.shfl.sync.down.i32", &[]);
+            let own = builder.load(self.words, self.value);
+            let received = (0..self.words.length() as i32).fold(self.words.poison(), |all, index| {
+                let word = builder.extract_element(own, self.int(index));
+                builder.insert_element(all, builder.call(down, &[mask, word, distance, self.int(WARP - 1)]), self.int(index))
+            });
+            builder.store(received, self.other);
+        };
+        let checked = || {
+            let (mask, distance) = (self.lane_mask(lanes), builder.local(lanes.ty(), ""));
+            builder.store(self.int(1), distance);
+            let current = || builder.load(lanes.ty(), distance);
+            builder.while_loop(
+                || builder.below(current(), lanes),
+                || {
+                    shuffle(mask, current());
+                    let has_partner = builder.below(builder.add(lane, current()), lanes);
+                    builder.if_then(has_partner, || self.combine(self.value, self.other));
+                    builder.store(builder.shl(current(), self.int(1)), distance);
+                },
+            );
+        };
+        // Lanes without a partner combine rubbish, which never reaches lane 0.
+        let unchecked = || {
+            for distance in [16, 8, 4, 2, 1] {
+                shuffle(self.int(-1), self.int(distance));
+                self.combine(self.value, self.other);
+            }
+        };
+        if self.reduce.operator == ReduceOperator::Custom {
+            return checked();
+        }
+        builder.if_else(builder.equal(lanes, self.int(WARP)), unchecked, checked);
+    }
+
+    /// Reduces within each warp of the group, and returns the caller's lane.
+    fn reduce_warps(&self) -> Value {
+        let builder = &self.builder;
+        let thread = self.group.thread(builder);
+        let lane = builder.and(thread, self.int(WARP - 1));
+        self.reduce_warp(lane, builder.umin(builder.sub(self.group.size(builder), builder.sub(thread, lane)), self.int(WARP)));
+        lane
+    }
+
+    /// Leaves thread 0 the combination of the whole group.
+    fn reduce_team(&self, is_once: bool) {
+        let builder = &self.builder;
+        let (lane, thread, size) = (self.reduce_warps(), self.group.thread(builder), self.group.size(builder));
+        builder.if_then(builder.below(self.int(WARP), size), || {
+            let partials = shared_variable(&builder.module(), "__ferry_partials", WARP as u64 * self.stride(), 8);
+            if !is_once {
+                // The first warp may still be reading the last ones.
+                self.barriers.emit(builder, self.group.style, &self.location, "the start of a reduction");
+            }
+            builder.if_then(builder.equal(lane, self.int(0)), || {
+                self.copy(self.element(partials, builder.udiv(thread, self.int(WARP)), self.stride()), self.value);
+            });
+            self.barriers.emit(builder, self.group.style, &self.location, "a reduction");
+            let warps = builder.udiv(builder.add(size, self.int(WARP - 1)), self.int(WARP));
+            builder.if_then(builder.below(thread, warps), || {
+                self.copy(self.value, self.element(partials, thread, self.stride()));
+                self.reduce_warp(thread, warps);
+            });
+        });
+    }
+
+    fn combine_by_warps(&self, original: Value, private: Value) {
+        self.take(private);
+        if !self.group.scope.has_threads() {
+            return self.combine_atomically(original);
+        }
+        let is_first = self.builder.equal(self.reduce_warps(), self.int(0));
+        self.builder.if_then(is_first, || self.combine_atomically(original));
+    }
+
+    fn combine_atomically(&self, original: Value) {
+        let (builder, module) = (&self.builder, self.builder.module());
+        let word = module.int(8 * self.reduce.size as u32);
+        if let Some(operation) = atomic_operation(&self.reduce) {
+            let real = if self.reduce.size == 4 { module.float() } else { module.double() };
+            let ty = if self.reduce.ty == ReduceType::Floating { real } else { word };
+            let update = builder.atomic(operation, original, builder.load(ty, self.value), RELAXED);
+            return self.resume_after(update);
+        }
+        if !is_word(&self.reduce) {
+            return self.locked(|| self.combine(original, self.value));
+        }
+        let mut atomics = Vec::new();
+        let attempt = || {
+            let old = builder.load(word, original);
+            old.set_ordering(RELAXED);
+            builder.store(old, self.other);
+            self.combine(self.other, self.value);
+            let exchange = builder.compare_exchange(original, old, builder.load(word, self.other), RELAXED);
+            atomics.extend([old, exchange]);
+            builder.xor(builder.extract(exchange, 1), module.int(1).const_int(1))
+        };
+        builder.while_loop(attempt, || {});
+        atomics.into_iter().for_each(allow_stack);
+    }
+
+    /// Guards an atomic instruction that was just emitted, without losing the builder's place.
+    fn resume_after(&self, atomic: Value) {
+        let after = self.builder.split();
+        self.builder.jump(after);
+        allow_stack(atomic);
+        self.builder.resume(after);
+    }
+
+    /// Thread 0 holds the team's result. The first warp of `threads` helps.
+    fn finish_in_last_team(&self, thread: Value, threads: Value, counter: u32, offset: u64) {
+        let (builder, module) = (&self.builder, self.builder.module());
+        let (team, teams) = (hardware::team(builder), hardware::teams(builder));
+        let lanes = builder.umin(builder.umin(threads, teams), self.int(WARP));
+        builder.if_then(builder.below(thread, lanes), || {
+            let scratch = Item::Launch(Parameter::ReductionScratch).load(builder);
+            let results = self.element(scratch, teams, offset);
+            let counter = self.element(Item::Launch(Parameter::ReductionCounter).load(builder), self.int(counter as i32), 4);
+            let [(ticket, first), (_, others)] = builder.if_else(
+                builder.equal(thread, self.int(0)),
+                || {
+                    self.copy(self.element(results, team, self.stride()), self.value);
+                    builder.atomic(AtomicOperation::LLVMAtomicRMWBinOpAdd, counter, self.int(1), ACQUIRE_RELEASE)
+                },
+                || self.int(0),
+            );
+            let ticket = builder.phi(ticket.ty(), &[(ticket, first), (self.int(0), others)]);
+            let mask = self.lane_mask(lanes);
+            let from_lane = module.intrinsic("llvm.nvvm.shfl.sync.idx.i32", &[]);
+            let ticket = builder.call(from_lane, &[mask, ticket, self.int(0), self.int(WARP - 1)]);
+            builder.if_then(builder.equal(builder.add(ticket, self.int(1)), teams), || {
+                // A shuffle orders no memory accesses.
+                builder.call(module.intrinsic("llvm.nvvm.bar.warp.sync", &[]), &[mask]);
+                self.copy(self.value, self.element(results, thread, self.stride()));
+                builder.for_range(builder.add(thread, lanes), teams, lanes, |index| {
+                    self.copy(self.other, self.element(results, index, self.stride()));
+                    self.combine(self.value, self.other);
+                });
+                self.reduce_warp(thread, lanes);
+                builder.if_then(builder.equal(thread, self.int(0)), || {
+                    self.combine(self.reduce.original, self.value);
+                    builder.store(self.int(0), counter).set_ordering(RELAXED);
+                });
+            });
+        });
+    }
+}

@@ -1,0 +1,95 @@
+//! `barrier`, `single`, `masked`, `critical`, `ordered` and `copyprivate`.
+
+use super::Group;
+use crate::ptx::hardware::{Barriers, Style, shared_variable};
+use crate::ptx::locals::lifetime_marker;
+use crate::source;
+use ferry_builder::region::{Barrier, BarrierKind, Body, Marker};
+use ferry_llvm::{Builder, Function, Module, Opcode, Value};
+
+/// Marks a barrier in a function that is no body. Threads may reach it through different calls,
+/// which inlining turns into different instructions.
+const ORPHANED: &str = "ferry-orphaned";
+
+/// To be called before any inlining.
+pub fn mark_orphaned_barriers(module: &Module) {
+    for call in Marker::Barrier.calls(module) {
+        if Body::user(call.function()).is_none() {
+            call.set_attribute(ORPHANED, "");
+        }
+    }
+}
+
+/// Removes the implicit barriers that only the end of a region follows.
+pub fn drop_closing_barriers(body: Function) {
+    for exit in body.instructions().into_iter().filter(|it| it.is(Opcode::LLVMRet)) {
+        let before = |instruction: &Value| {
+            instruction.previous().or_else(|| match instruction.block().predecessors()[..] {
+                [block] if block.successors().len() == 1 => block.terminator(),
+                _ => None,
+            })
+        };
+        let mut earlier = std::iter::successors(Some(exit), before);
+        let last = earlier.find(|&it| it.touches_memory() && lifetime_marker(it).is_none());
+        let barrier = last.filter(|&it| Marker::of(it) == Some(Marker::Barrier));
+        barrier.filter(|&it| Barrier::of(it).kind != BarrierKind::Explicit).into_iter().for_each(Value::erase);
+    }
+}
+
+/// Lowers a call if it is of one of these markers.
+pub fn lower(call: Value, group: Group, barriers: &Barriers) {
+    let Some(marker) = Marker::of(call).filter(|marker| !marker.takes_body()) else { return };
+    let (builder, module) = (Builder::before(call), call.function().module());
+    let is_thread = |number: Value| builder.resize(builder.equal(group.thread(&builder), number), call.ty());
+    match marker {
+        Marker::SingleBegin => return call.replace(is_thread(module.const_i32(0))),
+        Marker::MaskedBegin => return call.replace(is_thread(call.operand(1))),
+        Marker::CriticalBegin | Marker::CriticalEnd => {
+            let name = format!("critical.{}", call.operand(1).as_string().unwrap_or_default());
+            let action = if marker == Marker::CriticalBegin { LOCK } else { UNLOCK };
+            builder.call_named(action, module.void(), &[lock(&module, &name)]);
+        }
+        Marker::Barrier if group.scope.has_threads() => {
+            let is_orphaned = group.style == Style::Aligned && call.attribute(ORPHANED).is_some();
+            let style = if is_orphaned { Style::Unaligned } else { group.style };
+            barriers.emit(&builder, style, &source::location(call), describe(Barrier::of(call).kind));
+        }
+        Marker::Broadcast if group.scope.has_threads() => {
+            let (mailbox, location) = (shared_variable(&module, "__ferry_copyprivate", 8, 8), source::location(call));
+            builder.if_then(builder.is_nonzero(call.operand(1)), || _ = builder.store(call.operand(2), mailbox));
+            barriers.emit(&builder, group.style, &location, "`copyprivate`");
+            call.replace_uses(builder.load(module.ptr(), mailbox));
+            // The next broadcast must not overwrite it before all have read it.
+            barriers.emit(&builder, group.style, &location, "the end of `copyprivate`");
+        }
+        Marker::Broadcast => call.replace_uses(call.operand(2)),
+        // An ordered loop runs its iterations in turn, and the ends of the rest need nothing.
+        _ => {}
+    }
+    call.erase();
+}
+
+pub const LOCK: &str = "__ferry_lock";
+pub const UNLOCK: &str = "__ferry_unlock";
+
+/// A lock for the whole device. OpenMP asks only for one for each team, but programs expect more.
+pub fn lock(module: &Module, name: &str) -> Value {
+    let name = format!("__ferry_lock.{name}");
+    module.variable(&name).unwrap_or_else(|| {
+        let variable = module.add_variable(&name, module.int(32), 0);
+        variable.set_initializer(Some(module.const_i32(0)));
+        variable.set_alignment(4);
+        variable.make_internal();
+        variable
+    })
+}
+
+fn describe(kind: BarrierKind) -> &'static str {
+    match kind {
+        BarrierKind::Explicit => "a `barrier`",
+        BarrierKind::AfterFor => "the end of a `for` construct",
+        BarrierKind::AfterSections => "the end of `sections`",
+        BarrierKind::AfterSingle => "the end of `single`",
+        BarrierKind::Implicit => "an implicit barrier",
+    }
+}

@@ -1,0 +1,59 @@
+//! Questions about local variables.
+
+use crate::source;
+use ferry_diagnostic::Location;
+use ferry_llvm::{Function, Opcode, Value};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Lifetime {
+    Start,
+    End,
+}
+
+pub fn lifetime_marker(instruction: Value) -> Option<Lifetime> {
+    let name = instruction.callee()?.name();
+    let kind = name.strip_prefix("llvm.lifetime.")?;
+    Some(if kind.starts_with("start") { Lifetime::Start } else { Lifetime::End })
+}
+
+pub fn lifetime_markers(slot: Value) -> Vec<(Value, Lifetime)> {
+    slot.users().into_iter().filter_map(|user| Some((user, lifetime_marker(user)?))).collect()
+}
+
+pub fn slots(function: Function) -> Vec<Value> {
+    function.instructions().into_iter().filter(|slot| slot.is(Opcode::LLVMAlloca)).collect()
+}
+
+/// The bytes of an `alloca` that is made once for each call, at a size known now.
+pub fn fixed_size(slot: Value) -> Option<u64> {
+    let function = slot.function();
+    let count = slot.operand(0).as_unsigned().filter(|_| slot.block() == function.entry())?;
+    Some(count.saturating_mul(function.module().size_of(slot.allocated_type())))
+}
+
+/// What the user called it. Clang and LLVM add suffixes after a dot.
+pub fn name(slot: Value) -> String {
+    let name = slot.name();
+    match name.split('.').next().unwrap_or_default() {
+        "" | "ref" | "agg" | "tmp" | "coerce" | "retval" => "a temporary".to_owned(),
+        stem if stem.starts_with("__ferry") => "a temporary".to_owned(),
+        stem if stem.trim_end_matches(|c: char| c.is_ascii_digit()) == "vla" => "a variable-length array".to_owned(),
+        stem => stem.to_owned(),
+    }
+}
+
+/// The name, ready to stand in a sentence.
+pub fn quoted(slot: Value) -> String {
+    let name = name(slot);
+    if name.contains(' ') { name } else { format!("`{name}`") }
+}
+
+/// Where it is declared, or else first used.
+pub fn location(slot: Value) -> Location {
+    let start = lifetime_markers(slot).into_iter().find(|&(_, kind)| kind == Lifetime::Start);
+    let users = slot.users().into_iter().filter(|user| user.debug_location().is_some());
+    let own = slot.debug_location().map(|_| slot);
+    let first = || users.map(source::location).min_by_key(|at| at.line);
+    let declared = own.or(start.map(|(marker, _)| marker)).map(source::location);
+    declared.or_else(first).unwrap_or_else(|| source::location(slot))
+}
