@@ -99,7 +99,7 @@ pub enum Grid {
     OverTeams { trips: Option<Formula> },
 }
 
-/// A `thread_limit` clause sets the team size, unless the kernel is `Serial`. Else this does.
+/// What sets the team size. For `Any`, `Requested` and `Unknown`, a `thread_limit` clause comes first.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Threads {
@@ -108,6 +108,10 @@ pub enum Threads {
     Serial,
     /// No `num_threads` clause. `useful` is the most that a region's loop can keep busy.
     Any { useful: Option<Formula> },
+    /// The code was compiled for this size, which its clauses ask for. Nothing overrides it.
+    Fixed(u32),
+    /// Every region has this `num_threads`, and takes the whole team: a `thread_limit` can only lower it.
+    Exactly(Formula),
     /// The largest `num_threads`.
     Requested(Formula),
     /// A `num_threads` whose value only the kernel knows: as many as the device allows.
@@ -130,7 +134,7 @@ pub enum Parameter {
     DeviceCount,
     /// Device memory of [`Kernel::reduction_bytes`] for each team, aligned to 256.
     ReductionScratch,
-    /// The address of a 32-bit word that is zero at launch, and that the kernel leaves zero.
+    /// The address of [`REDUCTION_COUNTERS`] 32-bit words that are zero at launch and left zero.
     ReductionCounter,
     /// The address of `SlotCount` 32-bit words that are zero at launch and left zero. A team claims
     /// a slot by setting one.
@@ -143,6 +147,8 @@ pub enum Parameter {
     /// The bytes from one slot to the next, a multiple of 256.
     SlotBytes,
 }
+
+pub const REDUCTION_COUNTERS: u32 = 32;
 
 /// A `declare target` variable.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -11,19 +11,9 @@ void __assertfail(const char *message, const char *file, unsigned line, const ch
 
 _Noreturn void __ferry_stop(const char *message, const char *file, int line);
 
-static inline void fence(void) { __nvvm_membar_gl(); }
-
-/* Atomic instructions can't reach a stack, where no other thread can compete either. */
-static inline bool claim(int *flag) {
-  if (!__nvvm_isspacep_local(flag)) return __nvvm_atom_cas_gen_i(flag, 0, 1) == 0;
-  int was = *flag;
-  *flag = 1;
-  return !was;
-}
-
 static inline bool try_acquire(int *flag) {
-  if (!claim(flag)) return false;
-  fence();
+  if (__atomic_exchange_n(flag, 1, __ATOMIC_RELAXED)) return false;
+  __atomic_thread_fence(__ATOMIC_ACQUIRE);
   return true;
 }
 
@@ -31,10 +21,4 @@ static inline void acquire(int *flag) {
   while (!try_acquire(flag)) {}
 }
 
-static inline void release(int *flag) {
-  fence();
-  if (__nvvm_isspacep_local(flag))
-    *flag = 0;
-  else
-    __nvvm_atom_xchg_gen_i(flag, 0);
-}
+static inline void release(int *flag) { __atomic_store_n(flag, 0, __ATOMIC_RELEASE); }

@@ -57,6 +57,11 @@ int omp_get_initial_device(void) { return SELF(device_count); }
 double omp_get_wtick(void) { return 1e-9; }
 double omp_get_wtime(void) { return (double)__nvvm_read_ptx_sreg_globaltimer() * omp_get_wtick(); }
 
+/* For ompx.h */
+
+unsigned __ferry_shuffle(unsigned mask, unsigned value, int lane) { return __nvvm_shfl_sync_idx_i32(mask, value, lane, 31); }
+unsigned __ferry_ballot(unsigned mask, int predicate) { return __nvvm_vote_ballot_sync(mask, predicate); }
+
 /* Locks. The second word of a nestable lock holds its depth, below the number of its owner. */
 
 typedef struct {

@@ -19,7 +19,10 @@ pub fn flood<T: Copy + Eq + std::hash::Hash>(
 }
 
 /// The blocks that `next` leads to from the starts, each after those that it leads to.
-pub fn postorder(starts: &[Block], next: impl Fn(Block) -> Vec<Block>) -> Vec<Block> {
+pub fn postorder<T: Copy + Eq + std::hash::Hash>(
+    starts: &[T],
+    next: impl Fn(T) -> Vec<T>,
+) -> Vec<T> {
     let (mut order, mut seen) = (Vec::new(), HashSet::new());
     let mut path = vec![(None, starts.to_vec())];
     while let Some((block, pending)) = path.last_mut() {

@@ -13,6 +13,7 @@
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 #include "llvm/Transforms/Utils/Local.h"
+#include "llvm/Transforms/Utils/LowerAtomic.h"
 #include "llvm/Transforms/Utils/ModuleUtils.h"
 
 using namespace llvm;
@@ -47,6 +48,18 @@ bool FerryIsSpeculatable(LLVMValueRef handle) {
 
 bool FerryTouchesMemory(LLVMValueRef instruction) {
   return unwrap<Instruction>(instruction)->mayReadOrWriteMemory();
+}
+
+void FerryMakePlain(LLVMValueRef handle) {
+  auto *atomic = unwrap<Instruction>(handle);
+  if (auto *update = dyn_cast<AtomicRMWInst>(atomic))
+    lowerAtomicRMWInst(update);
+  else if (auto *exchange = dyn_cast<AtomicCmpXchgInst>(atomic))
+    lowerAtomicCmpXchgInst(exchange);
+  else if (auto *load = dyn_cast<LoadInst>(atomic))
+    load->setAtomic(AtomicOrdering::NotAtomic);
+  else
+    cast<StoreInst>(atomic)->setAtomic(AtomicOrdering::NotAtomic);
 }
 
 bool FerryInlineCall(LLVMValueRef call) {

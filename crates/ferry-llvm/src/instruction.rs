@@ -152,6 +152,11 @@ impl Value {
         llvm!(LLVMSetSuccessor(self.0, index as u32, block.0));
     }
 
+    /// Replaces an atomic access by ordinary ones. The instruction may be erased.
+    pub fn make_plain(self) {
+        llvm!(FerryMakePlain(self.0));
+    }
+
     pub fn is_atomic(self) -> bool {
         llvm!(LLVMIsAtomic(self.0)) != 0
     }

@@ -13,6 +13,7 @@ unsafe extern "C" {
     ) -> LLVMBasicBlockRef;
     pub fn FerryIsSpeculatable(instruction: LLVMValueRef) -> bool;
     pub fn FerryTouchesMemory(instruction: LLVMValueRef) -> bool;
+    pub fn FerryMakePlain(atomic: LLVMValueRef);
     pub fn FerryInlineCall(call: LLVMValueRef) -> bool;
     pub fn FerryInvokeToCall(invoke: LLVMValueRef) -> LLVMValueRef;
     pub fn FerryChangeToUnreachable(first: LLVMValueRef);

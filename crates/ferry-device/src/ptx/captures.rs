@@ -17,7 +17,8 @@ pub fn pass_by_value(function: Function) -> Result<()> {
         let body = Body::of(call).expect("these calls have bodies");
         let pairs = body.captures.iter().zip(body.parameters());
         let chosen: Vec<bool> = pairs.map(|(&capture, inside)| can_pass(capture, inside)).collect();
-        let inner = if chosen.contains(&true) { rewrite(call, &body, &chosen) } else { body.function };
+        let inner =
+            if chosen.contains(&true) { rewrite(call, &body, &chosen) } else { body.function };
         pass_by_value(inner)?;
         inner.run_passes("mem2reg", None).map_err(internal)?;
     }
@@ -66,7 +67,8 @@ fn rewrite(call: Value, body: &Body, chosen: &[bool]) -> Function {
     let copy = body.function.duplicate(&body.function.name());
     let new = change_parameters(copy, &types, |builder, values| {
         let unpack = |(index, &value): (usize, &Value)| {
-            let Some(index) = index.checked_sub(body.supplied).filter(|&index| chosen[index]) else {
+            let Some(index) = index.checked_sub(body.supplied).filter(|&index| chosen[index])
+            else {
                 return value;
             };
             let slot = builder.local(value.ty(), &body.captures[index].name());

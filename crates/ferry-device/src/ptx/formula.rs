@@ -10,7 +10,8 @@ const MOST_STEPS: usize = 200;
 /// The product of some values, if it depends on the kernel's arguments alone.
 pub fn product(kernel: Function, values: &[Value]) -> Option<Formula> {
     let mut lifter = Lifter { kernel, steps: Vec::new(), known: HashMap::new() };
-    let factors: Vec<u32> = values.iter().map(|&value| lifter.lift(value)).collect::<Option<_>>()?;
+    let factors: Vec<u32> =
+        values.iter().map(|&value| lifter.lift(value)).collect::<Option<_>>()?;
     let result = factors.into_iter().reduce(|a, b| lifter.binary(64, Operator::Multiply, a, b))?;
     lifter.push(64, Operation::Resize(result));
     Some(Formula(lifter.steps))
@@ -78,12 +79,15 @@ impl Lifter {
             return Some(self.push(bits, Operation::Constant(constant)));
         }
         if value.is_parameter() {
-            let index = self.kernel.parameters().iter().position(|&parameter| parameter == value)?;
+            let index =
+                self.kernel.parameters().iter().position(|&parameter| parameter == value)?;
             return Some(self.push(bits, Operation::Argument(index as u32)));
         }
         let mut operand = |index: usize| self.lift(value.operand(index));
         let operation = match value.opcode().filter(|_| value.is_instruction())? {
-            Opcode::LLVMZExt | Opcode::LLVMTrunc | Opcode::LLVMFreeze => Operation::Resize(operand(0)?),
+            Opcode::LLVMZExt | Opcode::LLVMTrunc | Opcode::LLVMFreeze => {
+                Operation::Resize(operand(0)?)
+            }
             Opcode::LLVMPtrToInt | Opcode::LLVMIntToPtr => Operation::Resize(operand(0)?),
             Opcode::LLVMSExt => Operation::SignExtend(operand(0)?),
             Opcode::LLVMSelect => Operation::Select(operand(0)?, operand(1)?, operand(2)?),
@@ -117,7 +121,8 @@ impl Lifter {
             LLVMIntSLT | LLVMIntSGT | LLVMIntSLE | LLVMIntSGE => Operator::LessSigned,
         };
         let swapped = matches!(predicate, LLVMIntUGT | LLVMIntSGT | LLVMIntULE | LLVMIntSLE);
-        let test = if swapped { self.binary(1, operator, b, a) } else { self.binary(1, operator, a, b) };
+        let test =
+            if swapped { self.binary(1, operator, b, a) } else { self.binary(1, operator, a, b) };
         if !matches!(predicate, LLVMIntNE | LLVMIntULE | LLVMIntSLE | LLVMIntUGE | LLVMIntSGE) {
             return test;
         }
@@ -128,7 +133,8 @@ impl Lifter {
     /// A phi that joins the two arms of one branch.
     fn choice(&mut self, phi: Value) -> Option<Operation> {
         let [(a, from_a), (b, from_b)] = phi.incoming()[..] else { return None };
-        let ((head, arm), (other_head, other_arm)) = (fork(from_a, phi.block())?, fork(from_b, phi.block())?);
+        let ((head, arm), (other_head, other_arm)) =
+            (fork(from_a, phi.block())?, fork(from_b, phi.block())?);
         let branch = head.terminator().filter(|last| last.is(Opcode::LLVMBr))?;
         if head != other_head || arm == other_arm {
             return None;

@@ -28,7 +28,10 @@ impl Workers {
     /// Lowers the outermost regions of a kernel.
     pub fn new(kernel: Function, regions: &[Value], barriers: &Barriers) -> Self {
         let module = kernel.module();
-        let layouts: Vec<Type> = regions.iter().map(|&call| layout(&module, &Parallel::of(call).body.captures)).collect();
+        let layouts: Vec<Type> = regions
+            .iter()
+            .map(|&call| layout(&module, &Parallel::of(call).body.captures))
+            .collect();
         let size = layouts.iter().map(|&layout| module.size_of(layout)).max().unwrap_or(0);
         let run = module.add_function("__ferry_run_region", module.void().function(&[]));
         run.make_internal();
@@ -47,14 +50,25 @@ impl Workers {
     }
 
     /// Emits the entry's code: `main` for thread 0, and a loop for the others.
-    pub fn start(&self, builder: &Builder, location: &Location, barriers: &Barriers, main: impl FnOnce()) {
+    pub fn start(
+        &self,
+        builder: &Builder,
+        location: &Location,
+        barriers: &Barriers,
+        main: impl FnOnce(),
+    ) {
         let module = builder.module();
         builder.if_else(
             hardware::is_main_thread(builder),
             || {
                 main();
                 builder.store(module.const_i32(0), self.field(builder, NUMBER));
-                barriers.emit(builder, Style::Unaligned, location, "the end of a team's serial code");
+                barriers.emit(
+                    builder,
+                    Style::Unaligned,
+                    location,
+                    "the end of a team's serial code",
+                );
             },
             || {
                 let has_work = || {
@@ -77,11 +91,17 @@ impl Workers {
     fn post(&self, call: Value, number: i32, layout: Type, barriers: &Barriers) {
         let (builder, region) = (Builder::before(call), Parallel::of(call));
         let next_threads = Item::NextThreads.load(&builder);
-        let header = [builder.module().const_i32(number), region_size(&builder, &region), next_threads];
+        let header =
+            [builder.module().const_i32(number), region_size(&builder, &region), next_threads];
         for (index, &value) in (0..).zip(header.iter().chain(&region.body.captures)) {
             builder.store(value, builder.field(layout, self.posting, index));
         }
-        barriers.emit(&builder, Style::Unaligned, &source::location(call), "the start of a `parallel` region");
+        barriers.emit(
+            &builder,
+            Style::Unaligned,
+            &source::location(call),
+            "the start of a `parallel` region",
+        );
         builder.call(self.run, &[]);
         Item::NextThreads.store(&builder, next_threads);
         call.erase();
@@ -97,15 +117,22 @@ impl Workers {
         let work = || {
             for (index, (&call, &layout)) in regions.iter().zip(layouts).enumerate() {
                 let body = Parallel::of(call).body;
-                builder.if_then(builder.equal(number, builder.module().const_i32(index as i32 + 1)), || {
-                    let fields = (CAPTURES..).zip(&body.captures);
-                    let load = |(index, it): (u32, &Value)| builder.load(it.ty(), builder.field(layout, self.posting, index));
-                    builder.call(body.function, &fields.map(load).collect::<Vec<_>>());
-                    barriers.dismiss(&builder, &source::location(call));
-                });
+                builder.if_then(
+                    builder.equal(number, builder.module().const_i32(index as i32 + 1)),
+                    || {
+                        let fields = (CAPTURES..).zip(&body.captures);
+                        let load = |(index, it): (u32, &Value)| {
+                            builder.load(it.ty(), builder.field(layout, self.posting, index))
+                        };
+                        builder.call(body.function, &fields.map(load).collect::<Vec<_>>());
+                        barriers.dismiss(&builder, &source::location(call));
+                    },
+                );
             }
         };
-        builder.if_else(builder.below(hardware::thread(&builder), size), work, || barriers.idle(&builder));
+        builder.if_else(builder.below(hardware::thread(&builder), size), work, || {
+            barriers.idle(&builder)
+        });
     }
 }
 

@@ -90,7 +90,8 @@ impl Barriers {
     /// Keeps arriving at barriers until dismissed. A barrier counts whole warps, so a thread can't
     /// simply stay away.
     pub fn idle(&self, builder: &Builder) {
-        let waiting = || builder.xor(vote(builder, false, ""), builder.module().int(1).const_int(1));
+        let waiting =
+            || builder.xor(vote(builder, false, ""), builder.module().int(1).const_int(1));
         builder.while_loop(waiting, || {});
     }
 

@@ -1,6 +1,6 @@
 //! The code that a GPU program can call without defining it.
 
-use super::legalize::math;
+use super::legalize::{forget_host, math};
 use crate::{Result, internal};
 use ferry_diagnostic::Diagnostic;
 use ferry_llvm::{Context, Function, Module};
@@ -29,14 +29,17 @@ const HOST_INTRINSICS: [&str; 12] = [
     "clear_cache",
 ];
 
-pub struct Library {
-    pub libc: Module,
-    pub openmp: Module,
+pub struct Library<'c> {
+    context: &'c Context,
+    libc: Module,
+    openmp: Module,
+    /// Only for looking functions up: each link reads it anew.
     pub libdevice: Module,
+    libdevice_bitcode: Vec<u8>,
 }
 
-impl Library {
-    pub fn load(context: &Context, libdevice: &Path) -> Result<Self> {
+impl<'c> Library<'c> {
+    pub fn load(context: &'c Context, libdevice: &Path) -> Result<Self> {
         let unreadable = |reason: String| {
             let message = format!("cannot read libdevice from `{}`", libdevice.display());
             vec![Diagnostic::error(message).note(reason).help("run `ferry doctor`")]
@@ -46,6 +49,8 @@ impl Library {
             libc: context.parse_bitcode(LIBC).map_err(internal)?,
             openmp: context.parse_bitcode(OPENMP).map_err(internal)?,
             libdevice: context.parse_bitcode_lazily(&bitcode).map_err(unreadable)?,
+            libdevice_bitcode: bitcode,
+            context,
         })
     }
 
@@ -62,10 +67,36 @@ impl Library {
             || defines(&self.openmp)
             || math::provides(function, &self.libdevice)
     }
+
+    pub fn link_c_library(&self, module: &Module) -> Result<()> {
+        link(module, self.libc.duplicate()).map(drop)
+    }
+
+    /// The routines fold to almost nothing once they are in a caller of a known scope.
+    pub fn inline_openmp(&self, module: &Module) -> Result<()> {
+        for function in link(module, self.openmp.duplicate())? {
+            function.run_passes("sroa", None).map_err(internal)?;
+            function.add_flag("alwaysinline");
+        }
+        module.run_passes("always-inline,globaldce", None).map_err(internal)
+    }
+
+    pub fn link_libdevice(&self, module: &Module) -> Result<()> {
+        math::call_libdevice(module, &self.libdevice);
+        let is_missing =
+            |it: &Function| it.is_declaration() && it.is_used() && it.name().starts_with("__nv_");
+        if module.functions().iter().any(is_missing) {
+            link(
+                module,
+                self.context.parse_bitcode_lazily(&self.libdevice_bitcode).map_err(internal)?,
+            )?;
+        }
+        Ok(())
+    }
 }
 
 /// Adds the definitions that `module` lacks and `library` has, as internal functions, and returns those.
-pub fn link(module: &Module, library: Module) -> Result<Vec<Function>> {
+fn link(module: &Module, library: Module) -> Result<Vec<Function>> {
     library.set_triple(&module.triple());
     library.set_data_layout(&module.data_layout());
     library.erase_named_metadata("llvm.module.flags");
@@ -73,6 +104,9 @@ pub fn link(module: &Module, library: Module) -> Result<Vec<Function>> {
     module.link_needed(library).map_err(internal)?;
     let mut added = module.definitions();
     added.retain(|function| !before.contains(function));
-    added.iter().for_each(|function| function.make_internal());
+    for &function in &added {
+        function.make_internal();
+        forget_host(function);
+    }
     Ok(added)
 }

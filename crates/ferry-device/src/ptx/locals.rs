@@ -37,7 +37,9 @@ pub fn name(slot: Value) -> String {
     match name.split('.').next().unwrap_or_default() {
         "" | "ref" | "agg" | "tmp" | "coerce" | "retval" => "a temporary".to_owned(),
         stem if stem.starts_with("__ferry") => "a temporary".to_owned(),
-        stem if stem.trim_end_matches(|c: char| c.is_ascii_digit()) == "vla" => "a variable-length array".to_owned(),
+        stem if stem.trim_end_matches(|c: char| c.is_ascii_digit()) == "vla" => {
+            "a variable-length array".to_owned()
+        }
         stem => stem.to_owned(),
     }
 }

@@ -1,19 +1,172 @@
 //! The PTX back end. `docs/data-sharing.md` explains its modes and homes.
 
+mod captures;
+mod checking;
+mod constructs;
+mod entry;
+mod escape;
+mod formula;
+mod generic;
+mod hardware;
+mod homes;
+mod kernel;
+mod launch;
 mod legalize;
 mod library;
+mod locals;
+mod scopes;
+mod simplify;
+mod spmd;
+mod thread_state;
 
 pub use library::Library;
 
-use crate::{Program, Result};
-use ferry_abi::side_table::{Kernel, SideTable};
-use ferry_llvm::Module;
+use crate::call_graph::{has_recursion, reachable, reaching};
+use crate::{Program, Result, internal};
+use ferry_abi::side_table::{Global, Kernel, SideTable};
+use ferry_builder::region::Body;
+use ferry_diagnostic::Diagnostic;
+use ferry_llvm::{EmissionKind, Function, Module, TargetMachine};
+use kernel::Facts;
 
-pub fn compile(_: &Module, program: &Program, _: Library, table: &mut SideTable) -> Result<String> {
-    table.globals = program.globals.clone();
-    for kernel in &program.kernels {
-        let (name, location) = (kernel.name.clone(), kernel.location.clone());
-        table.kernels.push(Kernel { name, location, role: kernel.role, ..Kernel::default() });
+/// Each is passed in 8 bytes at most, and a launch has 4,096.
+const MOST_PARAMETERS: usize = 512;
+
+/// Fills in the side table's kernels, variables and barriers.
+pub fn compile(
+    module: &Module,
+    program: &Program,
+    library: Library,
+    table: &mut SideTable,
+) -> Result<String> {
+    let settings = &program.settings;
+    let machine = machine(settings.optimization, false)?;
+    module.run_passes("strip-nonlinetable-debuginfo", None).map_err(internal)?;
+    legalize::retarget(module, &machine);
+    legalize::math::describe(module, &library.libdevice);
+    constructs::synchronization::mark_orphaned_barriers(module);
+    library.link_c_library(module)?;
+    simplify::before_analysis(module, &machine, settings)?;
+    for function in
+        module.definitions().into_iter().filter(|&function| Body::user(function).is_none())
+    {
+        captures::pass_by_value(function)?;
     }
-    Ok(String::new())
+    module.run_passes("globaldce", None).map_err(internal)?;
+
+    let thread_setters = reaching(module.function("omp_set_num_threads"));
+    library.inline_openmp(module)?;
+    let (sensitive, observers) = (scopes::sensitive_functions(module), scopes::observers(module));
+    sensitive.iter().copied().for_each(legalize::expose_copies);
+    let facts =
+        Facts { settings, sensitive, observers, thread_setters, barriers: Default::default() };
+    let mut entries = Vec::new();
+    for (source, main) in program.kernels.iter().zip(program.kernel_functions(module)) {
+        let (name, location) = (source.name.clone(), source.location.clone());
+        let mut kernel = Kernel {
+            symbol: legalize::symbol(&name),
+            name,
+            location,
+            role: source.role,
+            ..Kernel::default()
+        };
+        let (entry, variables) = kernel::lower(main, &mut kernel, &facts)?;
+        kernel.globalized = (table.variables.len() as u32..).take(variables.len()).collect();
+        table.variables.extend(variables);
+        table.kernels.push(kernel);
+        entries.push(entry);
+    }
+    table.barriers = facts.barriers.into_list();
+    table.globals = program.globals.iter().map(|global| export(module, global)).collect();
+
+    module.run_passes("globaldce", None).map_err(internal)?;
+    library.inline_openmp(module)?;
+    library.link_c_library(module)?;
+    legalize::printf::lower(module);
+    thread_state::pass_down(module, &entries);
+    library.link_libdevice(module)?;
+    if cfg!(debug_assertions) {
+        module.verify().map_err(internal)?;
+    }
+    simplify::finish(module, &machine, settings)?;
+    // The optimiser may have turned one mathematical function into another.
+    library.link_libdevice(module)?;
+    let is_unified = program.requires.iter().any(|clause| clause == "unified_shared_memory");
+    legalize::atomics::add_fences(module, if is_unified { "" } else { "device" });
+    if settings.optimization == 0 {
+        module
+            .definitions()
+            .into_iter()
+            .for_each(|it| checking::annotate_stack(it, &mut table.variables));
+        module.run_passes("function(mem2reg)", None).map_err(internal)?;
+    }
+    entries
+        .into_iter()
+        .zip(&mut table.kernels)
+        .try_for_each(|(entry, kernel)| measure(entry, kernel))?;
+    emit(module, settings.optimization)
+}
+
+/// The lowest versions that serve, so that the most drivers accept the PTX.
+fn machine(level: u8, grows_stack: bool) -> Result<TargetMachine> {
+    let version = if grows_stack { "+ptx73" } else { "+ptx63" };
+    let mut machine =
+        TargetMachine::new("nvptx64-nvidia-cuda", "sm_70", version, level).map_err(internal)?;
+    machine.vectorize = false;
+    Ok(machine)
+}
+
+fn export(module: &Module, global: &Global) -> Global {
+    let symbol = legalize::symbol(&global.name);
+    module.variable(&global.name).into_iter().for_each(|variable| variable.set_name(&symbol));
+    Global { symbol, ..global.clone() }
+}
+
+fn grows_stack(function: Function) -> bool {
+    let saves = |call: &ferry_llvm::Value| {
+        call.callee().is_some_and(|callee| callee.name().starts_with("llvm.stack"))
+    };
+    locals::slots(function).into_iter().any(|slot| locals::fixed_size(slot).is_none())
+        || function.calls().iter().any(saves)
+}
+
+fn measure(entry: Function, kernel: &mut Kernel) -> Result<()> {
+    let functions = reachable(&[entry]);
+    let calls = functions.iter().flat_map(|function| function.calls());
+    let assembly =
+        calls.map(|call| call.called_value()).filter(|called| called.is_inline_assembly());
+    kernel.barrier_count =
+        assembly.filter(|called| called.assembly_text().starts_with("bar")).count() as u32;
+    kernel.recursive = has_recursion(&functions) || functions.iter().copied().any(grows_stack);
+    kernel.shared_bytes = kernel::shared_bytes(entry);
+    let refusal = if kernel.parameters.len() > MOST_PARAMETERS {
+        Diagnostic::error(format!(
+            "this `target` region needs more than {MOST_PARAMETERS} kernel parameters"
+        ))
+        .help("gather some of its variables in a struct, and map that")
+    } else if kernel.shared_bytes > homes::SHARED_BYTES {
+        Diagnostic::error(
+            "the reductions of this `target` region need more than 48 KB of shared memory",
+        )
+        .help("split the region")
+    } else {
+        return Ok(());
+    };
+    Err(vec![refusal.at(kernel.location.clone())])
+}
+
+fn emit(module: &Module, level: u8) -> Result<String> {
+    legalize::rename_local_symbols(module);
+    module.set_emission_kind(EmissionKind::DirectivesOnly);
+    let machine = machine(level, module.definitions().into_iter().any(grows_stack))?;
+    let text = machine.emit_assembly(module).map_err(internal)?;
+    // `ptxas` refuses any other text, even in a comment or the name of a file.
+    let escape = |&byte: &u8| {
+        if byte.is_ascii() { char::from(byte).to_string() } else { format!("\\{byte:03o}") }
+    };
+    Ok(if text.is_ascii() {
+        String::from_utf8_lossy(&text).into_owned()
+    } else {
+        text.iter().map(escape).collect()
+    })
 }

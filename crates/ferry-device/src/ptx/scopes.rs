@@ -7,6 +7,7 @@
 
 use super::thread_state::{self, Item};
 use crate::call_graph::{reachable, reaching, symbols_in};
+use ferry_abi::side_table::Parameter;
 use ferry_builder::region::{Body, Marker, Parallel};
 use ferry_llvm::{Builder, Function, Module, Opcode, Value};
 use std::collections::{HashMap, HashSet};
@@ -39,17 +40,38 @@ pub fn synchronizes(instruction: Value) -> bool {
         Some(Opcode::LLVMLoad | Opcode::LLVMStore) => instruction.is_atomic(),
         _ => matches!(
             Marker::of(instruction),
-            Some(Marker::Barrier | Marker::Broadcast | Marker::CriticalBegin | Marker::OrderedBegin)
+            Some(
+                Marker::Barrier | Marker::Broadcast | Marker::CriticalBegin | Marker::OrderedBegin
+            )
         ),
     }
+}
+
+/// The functions that can tell how many teams and threads there are, or which they run in.
+pub fn observers(module: &Module) -> HashSet<Function> {
+    let observes = |instruction: Value| {
+        let name = instruction.callee().map(|callee| callee.name()).unwrap_or_default();
+        let is_setting =
+            |symbol: &Value| symbol.name() == Item::Launch(Parameter::ThreadLimit).name();
+        name == QUERY
+            || name.starts_with("llvm.nvvm.") && !name.ends_with("globaltimer")
+            || instruction.is_call() && instruction.called_value().is_inline_assembly()
+            || symbols_in(instruction).iter().any(is_setting)
+    };
+    let definitions = module.definitions().into_iter();
+    reaching(definitions.filter(|function| function.instructions().into_iter().any(observes)))
 }
 
 pub fn sensitive_functions(module: &Module) -> HashSet<Function> {
     let is_sensitive = |instruction: Value| {
         synchronizes(instruction)
             || Marker::of(instruction).is_some()
-            || instruction.callee().is_some_and(|callee| callee.name() == QUERY || callee.name().starts_with("llvm.nvvm."))
-            || symbols_in(instruction).iter().any(|symbol| symbol.name().starts_with(thread_state::PREFIX))
+            || instruction.callee().is_some_and(|callee| {
+                callee.name() == QUERY || callee.name().starts_with("llvm.nvvm.")
+            })
+            || symbols_in(instruction)
+                .iter()
+                .any(|symbol| symbol.name().starts_with(thread_state::PREFIX))
     };
     let definitions = module.definitions().into_iter();
     reaching(definitions.filter(|function| function.instructions().into_iter().any(is_sensitive)))
@@ -91,20 +113,11 @@ impl<'a> Scopes<'a> {
     pub fn calls(&self, marker: Marker) -> Vec<(Value, Scope)> {
         let in_function = |(function, scope): (Function, Scope)| {
             let calls = function.calls().into_iter();
-            calls.filter(move |&call| Marker::of(call) == Some(marker)).map(move |call| (call, scope))
+            calls
+                .filter(move |&call| Marker::of(call) == Some(marker))
+                .map(move |call| (call, scope))
         };
         self.functions().into_iter().flat_map(in_function).collect()
-    }
-
-    /// Takes in a body that was made for a marker call in one of the copies.
-    pub fn adopt_bodies(&mut self, function: Function) {
-        for call in Body::nested_in(function) {
-            let (Some(body), Some(scope)) = (Body::of(call), self.of(function)) else { continue };
-            if Marker::of(call) != Some(Marker::Parallel) {
-                self.scopes.insert(body.function, scope);
-                self.adopt_bodies(body.function);
-            }
-        }
     }
 
     fn specialize(&mut self, root: Function, scope: Scope) {

@@ -69,7 +69,9 @@ impl Item {
 
     pub fn address(self, module: &Module) -> Value {
         let name = self.name();
-        module.variable(&name).unwrap_or_else(|| module.add_variable(&name, module.int(64).array(2), 0))
+        module
+            .variable(&name)
+            .unwrap_or_else(|| module.add_variable(&name, module.int(64).array(2), 0))
     }
 
     pub fn load(self, builder: &Builder) -> Value {
@@ -117,7 +119,8 @@ pub fn pass_down(module: &Module, entries: &[Function]) {
     let (mut frames, mut widened) = (HashMap::new(), Vec::new());
     for old in module.definitions().into_iter().filter(|function| needing.contains(function)) {
         if entries.contains(&old) {
-            let frame = prologue(old).local(module.int(8).array(ITEM_BYTES * Item::ALL.len() as u64), "");
+            let frame =
+                prologue(old).local(module.int(8).array(ITEM_BYTES * Item::ALL.len() as u64), "");
             frame.set_alignment(8);
             frames.insert(old, frame);
         } else {
@@ -127,7 +130,9 @@ pub fn pass_down(module: &Module, entries: &[Function]) {
         }
     }
     for (old, new) in widened {
-        old.call_sites().into_iter().for_each(|call| redirect(call, new, &[frames[&call.function()]]));
+        old.call_sites()
+            .into_iter()
+            .for_each(|call| redirect(call, new, &[frames[&call.function()]]));
         old.replace(*new);
     }
     for (variable, index) in variables {

@@ -53,7 +53,10 @@ pub fn can_cover(nest: &Loop) -> bool {
 pub fn lower(call: Value, group: Group, barriers: &Barriers) {
     Emitter::run(call, |emitter| {
         let (builder, flags) = (&emitter.builder, emitter.nest.flags);
-        let sharers = |me: Value, count: Value| Sharers { me: emitter.widen(me), count: emitter.widen(count) };
+        let sharers = |me: Value, count: Value| Sharers {
+            me: emitter.widen(me),
+            count: emitter.widen(count),
+        };
         let over_teams = flags.contains(LoopFlags::DISTRIBUTE) && group.scope != Scope::Nested;
         let teams = over_teams.then(|| sharers(hardware::team(builder), hardware::teams(builder)));
         let over_threads = flags.contains(LoopFlags::FOR) && group.scope.has_threads();
@@ -62,7 +65,14 @@ pub fn lower(call: Value, group: Group, barriers: &Barriers) {
         let all = emitter.all();
         let within_team = |range: Range| match threads {
             Some(threads) if flags.contains(LoopFlags::ORDERED) => {
-                let wait = || barriers.emit(builder, group.style, &source::location(call), "an `ordered` loop");
+                let wait = || {
+                    barriers.emit(
+                        builder,
+                        group.style,
+                        &source::location(call),
+                        "an `ordered` loop",
+                    )
+                };
                 emitter.take_turns(range, threads, among_threads, &wait);
             }
             Some(threads) => emitter.share(range, threads, among_threads),
@@ -73,11 +83,19 @@ pub fn lower(call: Value, group: Group, barriers: &Barriers) {
             (None, ..) => within_team(all),
             (Some(teams), None, ..) => emitter.share(all, teams, among_teams),
             // Partial regions may differ in size from team to team.
-            (Some(teams), Some(threads), Division::Cyclic, Division::Cyclic) if group.scope == Scope::Whole => {
+            (Some(teams), Some(threads), Division::Cyclic, Division::Cyclic)
+                if group.scope == Scope::Whole =>
+            {
                 let me = builder.add(builder.mul(teams.me, threads.count), threads.me);
-                emitter.share(all, Sharers { me, count: builder.mul(teams.count, threads.count) }, Division::Cyclic);
+                emitter.share(
+                    all,
+                    Sharers { me, count: builder.mul(teams.count, threads.count) },
+                    Division::Cyclic,
+                );
             }
-            (Some(teams), _, Division::Cyclic, _) => emitter.split(all, teams, Division::Blocks, &within_team),
+            (Some(teams), _, Division::Cyclic, _) => {
+                emitter.split(all, teams, Division::Blocks, &within_team)
+            }
             (Some(teams), ..) => emitter.split(all, teams, among_teams, &within_team),
         }
     });
@@ -89,17 +107,26 @@ pub fn cover(call: Value) {
         let (builder, module) = (&emitter.builder, emitter.builder.module());
         let (mut is_inside, mut numbers) = (module.int(1).const_int(1), Vec::new());
         for (axis, dimensions) in (0..).zip(axes(&emitter.nest.dimensions)) {
-            let along = |name: &str| register(builder, &format!("{name}.{}", ["x", "y", "z"][usize::from(axis)]));
-            let start = builder.mul(along("ctaid"), along("ntid")).no_signed_wrap().no_unsigned_wrap();
+            let along = |name: &str| {
+                register(builder, &format!("{name}.{}", ["x", "y", "z"][usize::from(axis)]))
+            };
+            let start =
+                builder.mul(along("ctaid"), along("ntid")).no_signed_wrap().no_unsigned_wrap();
             let position = builder.add(start, along("tid")).no_signed_wrap().no_unsigned_wrap();
             let count = Item::Launch(Parameter::Count(axis)).load(builder);
             is_inside = builder.and(is_inside, builder.below(position, count));
             let ty = emitter.counter_type(dimensions);
             let first = builder.resize(Item::Launch(Parameter::First(axis)).load(builder), ty);
-            numbers.push((dimensions, builder.add(first, builder.resize(position, ty)).no_unsigned_wrap()));
+            numbers.push((
+                dimensions,
+                builder.add(first, builder.resize(position, ty)).no_unsigned_wrap(),
+            ));
         }
         builder.if_then(is_inside, || {
-            let parts = numbers.iter().rev().flat_map(|&(dimensions, number)| emitter.unflatten(dimensions, number));
+            let parts = numbers
+                .iter()
+                .rev()
+                .flat_map(|&(dimensions, number)| emitter.unflatten(dimensions, number));
             emitter.iteration(&parts.collect::<Vec<_>>());
         });
     });
@@ -133,7 +160,10 @@ impl Emitter {
     }
 
     fn at_least_one(&self, chunk: Value) -> Value {
-        self.builder.call(self.builder.module().intrinsic("llvm.smax", &[chunk.ty()]), &[chunk, self.long(1)])
+        self.builder.call(
+            self.builder.module().intrinsic("llvm.smax", &[chunk.ty()]),
+            &[chunk, self.long(1)],
+        )
     }
 
     fn alone(&self) -> Sharers {
@@ -142,7 +172,10 @@ impl Emitter {
 
     fn all(&self) -> Range {
         let counts = self.nest.dimensions.iter().map(|dimension| dimension.count);
-        Range { begin: self.long(0), length: counts.fold(self.long(1), |all, count| self.builder.mul(all, count)) }
+        Range {
+            begin: self.long(0),
+            length: counts.fold(self.long(1), |all, count| self.builder.mul(all, count)),
+        }
     }
 
     fn team_division(&self) -> Division {
@@ -169,7 +202,9 @@ impl Emitter {
     /// Runs the caller's share of a range.
     fn share(&self, range: Range, sharers: Sharers, division: Division) {
         if !matches!(division, Division::Cyclic) {
-            return self.split(range, sharers, division, &|part| self.share(part, self.alone(), Division::Cyclic));
+            return self.split(range, sharers, division, &|part| {
+                self.share(part, self.alone(), Division::Cyclic)
+            });
         }
         let (builder, ty) = (&self.builder, self.counter_type(&self.nest.dimensions));
         self.stride(range.length, sharers, ty, &|position| {
@@ -184,18 +219,32 @@ impl Emitter {
             return each(self.stretch(range, sharers, division, sharers.me));
         }
         let stretches = self.stretch_count(range, sharers, division);
-        self.stride(stretches, sharers, stretches.ty(), &|which| each(self.stretch(range, sharers, division, which)));
+        self.stride(stretches, sharers, stretches.ty(), &|which| {
+            each(self.stretch(range, sharers, division, which))
+        });
     }
 
     /// All threads step through the stretches, and wait for the owner of each.
     fn take_turns(&self, range: Range, sharers: Sharers, division: Division, wait: &dyn Fn()) {
         let builder = &self.builder;
-        builder.for_range(self.long(0), self.stretch_count(range, sharers, division), self.long(1), |which| {
-            builder.if_then(builder.equal(builder.urem(which, sharers.count), sharers.me), || {
-                self.share(self.stretch(range, sharers, division, which), self.alone(), Division::Cyclic);
-            });
-            wait();
-        });
+        builder.for_range(
+            self.long(0),
+            self.stretch_count(range, sharers, division),
+            self.long(1),
+            |which| {
+                builder.if_then(
+                    builder.equal(builder.urem(which, sharers.count), sharers.me),
+                    || {
+                        self.share(
+                            self.stretch(range, sharers, division, which),
+                            self.alone(),
+                            Division::Cyclic,
+                        );
+                    },
+                );
+                wait();
+            },
+        );
     }
 
     fn stretch_count(&self, range: Range, sharers: Sharers, division: Division) -> Value {
@@ -215,7 +264,10 @@ impl Emitter {
         let (offset, length) = match division {
             Division::Cyclic => (which, self.long(1)),
             Division::Blocks => {
-                let (each, rest) = (builder.udiv(range.length, sharers.count), builder.urem(range.length, sharers.count));
+                let (each, rest) = (
+                    builder.udiv(range.length, sharers.count),
+                    builder.urem(range.length, sharers.count),
+                );
                 let offset = builder.add(builder.mul(which, each), builder.umin(which, rest));
                 (offset, builder.add(each, self.widen(builder.below(which, rest))))
             }
@@ -231,9 +283,12 @@ impl Emitter {
     fn stride(&self, length: Value, sharers: Sharers, ty: Type, each: &dyn Fn(Value)) {
         let (builder, module) = (&self.builder, self.builder.module());
         builder.if_then(builder.below(sharers.me, length), || {
-            let limit = builder.call(module.intrinsic("llvm.usub.sat", &[length.ty()]), &[length, sharers.count]);
-            let [first, step, limit] = [sharers.me, sharers.count, limit].map(|value| builder.resize(value, ty));
-            let (after, before, top) = (builder.split(), builder.block(), builder.add_block("loop"));
+            let limit = builder
+                .call(module.intrinsic("llvm.usub.sat", &[length.ty()]), &[length, sharers.count]);
+            let [first, step, limit] =
+                [sharers.me, sharers.count, limit].map(|value| builder.resize(value, ty));
+            let (after, before, top) =
+                (builder.split(), builder.block(), builder.add_block("loop"));
             builder.jump(top);
             builder.move_to_end(top);
             let position = builder.phi(ty, &[(first, before)]);
@@ -246,11 +301,18 @@ impl Emitter {
 
     /// The plain loops for the dimensions after those that have `numbers`.
     fn nest_from(&self, numbers: &[Value]) {
-        let Some(dimension) = self.nest.dimensions.get(numbers.len()) else { return self.iteration(numbers) };
+        let Some(dimension) = self.nest.dimensions.get(numbers.len()) else {
+            return self.iteration(numbers);
+        };
         let ty = dimension.start.ty();
-        self.builder.for_range(ty.zero(), self.builder.resize(dimension.count, ty), ty.const_int(1), |number| {
-            self.nest_from(&[numbers, &[number]].concat());
-        });
+        self.builder.for_range(
+            ty.zero(),
+            self.builder.resize(dimension.count, ty),
+            ty.const_int(1),
+            |number| {
+                self.nest_from(&[numbers, &[number]].concat());
+            },
+        );
     }
 
     /// The iteration number of each dimension.
@@ -268,11 +330,15 @@ impl Emitter {
     fn iteration(&self, numbers: &[Value]) {
         let (builder, module) = (&self.builder, self.builder.module());
         let pairs = || self.nest.dimensions.iter().zip(numbers.iter().copied());
-        let indices: Vec<Value> = pairs().map(|(dimension, number)| self.index(dimension, number)).collect();
+        let indices: Vec<Value> =
+            pairs().map(|(dimension, number)| self.index(dimension, number)).collect();
         self.body_call.set(Some(self.nest.body.call(builder, &indices)));
         if self.nest.flags.contains(LoopFlags::LAST) {
             let is_last = pairs().fold(module.int(1).const_int(1), |all, (dimension, number)| {
-                builder.and(all, builder.equal(builder.add(self.widen(number), self.long(1)), dimension.count))
+                builder.and(
+                    all,
+                    builder.equal(builder.add(self.widen(number), self.long(1)), dimension.count),
+                )
             });
             builder.store(builder.resize(is_last, module.int(32)), self.ran_last);
         }
@@ -286,9 +352,11 @@ impl Emitter {
         }
         // The index and its distance from the start are both between 0 and the largest signed value.
         let exact = |value: Value| value.no_signed_wrap().no_unsigned_wrap();
-        let distance = exact(builder.mul(builder.resize(number, dimension.start.ty()), dimension.step));
+        let distance =
+            exact(builder.mul(builder.resize(number, dimension.start.ty()), dimension.step));
         let index = exact(builder.add(dimension.start, distance));
-        let is_not_negative = builder.compare(ferry_llvm::IntPredicate::LLVMIntSGE, index, index.ty().zero());
+        let is_not_negative =
+            builder.compare(ferry_llvm::IntPredicate::LLVMIntSGE, index, index.ty().zero());
         builder.call(builder.module().intrinsic("llvm.assume", &[]), &[is_not_negative]);
         index
     }

@@ -26,7 +26,11 @@ impl Group {
     }
 
     pub fn thread(self, builder: &Builder) -> Value {
-        if self.scope.has_threads() { hardware::thread(builder) } else { builder.module().const_i32(0) }
+        if self.scope.has_threads() {
+            hardware::thread(builder)
+        } else {
+            builder.module().const_i32(0)
+        }
     }
 
     pub fn size(self, builder: &Builder) -> Value {
@@ -50,7 +54,10 @@ pub fn region_size(builder: &Builder, region: &Parallel) -> Value {
 pub fn runs_once(instruction: Value, kernel: Function) -> bool {
     let function = instruction.function();
     let is_entered_once = || {
-        Body::user(function).is_some_and(|(call, _)| Marker::of(call) == Some(Marker::Parallel) && runs_once(call, kernel))
+        Body::user(function).is_some_and(|(call, _)| {
+            Marker::of(call) == Some(Marker::Parallel) && runs_once(call, kernel)
+        })
     };
-    (function == kernel || is_entered_once()) && !cycles(function).iter().any(|cycle| cycle.contains(&instruction.block()))
+    (function == kernel || is_entered_once())
+        && !cycles(function).iter().any(|cycle| cycle.contains(&instruction.block()))
 }

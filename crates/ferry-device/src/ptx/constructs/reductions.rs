@@ -82,7 +82,8 @@ impl<'a> Reductions<'a> {
     }
 
     pub fn lower(&mut self, call: Value, group: Group) {
-        let (is_once, wants_scratch) = (runs_once(call, self.kernel), uses_scratch(call, self.kernel));
+        let (is_once, wants_scratch) =
+            (runs_once(call, self.kernel), uses_scratch(call, self.kernel));
         let site = Site::new(call, group, self.barriers);
         let (builder, reduce) = (&site.builder, &site.reduce);
         let is_alone = !group.scope.has_threads();
@@ -107,7 +108,8 @@ impl<'a> Reductions<'a> {
             if reduce.scope == ReduceScope::Threads {
                 builder.if_then(is_first, || site.combine(reduce.original, site.value));
             } else if wants_scratch && self.counters < REDUCTION_COUNTERS {
-                let helpers = if is_helped { hardware::team_size(builder) } else { group.size(builder) };
+                let helpers =
+                    if is_helped { hardware::team_size(builder) } else { group.size(builder) };
                 site.finish_in_last_team(thread, helpers, self.counters, self.scratch_bytes);
                 self.counters += 1;
                 self.scratch_bytes += site.stride().next_multiple_of(8);
@@ -144,7 +146,16 @@ impl<'a> Site<'a> {
             slot.set_alignment(slot.alignment().max(reduce.align));
             slot
         });
-        Self { builder, reduce, group, barriers, location: source::location(call), words, value, other }
+        Self {
+            builder,
+            reduce,
+            group,
+            barriers,
+            location: source::location(call),
+            words,
+            value,
+            other,
+        }
     }
 
     fn int(&self, value: i32) -> Value {
@@ -158,13 +169,18 @@ impl<'a> Site<'a> {
 
     fn element(&self, array: Value, index: Value, stride: u64) -> Value {
         let long = self.builder.module().int(64);
-        self.builder.offset(array, self.builder.mul(self.builder.resize(index, long), long.const_int(stride as i64)))
+        self.builder.offset(
+            array,
+            self.builder.mul(self.builder.resize(index, long), long.const_int(stride as i64)),
+        )
     }
 
     fn copy(&self, to: Value, from: Value) {
         let load = self.builder.load(self.words, from);
         let alignment = self.stride().min(8) as u32;
-        [load, self.builder.store(load, to)].into_iter().for_each(|access| access.set_alignment(alignment));
+        [load, self.builder.store(load, to)]
+            .into_iter()
+            .for_each(|access| access.set_alignment(alignment));
     }
 
     fn take(&self, private: Value) {
@@ -179,7 +195,10 @@ impl<'a> Site<'a> {
     fn for_elements(&self, each: impl FnOnce(Value, Value)) {
         let (reduce, long) = (&self.reduce, self.reduce.count.ty());
         self.builder.for_range(long.zero(), reduce.count, long.const_int(1), |index| {
-            each(self.element(reduce.original, index, reduce.size), self.element(reduce.private, index, reduce.size));
+            each(
+                self.element(reduce.original, index, reduce.size),
+                self.element(reduce.private, index, reduce.size),
+            );
         });
     }
 
@@ -201,10 +220,15 @@ impl<'a> Site<'a> {
         let shuffle = |mask: Value, distance: Value| {
             let down = module.intrinsic("llvm.nvvm.shfl.sync.down.i32", &[]);
             let own = builder.load(self.words, self.value);
-            let received = (0..self.words.length() as i32).fold(self.words.poison(), |all, index| {
-                let word = builder.extract_element(own, self.int(index));
-                builder.insert_element(all, builder.call(down, &[mask, word, distance, self.int(WARP - 1)]), self.int(index))
-            });
+            let received =
+                (0..self.words.length() as i32).fold(self.words.poison(), |all, index| {
+                    let word = builder.extract_element(own, self.int(index));
+                    builder.insert_element(
+                        all,
+                        builder.call(down, &[mask, word, distance, self.int(WARP - 1)]),
+                        self.int(index),
+                    )
+                });
             builder.store(received, self.other);
         };
         let checked = || {
@@ -239,22 +263,42 @@ impl<'a> Site<'a> {
         let builder = &self.builder;
         let thread = self.group.thread(builder);
         let lane = builder.and(thread, self.int(WARP - 1));
-        self.reduce_warp(lane, builder.umin(builder.sub(self.group.size(builder), builder.sub(thread, lane)), self.int(WARP)));
+        self.reduce_warp(
+            lane,
+            builder.umin(
+                builder.sub(self.group.size(builder), builder.sub(thread, lane)),
+                self.int(WARP),
+            ),
+        );
         lane
     }
 
     /// Leaves thread 0 the combination of the whole group.
     fn reduce_team(&self, is_once: bool) {
         let builder = &self.builder;
-        let (lane, thread, size) = (self.reduce_warps(), self.group.thread(builder), self.group.size(builder));
+        let (lane, thread, size) =
+            (self.reduce_warps(), self.group.thread(builder), self.group.size(builder));
         builder.if_then(builder.below(self.int(WARP), size), || {
-            let partials = shared_variable(&builder.module(), "__ferry_partials", WARP as u64 * self.stride(), 8);
+            let partials = shared_variable(
+                &builder.module(),
+                "__ferry_partials",
+                WARP as u64 * self.stride(),
+                8,
+            );
             if !is_once {
                 // The first warp may still be reading the last ones.
-                self.barriers.emit(builder, self.group.style, &self.location, "the start of a reduction");
+                self.barriers.emit(
+                    builder,
+                    self.group.style,
+                    &self.location,
+                    "the start of a reduction",
+                );
             }
             builder.if_then(builder.equal(lane, self.int(0)), || {
-                self.copy(self.element(partials, builder.udiv(thread, self.int(WARP)), self.stride()), self.value);
+                self.copy(
+                    self.element(partials, builder.udiv(thread, self.int(WARP)), self.stride()),
+                    self.value,
+                );
             });
             self.barriers.emit(builder, self.group.style, &self.location, "a reduction");
             let warps = builder.udiv(builder.add(size, self.int(WARP - 1)), self.int(WARP));
@@ -292,7 +336,8 @@ impl<'a> Site<'a> {
             old.set_ordering(RELAXED);
             builder.store(old, self.other);
             self.combine(self.other, self.value);
-            let exchange = builder.compare_exchange(original, old, builder.load(word, self.other), RELAXED);
+            let exchange =
+                builder.compare_exchange(original, old, builder.load(word, self.other), RELAXED);
             atomics.extend([old, exchange]);
             builder.xor(builder.extract(exchange, 1), module.int(1).const_int(1))
         };
@@ -316,12 +361,21 @@ impl<'a> Site<'a> {
         builder.if_then(builder.below(thread, lanes), || {
             let scratch = Item::Launch(Parameter::ReductionScratch).load(builder);
             let results = self.element(scratch, teams, offset);
-            let counter = self.element(Item::Launch(Parameter::ReductionCounter).load(builder), self.int(counter as i32), 4);
+            let counter = self.element(
+                Item::Launch(Parameter::ReductionCounter).load(builder),
+                self.int(counter as i32),
+                4,
+            );
             let [(ticket, first), (_, others)] = builder.if_else(
                 builder.equal(thread, self.int(0)),
                 || {
                     self.copy(self.element(results, team, self.stride()), self.value);
-                    builder.atomic(AtomicOperation::LLVMAtomicRMWBinOpAdd, counter, self.int(1), ACQUIRE_RELEASE)
+                    builder.atomic(
+                        AtomicOperation::LLVMAtomicRMWBinOpAdd,
+                        counter,
+                        self.int(1),
+                        ACQUIRE_RELEASE,
+                    )
                 },
                 || self.int(0),
             );

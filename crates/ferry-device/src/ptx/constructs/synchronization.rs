@@ -32,7 +32,10 @@ pub fn drop_closing_barriers(body: Function) {
         let mut earlier = std::iter::successors(Some(exit), before);
         let last = earlier.find(|&it| it.touches_memory() && lifetime_marker(it).is_none());
         let barrier = last.filter(|&it| Marker::of(it) == Some(Marker::Barrier));
-        barrier.filter(|&it| Barrier::of(it).kind != BarrierKind::Explicit).into_iter().for_each(Value::erase);
+        barrier
+            .filter(|&it| Barrier::of(it).kind != BarrierKind::Explicit)
+            .into_iter()
+            .for_each(Value::erase);
     }
 }
 
@@ -40,7 +43,8 @@ pub fn drop_closing_barriers(body: Function) {
 pub fn lower(call: Value, group: Group, barriers: &Barriers) {
     let Some(marker) = Marker::of(call).filter(|marker| !marker.takes_body()) else { return };
     let (builder, module) = (Builder::before(call), call.function().module());
-    let is_thread = |number: Value| builder.resize(builder.equal(group.thread(&builder), number), call.ty());
+    let is_thread =
+        |number: Value| builder.resize(builder.equal(group.thread(&builder), number), call.ty());
     match marker {
         Marker::SingleBegin => return call.replace(is_thread(module.const_i32(0))),
         Marker::MaskedBegin => return call.replace(is_thread(call.operand(1))),
@@ -52,11 +56,19 @@ pub fn lower(call: Value, group: Group, barriers: &Barriers) {
         Marker::Barrier if group.scope.has_threads() => {
             let is_orphaned = group.style == Style::Aligned && call.attribute(ORPHANED).is_some();
             let style = if is_orphaned { Style::Unaligned } else { group.style };
-            barriers.emit(&builder, style, &source::location(call), describe(Barrier::of(call).kind));
+            barriers.emit(
+                &builder,
+                style,
+                &source::location(call),
+                describe(Barrier::of(call).kind),
+            );
         }
         Marker::Broadcast if group.scope.has_threads() => {
-            let (mailbox, location) = (shared_variable(&module, "__ferry_copyprivate", 8, 8), source::location(call));
-            builder.if_then(builder.is_nonzero(call.operand(1)), || _ = builder.store(call.operand(2), mailbox));
+            let (mailbox, location) =
+                (shared_variable(&module, "__ferry_copyprivate", 8, 8), source::location(call));
+            builder.if_then(builder.is_nonzero(call.operand(1)), || {
+                _ = builder.store(call.operand(2), mailbox)
+            });
             barriers.emit(&builder, group.style, &location, "`copyprivate`");
             call.replace_uses(builder.load(module.ptr(), mailbox));
             // The next broadcast must not overwrite it before all have read it.

@@ -59,7 +59,9 @@ pub fn collect(kernel: Function) -> Constraints {
         side: Side::Team,
         summary: Summary::default(),
     };
-    reader.nodes.extend(kernel.parameters().into_iter().map(|parameter| ((parameter, Side::Team), outside)));
+    reader.nodes.extend(
+        kernel.parameters().into_iter().map(|parameter| ((parameter, Side::Team), outside)),
+    );
     let mut instances = Vec::new();
     while let Some((function, side)) = reader.pending.pop() {
         reader.side = side;
@@ -147,7 +149,11 @@ impl Reader<'_> {
             }
             Opcode::LLVMLoad => {
                 let is_plain = !instruction.is_atomic() && !instruction.is_volatile();
-                self.access(instruction, operand(0), if is_plain { Kind::Read } else { Kind::Write });
+                self.access(
+                    instruction,
+                    operand(0),
+                    if is_plain { Kind::Read } else { Kind::Write },
+                );
                 self.load(instruction, operand(0));
             }
             Opcode::LLVMStore => {
@@ -170,13 +176,22 @@ impl Reader<'_> {
                 }
             }
             Opcode::LLVMRet if instruction.operand_count() == 1 => {
-                let (to, from) = (self.node_on(*instruction.function(), self.side), self.node(operand(0)));
-                self.solver.add(Rule::Copy { to, from, shift: Some(0), step: Some(Step::Returned(instruction)) });
+                let (to, from) =
+                    (self.node_on(*instruction.function(), self.side), self.node(operand(0)));
+                self.solver.add(Rule::Copy {
+                    to,
+                    from,
+                    shift: Some(0),
+                    step: Some(Step::Returned(instruction)),
+                });
             }
             Opcode::LLVMCall => self.call(instruction),
             Opcode::LLVMICmp | Opcode::LLVMFCmp => {}
-            Opcode::LLVMSub if instruction.operands().iter().all(|it| it.is(Opcode::LLVMPtrToInt)) => {}
-            Opcode::LLVMSelect => (1..3).for_each(|index| self.copy(instruction, operand(index), Some(0))),
+            Opcode::LLVMSub
+                if instruction.operands().iter().all(|it| it.is(Opcode::LLVMPtrToInt)) => {}
+            Opcode::LLVMSelect => {
+                (1..3).for_each(|index| self.copy(instruction, operand(index), Some(0)))
+            }
             Opcode::LLVMIntToPtr => {
                 self.copy(instruction, operand(0), Some(0));
                 let to = self.node(instruction);
@@ -189,7 +204,10 @@ impl Reader<'_> {
             | Opcode::LLVMFreeze
             | Opcode::LLVMExtractValue
             | Opcode::LLVMInsertValue => {
-                instruction.operands().into_iter().for_each(|from| self.copy(instruction, from, Some(0)));
+                instruction
+                    .operands()
+                    .into_iter()
+                    .for_each(|from| self.copy(instruction, from, Some(0)));
             }
             _ if instruction.ty().is_void() => {}
             _ => self.mix(instruction, &instruction.operands()),
@@ -198,11 +216,18 @@ impl Reader<'_> {
 
     /// Arithmetic may move an address anywhere within its object.
     fn mix(&mut self, result: Value, operands: &[Value]) {
-        let carriers = operands.iter().filter(|operand| !operand.is_constant() || operand.operand_count() > 0);
+        let carriers =
+            operands.iter().filter(|operand| !operand.is_constant() || operand.operand_count() > 0);
         carriers.for_each(|&from| self.copy(result, from, None));
     }
 
-    fn enter(&mut self, call: Value, callee: Instance, pairs: impl Iterator<Item = (Value, Value)>, step: Option<Step>) {
+    fn enter(
+        &mut self,
+        call: Value,
+        callee: Instance,
+        pairs: impl Iterator<Item = (Value, Value)>,
+        step: Option<Step>,
+    ) {
         if self.seen.insert(callee) {
             self.pending.push(callee);
         }
@@ -250,7 +275,8 @@ impl Reader<'_> {
                 for parameter in &reduce.combine.function.parameters()[..2] {
                     self.copy(*parameter, reduce.private, None);
                 }
-                let kind = if only_main_thread_combines(&reduce) { Kind::MainWrite } else { Kind::Write };
+                let kind =
+                    if only_main_thread_combines(&reduce) { Kind::MainWrite } else { Kind::Write };
                 self.access(call, reduce.original, kind);
                 self.access(call, reduce.private, Kind::Write);
                 self.effect(call, Kind::Exclusive);
@@ -272,9 +298,13 @@ impl Reader<'_> {
         let name = call.callee().map(|callee| callee.name()).unwrap_or_default();
         let arguments = call.arguments();
         let pointers = || arguments.iter().copied().filter(|argument| argument.ty().is_pointer());
-        let stem = name.strip_prefix("llvm.").map_or(name.as_str(), |rest| rest.split('.').next().unwrap_or(rest));
+        let stem = name
+            .strip_prefix("llvm.")
+            .map_or(name.as_str(), |rest| rest.split('.').next().unwrap_or(rest));
         match stem {
-            _ if !call.touches_memory() && !call.has_flag("convergent") => self.mix(call, &arguments),
+            _ if !call.touches_memory() && !call.has_flag("convergent") => {
+                self.mix(call, &arguments)
+            }
             "lifetime" | "assume" | "experimental" | "invariant" | "prefetch" | "sideeffect" => {}
             "memcpy" | "memmove" => {
                 self.access(call, arguments[0], Kind::Write);
@@ -283,7 +313,9 @@ impl Reader<'_> {
                 self.transfer(call, to, arguments[1], arguments[2].as_unsigned());
             }
             "memset" => self.access(call, arguments[0], Kind::Write),
-            "stacksave" | "stackrestore" | "trap" | "__assertfail" | STOP => self.effect(call, Kind::Exclusive),
+            "stacksave" | "stackrestore" | "trap" | "__assertfail" | STOP => {
+                self.effect(call, Kind::Exclusive)
+            }
             "printf" | "__printf_chk" | "vprintf" => {
                 // `vprintf` finds its strings through the list of arguments.
                 let strings = self.solver.add_node();
@@ -292,7 +324,11 @@ impl Reader<'_> {
                     let address = self.node(pointer);
                     self.solver.add(Rule::Load { to: strings, address, size: 8 });
                 }
-                self.summary.accesses.push(Access { instruction: call, pointer: strings, kind: Kind::Read });
+                self.summary.accesses.push(Access {
+                    instruction: call,
+                    pointer: strings,
+                    kind: Kind::Read,
+                });
                 self.effect(call, Kind::Write);
             }
             _ if call.callee().is_some_and(math::is_described) => {

@@ -40,10 +40,6 @@ impl Effects {
         self.writes.extend(&other.writes);
         self.is_exclusive |= other.is_exclusive;
     }
-
-    pub fn objects(&self) -> impl Iterator<Item = Object> {
-        self.reads.union(&self.writes).copied()
-    }
 }
 
 /// What the threads of regions do with a variable of the team.
@@ -72,22 +68,29 @@ pub struct Escapes {
 
 impl Escapes {
     pub fn analyze(kernel: Function) -> Self {
-        let constraints::Constraints { mut solver, nodes, instances } = constraints::collect(kernel);
+        let constraints::Constraints { mut solver, nodes, instances } =
+            constraints::collect(kernel);
         solver.solve();
 
         let mut seen_by_threads = BTreeMap::<Object, Usage>::new();
-        let is_teams = |object: Object| solver.locals[object].is_some_and(|local| local.side == Side::Team);
+        let is_teams =
+            |object: Object| solver.locals[object].is_some_and(|local| local.side == Side::Team);
         for (_, &node) in nodes.iter().filter(|((_, side), _)| *side == Side::Thread) {
             let objects = solver.targets[node].keys().map(|&(object, _)| object);
-            seen_by_threads.extend(objects.filter(|&object| is_teams(object)).map(|it| (it, Usage::default())));
+            seen_by_threads.extend(
+                objects.filter(|&object| is_teams(object)).map(|it| (it, Usage::default())),
+            );
         }
         for ((_, side), summary) in &instances {
             for &access in &summary.accesses {
                 for (&(object, offset), &cause) in &solver.targets[access.pointer] {
                     if *side == Side::Thread && is_teams(object) {
                         let usage = seen_by_threads.entry(object).or_default();
-                        let is_first_write = |(old, _): (Access, Cause)| old.kind == Kind::Read && access.kind == Kind::Write;
-                        if access.kind != Kind::MainWrite && usage.access.is_none_or(is_first_write) {
+                        let is_first_write = |(old, _): (Access, Cause)| {
+                            old.kind == Kind::Read && access.kind == Kind::Write
+                        };
+                        if access.kind != Kind::MainWrite && usage.access.is_none_or(is_first_write)
+                        {
                             usage.access = Some((access, cause));
                         }
                         usage.is_written |= access.kind != Kind::Read;
@@ -106,12 +109,20 @@ impl Escapes {
     }
 
     pub fn locals(&self) -> impl Iterator<Item = (Object, Local)> {
-        self.solver.locals.iter().enumerate().filter_map(|(object, local)| Some((object, (*local)?)))
+        self.solver
+            .locals
+            .iter()
+            .enumerate()
+            .filter_map(|(object, local)| Some((object, (*local)?)))
     }
 
     /// The objects that a value may point into.
     pub fn targets(&self, value: Value, side: Side) -> impl Iterator<Item = Object> {
-        let places = self.nodes.get(&(value, side)).into_iter().flat_map(|&node| self.solver.targets[node].keys());
+        let places = self
+            .nodes
+            .get(&(value, side))
+            .into_iter()
+            .flat_map(|&node| self.solver.targets[node].keys());
         places.map(|&(object, _)| object)
     }
 
@@ -125,10 +136,14 @@ impl Escapes {
         let mut of_callees = HashMap::new();
         for &(call, callee) in &summary.calls {
             let all = of_callees.entry(callee).or_insert_with(|| {
-                let callees = |instance| self.summaries[&instance].calls.iter().map(|&(_, it)| it).collect();
+                let callees =
+                    |instance| self.summaries[&instance].calls.iter().map(|&(_, it)| it).collect();
                 let mut all = Effects::default();
                 for instance in flood([callee], callees) {
-                    self.summaries[&instance].accesses.iter().for_each(|access| self.note(access, &mut all));
+                    self.summaries[&instance]
+                        .accesses
+                        .iter()
+                        .for_each(|access| self.note(access, &mut all));
                 }
                 all
             });
@@ -153,10 +168,14 @@ impl Escapes {
 
     /// The locals whose addresses any thread can load, from outside memory, from `shared` or from
     /// each other, with the steps by which each got there.
-    pub fn exposed(&self, shared: impl IntoIterator<Item = Object>) -> BTreeMap<Object, Vec<Remark>> {
+    pub fn exposed(
+        &self,
+        shared: impl IntoIterator<Item = Object>,
+    ) -> BTreeMap<Object, Vec<Remark>> {
         let mut exposed = BTreeMap::new();
         flood(shared.into_iter().chain([OUTSIDE]), |holder| {
-            let held: Vec<_> = self.solver.contents(holder).filter(|&(object, _)| object > INERT).collect();
+            let held: Vec<_> =
+                self.solver.contents(holder).filter(|&(object, _)| object > INERT).collect();
             for &(object, cause) in &held {
                 exposed.entry(object).or_insert_with(|| self.story(cause));
             }
@@ -171,11 +190,16 @@ impl Escapes {
         let mut shown = self.exposed(self.seen_by_threads.keys().copied());
         let mut can_wait = HashMap::new();
         shown.retain(|&object, _| {
-            let Some(Local { slot, side: Side::Thread, .. }) = self.local(object) else { return false };
+            let Some(Local { slot, side: Side::Thread, .. }) = self.local(object) else {
+                return false;
+            };
             let function = slot.function();
             scopes.of(function).is_some()
                 && *can_wait.entry(function).or_insert_with(|| {
-                    reachable(&[function]).into_iter().flat_map(Function::instructions).any(synchronizes)
+                    reachable(&[function])
+                        .into_iter()
+                        .flat_map(Function::instructions)
+                        .any(synchronizes)
                 })
         });
         shown
@@ -183,7 +207,9 @@ impl Escapes {
 
     /// How the threads come to access a variable of the team.
     pub fn how_accessed(&self, object: Object) -> Vec<Remark> {
-        let Some((access, cause)) = self.seen_by_threads.get(&object).and_then(|usage| usage.access) else {
+        let Some((access, cause)) =
+            self.seen_by_threads.get(&object).and_then(|usage| usage.access)
+        else {
             return Vec::new();
         };
         let verb = if access.kind == Kind::Read { "read" } else { "write" };
@@ -196,7 +222,8 @@ impl Escapes {
 
     fn story(&self, cause: Cause) -> Vec<Remark> {
         let causes = std::iter::successors(cause, |&index| self.solver.history[index].1);
-        let mut remarks: Vec<Remark> = causes.map(|index| self.remark(self.solver.history[index].0)).collect();
+        let mut remarks: Vec<Remark> =
+            causes.map(|index| self.remark(self.solver.history[index].0)).collect();
         remarks.reverse();
         remarks.dedup();
         remarks
@@ -205,11 +232,16 @@ impl Escapes {
     fn remark(&self, step: Step) -> Remark {
         let (instruction, text) = match step {
             Step::Captured(call) => (call, "a `parallel` region gets its address".to_owned()),
-            Step::Returned(exit) => (exit, format!("`{}` returns its address", source::name(*exit.function()))),
-            Step::Passed(call) => (call, format!("its address is passed to `{}`", source::name(call.called_value()))),
+            Step::Returned(exit) => {
+                (exit, format!("`{}` returns its address", source::name(*exit.function())))
+            }
+            Step::Passed(call) => {
+                (call, format!("its address is passed to `{}`", source::name(call.called_value())))
+            }
             Step::Stored(store, holder) => {
                 let holder = self.local(holder).map(|local| locals::quoted(local.slot));
-                let holder = holder.unwrap_or_else(|| "memory that every thread can read".to_owned());
+                let holder =
+                    holder.unwrap_or_else(|| "memory that every thread can read".to_owned());
                 (store, format!("its address is stored in {holder}"))
             }
         };

@@ -117,8 +117,12 @@ impl Solver {
                 let inputs_grown = match rule {
                     Rule::Copy { from, .. } => self.grown[from],
                     Rule::Load { address, .. } => self.grown[address].max(self.memory_grown),
-                    Rule::Store { address, value, .. } => self.grown[address].max(self.grown[value]),
-                    Rule::Transfer { to, from, .. } => self.grown[to].max(self.grown[from]).max(self.memory_grown),
+                    Rule::Store { address, value, .. } => {
+                        self.grown[address].max(self.grown[value])
+                    }
+                    Rule::Transfer { to, from, .. } => {
+                        self.grown[to].max(self.grown[from]).max(self.memory_grown)
+                    }
                 };
                 if inputs_grown >= *applied {
                     self.clock += 1;
@@ -134,13 +138,21 @@ impl Solver {
         match rule {
             Rule::Copy { to, from, shift, step } => {
                 let moved = |(&(object, offset), &cause): (&Place, &Cause)| {
-                    ((object, self.inside(object, offset.zip(shift).map(|(a, b)| a.wrapping_add(b)))), cause)
+                    (
+                        (
+                            object,
+                            self.inside(object, offset.zip(shift).map(|(a, b)| a.wrapping_add(b))),
+                        ),
+                        cause,
+                    )
                 };
                 let facts: Vec<_> = self.targets[from].iter().map(moved).collect();
                 self.grow_node(to, facts, step);
             }
             Rule::Load { to, address, size } => {
-                let cells = self.targets[address].keys().flat_map(|&place| self.cells_at(place, Some(size)));
+                let cells = self.targets[address]
+                    .keys()
+                    .flat_map(|&place| self.cells_at(place, Some(size)));
                 let facts: Vec<_> = cells.flat_map(|(_, targets)| targets.clone()).collect();
                 self.grow_node(to, facts, None);
             }
@@ -152,12 +164,15 @@ impl Solver {
             }
             Rule::Transfer { to, from, size, instruction } => {
                 for source in self.places(from) {
-                    let cells: Vec<_> = self.cells_at(source, size).map(|(at, it)| (*at, it.clone())).collect();
+                    let cells: Vec<_> =
+                        self.cells_at(source, size).map(|(at, it)| (*at, it.clone())).collect();
                     for (object, start) in self.places(to) {
                         for (extent, facts) in cells.clone() {
                             let shift = start.zip(source.1).map(|(to, from)| to - from);
-                            let moved = extent.zip(shift).map(|((at, length), shift)| (at + shift, length));
-                            let moved = moved.filter(|&(at, _)| self.inside(object, Some(at)).is_some());
+                            let moved =
+                                extent.zip(shift).map(|((at, length), shift)| (at + shift, length));
+                            let moved =
+                                moved.filter(|&(at, _)| self.inside(object, Some(at)).is_some());
                             self.grow_cell(object, moved.or(start.zip(size)), facts, instruction);
                         }
                     }
@@ -175,10 +190,15 @@ impl Solver {
         offset.filter(|&offset| (0..=size as i64).contains(&offset))
     }
 
-    fn cells_at(&self, (object, offset): Place, size: Option<u64>) -> impl Iterator<Item = (&Extent, &Targets)> {
+    fn cells_at(
+        &self,
+        (object, offset): Place,
+        size: Option<u64>,
+    ) -> impl Iterator<Item = (&Extent, &Targets)> {
         self.cells[object].iter().filter(move |(extent, _)| match (extent, offset.zip(size)) {
             (Some((at, length)), Some((offset, size))) => {
-                *at < offset.saturating_add_unsigned(size) && offset < at.saturating_add_unsigned(*length)
+                *at < offset.saturating_add_unsigned(size)
+                    && offset < at.saturating_add_unsigned(*length)
             }
             _ => true,
         })

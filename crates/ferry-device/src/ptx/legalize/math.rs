@@ -40,6 +40,13 @@ const SYNONYMS: [(&str, &str); 12] = [
     ("drem", "remainder"),
 ];
 
+/// Marks a function that touches no memory but what its arguments point to.
+const DESCRIBED: &str = "ferry-math";
+
+pub fn is_described(function: Function) -> bool {
+    function.attribute(DESCRIBED).is_some()
+}
+
 fn libdevice_name(name: &str) -> String {
     let synonym = SYNONYMS.iter().find(|(host, _)| *host == name);
     let name = synonym.map_or(name, |(_, device)| device);
@@ -61,7 +68,10 @@ pub fn describe(module: &Module, libdevice: &Module) {
         let is_named = |stem: &str| name == stem || name.strip_suffix('f') == Some(stem);
         if let Some((_, intrinsic)) = INSTRUCTIONS.iter().find(|(stem, _)| is_named(stem)) {
             function.replace(*module.intrinsic(&format!("llvm.{intrinsic}"), &[ty]));
-        } else if !function.value_type().parameters().iter().any(|ty| ty.is_pointer()) {
+            continue;
+        }
+        function.set_attribute(DESCRIBED, "");
+        if !function.value_type().parameters().iter().any(|ty| ty.is_pointer()) {
             function.add_flag_at(Position::Function, "memory", 0);
             ["nounwind", "willreturn", "nosync"].iter().for_each(|flag| function.add_flag(flag));
         }

@@ -1,1 +1,96 @@
+//! Turns IR that was made for the host into IR that the NVPTX code generator gets right.
+
+pub mod atomics;
 pub mod math;
+pub mod printf;
+
+use ferry_builder::region::prologue;
+use ferry_llvm::{Function, Module, Position, TargetMachine, Visibility};
+
+const HOST_ATTRIBUTES: [&str; 8] = [
+    "target-cpu",
+    "target-features",
+    "tune-cpu",
+    "frame-pointer",
+    "probe-stack",
+    "min-legal-vector-width",
+    "patchable-function-entry",
+    "instrument-function-entry-inlined",
+];
+const HOST_FLAGS: [&str; 9] = [
+    "ssp",
+    "sspstrong",
+    "sspreq",
+    "uwtable",
+    "sanitize_address",
+    "sanitize_thread",
+    "sanitize_memory",
+    "optsize",
+    "minsize",
+];
+
+pub fn retarget(module: &Module, machine: &TargetMachine) {
+    module.set_triple(&machine.triple());
+    module.set_data_layout(&machine.data_layout());
+    module.functions().into_iter().for_each(forget_host);
+    for variable in module.variables() {
+        variable.set_section("");
+        variable.set_comdat(None);
+        variable.set_visibility(Visibility::LLVMDefaultVisibility);
+    }
+}
+
+pub fn forget_host(function: Function) {
+    HOST_ATTRIBUTES.into_iter().for_each(|key| function.remove_attribute(key));
+    HOST_FLAGS.into_iter().for_each(|flag| function.remove_flag(flag));
+    function.set_section("");
+    function.set_comdat(None);
+    // Clang gives both to every function at `-O0`.
+    if function.has_flag("optnone") {
+        ["optnone", "noinline"].into_iter().for_each(|flag| function.remove_flag(flag));
+    }
+}
+
+/// Makes the copy that a `byval` parameter stands for a local, which can be given a home.
+pub fn expose_copies(function: Function) {
+    let module = function.module();
+    for (index, parameter) in function.parameters().into_iter().enumerate() {
+        let Some(ty) = function.flag_type(Position::Parameter(index), "byval") else { continue };
+        let (builder, name) = (prologue(function), parameter.name());
+        parameter.set_name("");
+        let copy = builder.local(ty, &name);
+        let promised = function.flag_value(Position::Parameter(index), "align").unwrap_or(1) as u32;
+        copy.set_alignment(copy.alignment().max(promised));
+        parameter.replace_uses(copy);
+        builder.memcpy(copy, parameter, module.const_i64(module.size_of(ty) as i64), promised);
+    }
+}
+
+/// A name that PTX accepts, and that is as close to the given one as can be.
+pub fn symbol(name: &str) -> String {
+    let escape = |character: char| match character {
+        '_' | '$' => character.to_string(),
+        _ if character.is_ascii_alphanumeric() => character.to_string(),
+        '.' | ' ' => "$".to_owned(),
+        _ => format!("$u{:x}$", u32::from(character)),
+    };
+    let escaped: String = name.chars().map(escape).collect();
+    let is_reserved = ["_", "$", "WARP_SZ"].contains(&name);
+    if is_reserved || !escaped.starts_with(|first: char| !first.is_ascii_digit()) {
+        format!("_${escaped}")
+    } else {
+        escaped
+    }
+}
+
+/// For the symbols that no table lists.
+pub fn rename_local_symbols(module: &Module) {
+    let functions = module.functions().into_iter().map(|function| *function);
+    for (index, local) in functions.chain(module.variables()).filter(|it| it.is_local()).enumerate()
+    {
+        let legal = symbol(&local.name());
+        if legal != local.name() || legal.ends_with('$') {
+            local.set_name(&format!("{legal}${index}"));
+        }
+    }
+}

@@ -44,13 +44,20 @@ struct Accesses {
 impl Accesses {
     fn of(event: &Event, class: &impl Fn(Object) -> Option<usize>) -> Self {
         let bits = |objects: &std::collections::BTreeSet<Object>| {
-            objects.iter().filter_map(|&object| class(object)).fold(0, |all: Classes, it| all | 1 << (it % MAILBOXES))
+            objects
+                .iter()
+                .filter_map(|&object| class(object))
+                .fold(0, |all: Classes, it| all | 1 << (it % MAILBOXES))
         };
         let (reads, writes) = (bits(&event.effects.reads), bits(&event.effects.writes));
         let mailbox = event.mailbox.map_or(0, |number| 1 << (MAILBOXES + number % MAILBOXES));
         match event.runner {
-            Runner::Main | Runner::Helped => Self { main_reads: reads, main_writes: writes | mailbox, ..Self::default() },
-            Runner::All | Runner::Region => Self { any_reads: reads | mailbox, any_writes: writes, ..Self::default() },
+            Runner::Main | Runner::Helped => {
+                Self { main_reads: reads, main_writes: writes | mailbox, ..Self::default() }
+            }
+            Runner::All | Runner::Region => {
+                Self { any_reads: reads | mailbox, any_writes: writes, ..Self::default() }
+            }
         }
     }
 
@@ -92,7 +99,8 @@ pub fn place(
         follows_barrier: false,
         ends_in_barrier: closed.contains(&event.before),
     };
-    let mut steps: Vec<Vec<Step>> = timelines.iter().map(|it| it.events.iter().map(step).collect()).collect();
+    let mut steps: Vec<Vec<Step>> =
+        timelines.iter().map(|it| it.events.iter().map(step).collect()).collect();
     let (order, back_edges) = order(timelines);
     let mut cut: HashSet<(usize, usize)> = back_edges.iter().copied().collect();
 
@@ -104,7 +112,10 @@ pub fn place(
             step.follows_barrier = since.conflict_with(step.accesses);
             since = step.after(since);
         }
-        timelines[strand].successors.iter().for_each(|&next| pending[next] = pending[next].and(since));
+        timelines[strand]
+            .successors
+            .iter()
+            .for_each(|&next| pending[next] = pending[next].and(since));
     }
     // A team often runs one iteration only, so a barrier between iterations goes on the back edge.
     for edge in back_edges {
@@ -113,17 +124,28 @@ pub fn place(
             cut.insert(edge);
             let end = timelines[edge.0].end;
             let construct = "the end of an iteration of a team's loop";
-            barriers.emit(&Builder::before(end), Style::Aligned, &crate::source::location(end), construct);
+            barriers.emit(
+                &Builder::before(end),
+                Style::Aligned,
+                &crate::source::location(end),
+                construct,
+            );
         }
     }
 
     for (timeline, steps) in timelines.iter().zip(steps) {
-        for (event, _) in timeline.events.iter().zip(steps).filter(|(_, step)| step.follows_barrier) {
+        for (event, _) in timeline.events.iter().zip(steps).filter(|(_, step)| step.follows_barrier)
+        {
             let construct = match event.runner {
                 Runner::Region => "the start of a `parallel` region",
                 _ => "a team's serial code",
             };
-            barriers.emit(&Builder::before(event.before), Style::Aligned, &event.location, construct);
+            barriers.emit(
+                &Builder::before(event.before),
+                Style::Aligned,
+                &event.location,
+                construct,
+            );
         }
         // Thread 0 is stopping the kernel, and the others must not run past it.
         if timeline.end.is(Opcode::LLVMUnreachable) {
@@ -144,7 +166,12 @@ impl Step {
     }
 }
 
-fn has_conflict(timelines: &[Timeline], steps: &[Vec<Step>], order: &[usize], cut: &HashSet<(usize, usize)>) -> bool {
+fn has_conflict(
+    timelines: &[Timeline],
+    steps: &[Vec<Step>],
+    order: &[usize],
+    cut: &HashSet<(usize, usize)>,
+) -> bool {
     let mut pending = vec![Accesses::default(); timelines.len()];
     loop {
         let before = pending.clone();
@@ -156,7 +183,8 @@ fn has_conflict(timelines: &[Timeline], steps: &[Vec<Step>], order: &[usize], cu
                 }
                 since = step.after(since);
             }
-            let flows = timelines[strand].successors.iter().filter(|&&next| !cut.contains(&(strand, next)));
+            let flows =
+                timelines[strand].successors.iter().filter(|&&next| !cut.contains(&(strand, next)));
             flows.for_each(|&next| pending[next] = pending[next].and(since));
         }
         if pending == before {
@@ -171,7 +199,8 @@ fn order(timelines: &[Timeline]) -> (Vec<usize>, Vec<(usize, usize)>) {
     order.reverse();
     let mut position = vec![0; timelines.len()];
     order.iter().enumerate().for_each(|(index, &strand)| position[strand] = index);
-    let edges = order.iter().flat_map(|&from| timelines[from].successors.iter().map(move |&to| (from, to)));
+    let edges =
+        order.iter().flat_map(|&from| timelines[from].successors.iter().map(move |&to| (from, to)));
     let back_edges = edges.filter(|&(from, to)| position[to] <= position[from]).collect();
     (order, back_edges)
 }

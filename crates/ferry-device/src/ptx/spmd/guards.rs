@@ -2,17 +2,17 @@
 
 use super::barriers::{Event, Timeline};
 use super::plan::{Plan, Runner};
-use super::skeleton::Piece;
+use super::skeleton::{Piece, Strand};
 use crate::ptx::escape::Effects;
 use crate::ptx::hardware::{self, shared_variable};
 use crate::source;
-use ferry_llvm::{Builder, Opcode, Value};
+use ferry_llvm::{Builder, Value};
 use std::collections::HashSet;
 
 /// Returns each strand's accesses, in order.
 pub fn insert(plan: &Plan) -> Vec<Timeline> {
     let mut guards = 0;
-    let timeline = |strand: &super::skeleton::Strand| {
+    let timeline = |strand: &Strand| {
         let runs = runs(plan, &strand.pieces);
         let mut events = Vec::new();
         for (index, run) in runs.iter().enumerate() {
@@ -20,7 +20,13 @@ pub fn insert(plan: &Plan) -> Vec<Timeline> {
             let mut effects = Effects::default();
             run.iter().for_each(|piece| effects.add(&plan.pieces[&piece[0]].1));
             let (runner, location) = (plan.pieces[&first].0, source::location(first));
-            let event = |before, runner, effects, mailbox| Event { before, runner, effects, mailbox, location: location.clone() };
+            let event = |before, runner, effects, mailbox| Event {
+                before,
+                runner,
+                effects,
+                mailbox,
+                location: location.clone(),
+            };
             if runner != Runner::Main {
                 events.push(event(first, runner, effects, None));
                 continue;
@@ -30,7 +36,9 @@ pub fn insert(plan: &Plan) -> Vec<Timeline> {
             let mailbox = first_receipt.map(|_| guards);
             guards += usize::from(mailbox.is_some());
             events.push(event(test, Runner::Main, effects, mailbox));
-            events.extend(first_receipt.map(|load| event(load, Runner::All, Effects::default(), mailbox)));
+            events.extend(
+                first_receipt.map(|load| event(load, Runner::All, Effects::default(), mailbox)),
+            );
         }
         Timeline { events, end: strand.end, successors: strand.successors.clone() }
     };
@@ -90,8 +98,14 @@ fn guard(run: &[&Piece], after: Value, broadcasts: &HashSet<Value>) -> (Value, O
         }
         let ty = value.ty();
         let outer = if broadcasts.contains(&value) {
-            let mailbox = shared_variable(&module, "__ferry_broadcast_value", module.size_of(ty), module.align_of(ty));
-            Builder::before(last.terminator().expect("a split block jumps on")).store(value, mailbox);
+            let mailbox = shared_variable(
+                &module,
+                "__ferry_broadcast_value",
+                module.size_of(ty),
+                module.align_of(ty),
+            );
+            Builder::before(last.terminator().expect("a split block jumps on"))
+                .store(value, mailbox);
             let load = Builder::before(after).load(ty, mailbox);
             first_receipt.get_or_insert(load);
             load
@@ -101,6 +115,5 @@ fn guard(run: &[&Piece], after: Value, broadcasts: &HashSet<Value>) -> (Value, O
         };
         outer_uses.into_iter().for_each(|at| at.user.set_operand(at.index, outer));
     }
-    debug_assert!(!after.is(Opcode::LLVMPHI));
     (test, first_receipt)
 }

@@ -29,7 +29,8 @@ pub fn lower_region(call: Value, scope: Scope, barriers: &Barriers) {
         region.body.call(&builder, &[]);
         return call.erase();
     }
-    let (size, has_barriers) = (region_size(&builder, &region), ends_in_barrier(call, scope, barriers));
+    let (size, has_barriers) =
+        (region_size(&builder, &region), ends_in_barrier(call, scope, barriers));
     Item::RegionThreads.store(&builder, size);
     builder.if_else(
         builder.below(hardware::thread(&builder), size),

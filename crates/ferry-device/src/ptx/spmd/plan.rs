@@ -6,12 +6,12 @@
 
 use super::skeleton::{self, Piece, Strand};
 use crate::Result;
-use crate::ptx::escape::{Effects, Escapes, Local, Object, Side};
+use crate::ptx::escape::{Effects, Escapes, Local, OUTSIDE, Object, Side};
 use crate::ptx::homes::Sharing;
 use crate::ptx::locals;
 use crate::source;
 use ferry_abi::side_table::Remark;
-use ferry_builder::region::Marker;
+use ferry_builder::region::{Body, Marker};
 use ferry_llvm::{Function, Opcode, Value};
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -50,7 +50,9 @@ impl Plan {
         let mut of_instructions = escapes.effects_in(kernel);
         // A callee's locals are private to the call.
         let is_lasting = |object: &Object| {
-            escapes.local(*object).is_none_or(|local| local.side == Side::Thread || local.slot.function() == kernel)
+            escapes
+                .local(*object)
+                .is_none_or(|local| local.side == Side::Thread || local.slot.function() == kernel)
         };
         for effects in of_instructions.values_mut() {
             effects.reads.retain(is_lasting);
@@ -70,7 +72,9 @@ impl Plan {
         }
 
         let mut copied = BTreeSet::new();
-        for (&object, usage) in escapes.seen_by_threads.iter().filter(|(_, usage)| usage.is_accessed()) {
+        for (&object, usage) in
+            escapes.seen_by_threads.iter().filter(|(_, usage)| usage.is_accessed())
+        {
             let Some(Local { slot, size, .. }) = escapes.local(object) else { continue };
             // A copy is free only if it can stay in registers.
             let fits = size.is_some_and(|size| size <= MOST_COPIED_BYTES) && !usage.is_indexed;
@@ -106,14 +110,16 @@ impl Plan {
 
     /// What thread 0 alone does that anyone else can see.
     pub fn first_side_effect(&self, escapes: &Escapes, sharing: &Sharing) -> Option<Remark> {
-        let is_visible = |object: &Object| escapes.local(*object).is_none() || sharing.contains_key(object);
+        let is_visible =
+            |object: &Object| escapes.local(*object).is_none() || sharing.contains_key(object);
         let piece = self.all_pieces().find(|piece| {
             let (runner, effects) = &self.pieces[&piece[0]];
             matches!(runner, Runner::Main | Runner::Helped) && effects.writes.iter().any(is_visible)
                 || piece.iter().any(|instruction| self.broadcasts.contains(instruction))
         })?;
         let instruction = piece.iter().find(|it| it.touches_memory()).unwrap_or(&piece[0]);
-        let text = "one thread of each team runs this serial code, and the others wait for it".to_owned();
+        let text =
+            "one thread of each team runs this serial code, and the others wait for it".to_owned();
         Some(Remark { location: source::location(*instruction), text })
     }
 
@@ -123,20 +129,24 @@ impl Plan {
 
     fn choose_runners(&mut self, copied: &BTreeSet<Object>, sharing: &Sharing) {
         let can_repeat = |effects: &Effects| {
-            let is_readable = |object| object == &crate::ptx::escape::OUTSIDE || sharing.contains_key(object);
+            let is_readable = |object| object == &OUTSIDE || sharing.contains_key(object);
             !effects.is_exclusive
                 && effects.writes.is_subset(copied)
                 && effects.reads.iter().all(|object| copied.contains(object) || is_readable(object))
         };
         let pieces = || self.strands.iter().flat_map(|strand| &strand.pieces);
-        let owners: HashMap<Value, &Piece> = pieces().flat_map(|piece| piece.iter().map(move |&it| (it, piece))).collect();
+        let owners: HashMap<Value, &Piece> =
+            pieces().flat_map(|piece| piece.iter().map(move |&it| (it, piece))).collect();
 
-        let mut pending: Vec<Value> = self.strands.iter().flat_map(|strand| strand.end.operands()).collect();
+        let mut pending: Vec<Value> =
+            self.strands.iter().flat_map(|strand| strand.end.operands()).collect();
         for piece in pieces() {
             let (runner, effects) = self.pieces.get_mut(&piece[0]).expect("every piece is listed");
             match runner {
                 Runner::Region => pending.extend(piece[0].operands()),
-                Runner::Helped => {}
+                Runner::Helped => {
+                    pending.extend(Body::of(piece[0]).into_iter().flat_map(|it| it.captures))
+                }
                 _ => {
                     *runner = Runner::Main;
                     if can_repeat(effects) && !effects.writes.is_empty() {
@@ -175,10 +185,14 @@ impl Plan {
         copied: &BTreeSet<Object>,
         sharing: &Sharing,
     ) -> Vec<(Object, Vec<Remark>)> {
-        let mut misfits: Vec<(Object, Vec<Remark>)> = escapes.exposed(sharing.keys().copied()).into_iter().collect();
+        let mut misfits: Vec<(Object, Vec<Remark>)> =
+            escapes.exposed(sharing.keys().copied()).into_iter().collect();
         misfits.retain(|(object, _)| {
-            let is_kernels = escapes.local(*object).is_some_and(|local| local.slot.function() == kernel);
-            is_kernels && escapes.seen_by_threads.contains_key(object) && !sharing.contains_key(object)
+            let is_kernels =
+                escapes.local(*object).is_some_and(|local| local.slot.function() == kernel);
+            is_kernels
+                && escapes.seen_by_threads.contains_key(object)
+                && !sharing.contains_key(object)
         });
         for piece in self.all_pieces() {
             let (runner, effects) = &self.pieces[&piece[0]];
@@ -186,10 +200,12 @@ impl Plan {
             if matches!(runner, Runner::Main | Runner::Helped) {
                 objects.extend(&effects.writes);
             }
-            let broadcast = piece.iter().filter(|instruction| self.broadcasts.contains(instruction));
+            let broadcast =
+                piece.iter().filter(|instruction| self.broadcasts.contains(instruction));
             objects.extend(broadcast.flat_map(|&value| escapes.targets(value, Side::Team)));
             for object in objects.into_iter().filter(|object| copied.contains(object)) {
-                let text = "code that only one thread may run sets it or finds its address".to_owned();
+                let text =
+                    "code that only one thread may run sets it or finds its address".to_owned();
                 misfits.push((object, vec![Remark { location: source::location(piece[0]), text }]));
             }
         }

@@ -51,7 +51,8 @@ fn normalize(kernel: Function) -> Result<()> {
     kernel.remove_unreachable_blocks();
     kernel.run_passes("mergereturn,loop-simplify", None).map_err(internal)?;
     let entry = kernel.entry().instructions();
-    let first_other = entry.iter().position(|&it| !is_fixed_slot(it)).expect("a block has a terminator");
+    let first_other =
+        entry.iter().position(|&it| !is_fixed_slot(it)).expect("a block has a terminator");
     let late_slots = entry[first_other..].iter().filter(|&&it| is_fixed_slot(it));
     late_slots.for_each(|slot| slot.move_before(entry[first_other]));
 
@@ -59,7 +60,8 @@ fn normalize(kernel: Function) -> Result<()> {
         let branch = block.terminator().expect("it has successors").split_block();
         let mut seen = HashSet::new();
         for next in branch.successors().into_iter().filter(|&next| seen.insert(next)) {
-            let edges = vec![branch; branch.successors().iter().filter(|&&other| other == next).count()];
+            let edges =
+                vec![branch; branch.successors().iter().filter(|&&other| other == next).count()];
             next.merge_edges(&edges);
         }
     }
@@ -81,13 +83,15 @@ impl Finder {
         let mut pieces = Vec::new();
         loop {
             let end = block.terminator().expect("blocks are complete");
-            let is_piece = |it: &Value| *it != end && !it.is(Opcode::LLVMPHI) && !is_fixed_slot(*it);
+            let is_piece =
+                |it: &Value| *it != end && !it.is(Opcode::LLVMPHI) && !is_fixed_slot(*it);
             pieces.extend(block.instructions().into_iter().filter(is_piece).map(|it| vec![it]));
             let [next] = block.successors()[..] else { return (pieces, end) };
             let is_join = next.predecessors().len() > 1;
             let may_open = next.successors().len() > 1 || is_join && self.in_cycles.contains(&next);
             if let Some((inside, exit)) = may_open.then(|| self.compound(block, next)).flatten() {
-                let leaving: Vec<Block> = exit.predecessors().into_iter().filter(|it| inside.contains(it)).collect();
+                let leaving: Vec<Block> =
+                    exit.predecessors().into_iter().filter(|it| inside.contains(it)).collect();
                 block = exit.merge_edges(&leaving);
                 let results = block.instructions().into_iter().filter(|it| it.is(Opcode::LLVMPHI));
                 let instructions = inside.into_iter().flat_map(Block::instructions);
@@ -116,7 +120,10 @@ impl Finder {
             }
             let members: HashSet<Block> = inside.iter().copied().collect();
             let is_closed = |&block: &Block| {
-                block.predecessors().iter().all(|before| members.contains(before) || (*before, block) == (from, entry))
+                block
+                    .predecessors()
+                    .iter()
+                    .all(|before| members.contains(before) || (*before, block) == (from, entry))
             };
             if inside.iter().all(is_closed) {
                 return Some((inside, exit));

@@ -62,7 +62,8 @@ impl Geometry {
                 teams.clamp(1, launch.max_teams.map_or(MAX_GRID[0], u64::from))
             }
         };
-        let thread_limit = if kernel.threads == Threads::Serial { limit(launch) } else { threads };
+        let is_limited = kernel.threads == Threads::Serial || launch.thread_limit.is_some();
+        let thread_limit = if is_limited { limit(launch) } else { threads };
         let extent = [teams * u64::from(threads), 1, 1];
         Ok(Self { threads: [threads, 1, 1], extent, reach: extent, thread_limit })
     }
@@ -110,12 +111,13 @@ fn limit(launch: &Launch<'_>) -> u32 {
 fn team_size(kernel: &Kernel, launch: &Launch<'_>, max_threads: u32) -> u32 {
     let wanted = match (&kernel.threads, launch.thread_limit) {
         (Threads::Serial, _) => 1,
-        (_, Some(requested)) => requested.into(),
-        (Threads::Unknown, None) => MAX_THREADS.into(),
-        (Threads::Requested(formula), None) => match formula.evaluate(launch.arguments) {
+        (Threads::Fixed(size), _) => return *size,
+        (Threads::Exactly(formula), _) | (Threads::Requested(formula), None) => match formula.evaluate(launch.arguments) {
             0 => USUAL_THREADS.min(max_threads).into(),
             requested => requested,
         },
+        (_, Some(requested)) => requested.into(),
+        (Threads::Unknown, None) => MAX_THREADS.into(),
         (Threads::Any { useful }, None) => {
             let useful = useful.as_ref().map(|formula| formula.evaluate(launch.arguments));
             // A lone team has nobody to share its multiprocessor with.

@@ -1,0 +1,100 @@
+//! What unoptimised code does so that `sim` can find bugs in its locals, and name them.
+
+use super::locals::{self, Lifetime, lifetime_marker, lifetime_markers};
+use crate::cfg::flood;
+use ferry_abi::side_table::Variable;
+use ferry_builder::region::prologue;
+use ferry_llvm::{Block, Builder, Function, Opcode, Value};
+
+/// Keeps a scalar in memory if it may be read before it is set. A register would lose that.
+pub fn keep_unset_variables(function: Function) {
+    for slot in
+        locals::slots(function).into_iter().filter(|slot| slot.allocated_type().parts().is_empty())
+    {
+        let users = slot.users();
+        let is_plain = |user: &Value| {
+            user.is(Opcode::LLVMLoad)
+                || user.is(Opcode::LLVMStore) && user.operand(0) != slot
+                || lifetime_marker(*user).is_some()
+        };
+        // Clang's own slots, for results and clean-ups, are set on just the paths that use them.
+        let is_users = !slot.name().contains('.') && !locals::name(slot).contains(' ');
+        if !is_users || !users.iter().all(is_plain) {
+            continue;
+        }
+        let pass_through = |block: Block| {
+            if users.iter().any(|user| user.block() == block) {
+                for access in block.instructions().into_iter().filter(|it| users.contains(it)) {
+                    match access.opcode() {
+                        Some(Opcode::LLVMLoad) => access.set_volatile(true),
+                        Some(Opcode::LLVMStore) => return Vec::new(),
+                        _ => {}
+                    }
+                }
+            }
+            block.successors()
+        };
+        flood([function.entry()], pass_through);
+    }
+}
+
+/// Tells the simulator the name, extent and lifetime of each variable that is still on a stack.
+pub fn annotate_stack(function: Function, variables: &mut Vec<Variable>) {
+    let module = function.module();
+    for slot in locals::slots(function).into_iter().filter(|slot| !slot.name().is_empty()) {
+        let (index, size) = (variables.len(), locals::fixed_size(slot));
+        variables.push(Variable {
+            name: locals::name(slot),
+            location: locals::location(slot),
+            size,
+            ..Variable::default()
+        });
+        let markers = lifetime_markers(slot);
+        let mut uses = slot.uses();
+        uses.retain(|at| lifetime_marker(at.user).is_none());
+
+        // The simulator marks the address, and every use must have the marked one.
+        let start = if size.is_some() { prologue(function) } else { Builder::after(slot) };
+        let current = start.local(module.ptr(), "");
+        let begin = |builder: &Builder| {
+            let each = module.const_i64(module.size_of(slot.allocated_type()) as i64);
+            let bytes = builder.mul(builder.resize(slot.operand(0), module.int(64)), each);
+            let (text, kind) = (
+                format!("mov.u64 $0, $1; // ferry.begin {index} $2"),
+                if size.is_some() { "n" } else { "l" },
+            );
+            builder.store(
+                builder.assembly(
+                    module.ptr(),
+                    &text,
+                    &format!("=l,l,{kind},~{{memory}}"),
+                    &[slot, bytes],
+                ),
+                current,
+            );
+        };
+        begin(&start);
+        for (marker, kind) in markers {
+            let builder = Builder::before(marker);
+            if kind == Lifetime::Start {
+                begin(&builder);
+            } else {
+                let text = format!("mov.u64 $0, $1; // ferry.end {index}");
+                builder.assembly(
+                    module.ptr(),
+                    &text,
+                    "=l,l,~{memory}",
+                    &[builder.load(module.ptr(), current)],
+                );
+            }
+            marker.erase();
+        }
+        for at in uses {
+            let place = match at.user.is(Opcode::LLVMPHI) {
+                true => at.user.incoming()[at.index].1.terminator().expect("blocks are complete"),
+                false => at.user,
+            };
+            at.user.set_operand(at.index, Builder::before(place).load(module.ptr(), current));
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! The PTX entry: it takes the parameters, claims the team's slot, and starts the serial code.
+
+use super::constructs::synchronization::UNLOCK;
+use super::generic::Workers;
+use super::hardware::{self, Barriers, Style, shared_variable};
+use super::homes::Homes;
+use super::thread_state::{Item, parameter_type};
+use crate::call_graph::{reachable, symbols_in};
+use ferry_abi::side_table::{Kernel, Parameter};
+use ferry_llvm::{Builder, Function, Value};
+use std::collections::HashSet;
+
+const KERNEL_CONVENTION: u32 = 71;
+const SLOT_PARAMETERS: [Parameter; 4] =
+    [Parameter::SlotFlags, Parameter::SlotCount, Parameter::Slots, Parameter::SlotBytes];
+/// Where the data-sharing stack starts, after the record.
+const RECORD_ALIGNMENT: u64 = 256;
+
+/// Fills in the kernel's parameters. `main` becomes an ordinary function.
+pub fn build(
+    main: Function,
+    kernel: &mut Kernel,
+    homes: &Homes,
+    workers: Option<&Workers>,
+    barriers: &Barriers,
+) -> Function {
+    let module = main.module();
+    let named =
+        reachable(&[main]).into_iter().flat_map(Function::instructions).flat_map(symbols_in);
+    let named: HashSet<String> =
+        named.filter(|symbol| symbol.is_variable()).map(Value::name).collect();
+    let items: Vec<Item> =
+        Item::ALL.into_iter().filter(|item| named.contains(&item.name())).collect();
+    let has_slot = homes.record_bytes > 0 || homes.has_team_stack || homes.has_thread_stacks;
+
+    let arguments = main.parameters();
+    let used = (0..).zip(&arguments).filter(|(_, argument)| argument.is_used());
+    kernel.parameters = used.map(|(index, _)| Parameter::Argument(index)).collect();
+    kernel.parameters.extend(items.iter().filter_map(|item| match item {
+        Item::Launch(parameter) => Some(*parameter),
+        _ => None,
+    }));
+    kernel.parameters.extend(SLOT_PARAMETERS.iter().filter(|_| has_slot));
+    let ty = |&parameter: &Parameter| match parameter {
+        Parameter::Argument(index) => arguments[index as usize].ty(),
+        other => parameter_type(other, &module),
+    };
+
+    main.set_name(&format!("{}.main", kernel.symbol));
+    main.make_internal();
+    main.remove_flag("noinline");
+    main.add_flag("alwaysinline");
+    let entry = module.add_function(
+        &kernel.symbol,
+        module.void().function(&kernel.parameters.iter().map(ty).collect::<Vec<_>>()),
+    );
+    entry.set_calling_convention(KERNEL_CONVENTION);
+    entry.copy_debug_scope(main);
+    ["convergent", "nounwind"].into_iter().for_each(|flag| entry.add_flag(flag));
+    let given = |parameter| {
+        kernel
+            .parameters
+            .iter()
+            .position(|&it| it == parameter)
+            .map(|index| entry.parameters()[index])
+    };
+
+    let builder = Builder::at_end(entry.add_block("entry"));
+    builder.move_before(builder.ret(None));
+    for item in items {
+        let launched = if let Item::Launch(parameter) = item { given(parameter) } else { None };
+        item.store(&builder, launched.unwrap_or(item.ty(&module).zero()));
+    }
+    let slot = has_slot
+        .then(|| SLOT_PARAMETERS.map(|parameter| given(parameter).expect("it was just added")));
+    let flag = slot.map(|slot| claim_slot(&builder, slot, homes, kernel, barriers));
+    let argument = |(index, argument): (u32, &Value)| {
+        given(Parameter::Argument(index)).unwrap_or(argument.ty().poison())
+    };
+    let run = || _ = builder.call(main, &(0..).zip(&arguments).map(argument).collect::<Vec<_>>());
+    match workers {
+        Some(workers) => workers.start(&builder, &kernel.location, barriers, run),
+        None => run(),
+    }
+    if let Some(flag) = flag {
+        // The next team may have the slot only once every thread is done with it.
+        barriers.emit(&builder, Style::Unaligned, &kernel.location, "the end of a team");
+        builder.if_then(hardware::is_main_thread(&builder), || {
+            _ = builder.call_named(UNLOCK, module.void(), &[flag])
+        });
+    }
+    entry
+}
+
+/// Returns the address of the slot's flag.
+fn claim_slot(
+    builder: &Builder,
+    [flags, count, slots, bytes]: [Value; 4],
+    homes: &Homes,
+    kernel: &Kernel,
+    barriers: &Barriers,
+) -> Value {
+    let module = builder.module();
+    let (word, long) = (module.int(32), module.int(64));
+    let mailbox = shared_variable(&module, "__ferry_slot", 4, 4);
+    builder.if_then(hardware::is_main_thread(builder), || {
+        builder.store(builder.call_named("__ferry_claim_slot", word, &[flags, count]), mailbox);
+    });
+    barriers.emit(builder, Style::Aligned, &kernel.location, "the start of a team");
+    let number = builder.resize(builder.load(word, mailbox), long);
+    let record = builder.offset(slots, builder.mul(number, bytes));
+    Item::Record.store(builder, record);
+
+    let set = |stack: Item, start: Value, size: Value| {
+        stack.store(builder, start);
+        builder.store(builder.offset(start, size), module.const_offset(stack.address(&module), 8));
+    };
+    let taken = long.const_int(homes.record_bytes.next_multiple_of(RECORD_ALIGNMENT) as i64);
+    let (start, size) = (builder.offset(record, taken), builder.sub(bytes, taken));
+    // The serial code and the threads get half each, if both need any.
+    let teams_part = match (homes.has_team_stack, homes.has_thread_stacks) {
+        (true, true) => builder.lshr(size, long.const_int(1)),
+        (true, false) => size,
+        (false, _) => long.zero(),
+    };
+    set(Item::TeamStack, start, teams_part);
+    if homes.has_thread_stacks {
+        let each = builder.udiv(
+            builder.sub(size, teams_part),
+            builder.resize(hardware::team_size(builder), long),
+        );
+        let each = builder.and(each, long.const_int(-16));
+        let before = builder.mul(each, builder.resize(hardware::thread(builder), long));
+        set(Item::ThreadStack, builder.offset(start, builder.add(teams_part, before)), each);
+    }
+    builder.gep(word, flags, &[number])
+}

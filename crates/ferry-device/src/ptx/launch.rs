@@ -1,0 +1,220 @@
+//! What the runtime must know to shape a launch: how many threads and teams can be used.
+
+use super::constructs::loops::{axes, can_cover};
+use super::constructs::runs_once;
+use super::scopes::{Scope, Scopes};
+use super::{formula, locals};
+use crate::call_graph::reachable;
+use ferry_abi::formula::Formula;
+use ferry_abi::side_table::{Grid, Threads};
+use ferry_builder::region::{Loop, LoopFlags, Marker, Parallel, Reduce, ReduceScope, Teams};
+use ferry_llvm::{Builder, Function, Opcode, Value};
+
+const MOST_THREADS: u64 = 1024;
+/// What a region without `num_threads` gets beside regions that ask for fewer.
+const USUAL_THREADS: u64 = 128;
+/// The most stack that a team's variables may take for each to become a thread's.
+const MOST_SPREAD_BYTES: u64 = 4096;
+
+fn is_absent(clause: Value) -> bool {
+    clause.as_unsigned() == Some(0)
+}
+
+/// The clauses of a kernel's `teams` construct.
+#[derive(Clone, Copy)]
+pub struct League {
+    pub has_num_teams: bool,
+    pub thread_limit: Option<u64>,
+}
+
+/// Takes the `teams` construct out of a kernel, since the launch has made the teams.
+///
+/// With `may_spread`, a `distribute` loop that has no `parallel` in it gets a thread for each
+/// iteration, and not a team with one busy thread. The program can't tell.
+pub fn dissolve_teams(kernel: Function, may_spread: bool) -> Option<League> {
+    let call = kernel.calls().into_iter().find(|&call| Marker::of(call) == Some(Marker::Teams))?;
+    let (teams, builder, module) = (Teams::of(call), Builder::before(call), kernel.module());
+    let mut league = League {
+        has_num_teams: !is_absent(teams.num_teams),
+        thread_limit: teams
+            .thread_limit
+            .as_signed()
+            .filter(|&limit| limit > 0)
+            .map(|limit| limit as u64),
+    };
+    if may_spread && !league.has_num_teams && can_spread(&teams) {
+        let body = teams.body.function.duplicate(&teams.body.function.name());
+        for inner in body.calls() {
+            match Marker::of(inner) {
+                Some(Marker::Reduce) => {
+                    inner.set_operand(1, module.const_i32(ReduceScope::ThreadsAndTeams as i32))
+                }
+                Some(Marker::Loop) if Loop::of(inner).flags.contains(LoopFlags::DISTRIBUTE) => {
+                    inner.set_operand(
+                        1,
+                        module.const_i32((Loop::of(inner).flags | LoopFlags::FOR).bits() as i32),
+                    );
+                }
+                _ => {}
+            }
+        }
+        let clauses =
+            [call.operand(0), module.const_i32(1), module.const_i32(0), module.const_i32(0), *body];
+        builder.call(
+            Marker::Parallel.declare(&module),
+            &[&clauses[..], &teams.body.captures].concat(),
+        );
+        league.thread_limit = None;
+    } else {
+        teams.body.call(&builder, &[]).inline();
+    }
+    call.erase();
+    Some(league)
+}
+
+fn can_spread(teams: &Teams) -> bool {
+    let body = teams.body.function;
+    let instructions: Vec<Value> =
+        reachable(&[body]).into_iter().flat_map(Function::instructions).collect();
+    let is_harmless = |&call: &Value| match Marker::of(call) {
+        Some(Marker::Loop) => {
+            let flags = Loop::of(call).flags;
+            !flags.contains(LoopFlags::FOR)
+                && (call.function() == body || !flags.contains(LoopFlags::DISTRIBUTE))
+        }
+        Some(Marker::Reduce) => {
+            call.function() == body && Reduce::of(call).scope == ReduceScope::Teams
+        }
+        marker => matches!(marker, None | Some(Marker::CriticalBegin | Marker::CriticalEnd)),
+    };
+    let distributes = |&call: &Value| {
+        Marker::of(call) == Some(Marker::Loop)
+            && Loop::of(call).flags.contains(LoopFlags::DISTRIBUTE)
+    };
+    let slots = instructions.iter().filter(|it| it.is(Opcode::LLVMAlloca));
+    let stack_bytes: Option<u64> = slots.map(|&slot| locals::fixed_size(slot)).sum();
+    // Such a scalar is written, and each team has its own. Threads would race for it.
+    let is_scratch = |capture: &Value| {
+        capture.is(Opcode::LLVMAlloca) && capture.allocated_type().parts().is_empty()
+    };
+    instructions.iter().all(is_harmless)
+        && instructions.iter().filter(|it| distributes(it)).count() == 1
+        && stack_bytes.is_some_and(|bytes| bytes <= MOST_SPREAD_BYTES)
+        && !teams.body.captures.iter().any(is_scratch)
+}
+
+fn trips(kernel: Function, dimensions: &[ferry_builder::region::Dimension]) -> Option<Formula> {
+    formula::product(
+        kernel,
+        &dimensions.iter().map(|dimension| dimension.count).collect::<Vec<_>>(),
+    )
+}
+
+/// For the `distribute` loops of a kernel, if they are in its serial code.
+pub fn over_teams(kernel: Function, scopes: &Scopes) -> Grid {
+    let loops = scopes.calls(Marker::Loop).into_iter().map(|(call, _)| Loop::of(call));
+    let distributed = loops.filter(|nest| nest.flags.contains(LoopFlags::DISTRIBUTE));
+    Grid::OverTeams { trips: largest(distributed.map(|nest| trips(kernel, &nest.dimensions))) }
+}
+
+/// `None` unless there are some, and all are known.
+fn largest(formulas: impl Iterator<Item = Option<Formula>>) -> Option<Formula> {
+    let mut all: Vec<Formula> = formulas.collect::<Option<_>>()?;
+    all.dedup();
+    all.into_iter().reduce(formula::larger)
+}
+
+/// The team size that the outermost regions ask for, and the scope of each.
+pub fn team_size(
+    kernel: Function,
+    regions: &[Value],
+    league: Option<League>,
+    sets_threads: bool,
+) -> (Threads, Vec<Scope>) {
+    let regions: Vec<Parallel> = regions.iter().map(|&call| Parallel::of(call)).collect();
+    let request = |region: &Parallel| formula::product(kernel, &[region.num_threads]);
+    let with_clause: Vec<&Parallel> =
+        regions.iter().filter(|region| !is_absent(region.num_threads)).collect();
+    let requests: Option<Vec<Formula>> =
+        with_clause.iter().map(|&region| request(region)).collect();
+    let threads = match requests {
+        _ if regions.is_empty() => return (Threads::Serial, Vec::new()),
+        _ if sets_threads => Threads::Unknown,
+        None => Threads::Unknown,
+        Some(requests) if requests.is_empty() => Threads::Any { useful: None },
+        Some(requests)
+            if requests.len() == regions.len() && requests.iter().all(|it| *it == requests[0]) =>
+        {
+            Threads::Exactly(requests[0].clone())
+        }
+        Some(requests) => {
+            let usual = (requests.len() < regions.len()).then(|| formula::constant(USUAL_THREADS));
+            Threads::Requested(
+                requests.into_iter().chain(usual).reduce(formula::larger).expect("there are some"),
+            )
+        }
+    };
+    let limit = league.and_then(|league| league.thread_limit).map(|limit| limit.min(MOST_THREADS));
+    let fixed = match &threads {
+        Threads::Exactly(request) => {
+            limit.zip(formula::as_constant(request)).map(|(limit, request)| limit.min(request))
+        }
+        _ => limit,
+    };
+    let scope = |region: &Parallel| {
+        let takes_all = is_absent(region.num_threads) && !sets_threads
+            || matches!(threads, Threads::Exactly(_))
+            || fixed
+                .zip(region.num_threads.as_unsigned())
+                .is_some_and(|(size, request)| request >= size);
+        let is_active = region.condition.as_unsigned().is_some_and(|condition| condition != 0);
+        if takes_all && is_active { Scope::Whole } else { Scope::Partial }
+    };
+    let scopes = regions.iter().map(scope).collect();
+    (fixed.map_or(threads, |size| Threads::Fixed(size as u32)), scopes)
+}
+
+/// The loops that the threads of outermost regions share.
+pub fn shared_loops(scopes: &Scopes) -> Vec<Value> {
+    let loops = scopes.calls(Marker::Loop).into_iter();
+    let shared = loops.filter(|&(call, scope)| {
+        scope.has_threads() && Loop::of(call).flags.contains(LoopFlags::FOR)
+    });
+    shared.map(|(call, _)| call).collect()
+}
+
+/// The most threads that can be kept busy, if every region is only loops of known lengths.
+pub fn useful_threads(kernel: Function, regions: &[Value], loops: &[Value]) -> Option<Formula> {
+    let has_loop =
+        |&call: &Value| loops.iter().any(|it| it.function() == Parallel::of(call).body.function);
+    let nests = loops.iter().map(|&call| Loop::of(call));
+    regions
+        .iter()
+        .all(has_loop)
+        .then(|| largest(nests.map(|nest| trips(kernel, &nest.dimensions))))?
+}
+
+/// For loops that are spread over the threads of all teams, if there are any.
+pub fn over_threads(kernel: Function, loops: &[Value]) -> Option<Grid> {
+    let mut nests: Vec<Loop> = loops.iter().map(|&call| Loop::of(call)).collect();
+    nests.retain(|nest| nest.flags.contains(LoopFlags::DISTRIBUTE));
+    let trips = largest(nests.iter().map(|nest| trips(kernel, &nest.dimensions)));
+    (!nests.is_empty()).then_some(Grid::OverThreads { trips })
+}
+
+/// For a flat kernel whose threads never work together.
+pub fn cover(kernel: Function, scopes: &Scopes, loops: &[Value]) -> Option<Grid> {
+    let &[call] = loops else { return None };
+    let nest = Loop::of(call);
+    let is_independent = |(function, scope): (Function, Scope)| {
+        let mut markers = function.calls().into_iter().filter_map(Marker::of);
+        !scope.has_threads()
+            || markers
+                .all(|it| matches!(it, Marker::Loop | Marker::CriticalBegin | Marker::CriticalEnd))
+    };
+    let fits = can_cover(&nest)
+        && runs_once(call, kernel)
+        && scopes.functions().into_iter().all(is_independent);
+    let trips = axes(&nest.dimensions).into_iter().map(|dimensions| trips(kernel, dimensions));
+    fits.then(|| Some(Grid::Cover { trips: trips.collect::<Option<_>>()? }))?
+}

@@ -1,0 +1,67 @@
+//! LLVM's passes: some before the analyses, so that they see values rather than memory, and the rest after.
+
+use super::checking;
+use super::scopes::synchronizes;
+use crate::call_graph::{below, reaching};
+use crate::{Result, internal};
+use ferry_abi::unit::Settings;
+use ferry_builder::region::{Body, Marker};
+use ferry_llvm::{Function, Module, Position, TargetMachine};
+
+/// None of these changes a signature or a calling convention, or copies a convergent call.
+const CLEAN_UP: &str = "sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,simplifycfg";
+
+pub fn before_analysis(
+    module: &Module,
+    machine: &TargetMachine,
+    settings: &Settings,
+) -> Result<()> {
+    let definitions = module.definitions();
+    let waits =
+        definitions.iter().filter(|function| function.instructions().into_iter().any(synchronizes));
+    for function in reaching(waits.copied()) {
+        // `restrict` speaks of one thread's pointers. LLVM would move accesses past barriers.
+        (0..function.parameters().len())
+            .for_each(|index| function.remove_flag_at(Position::Parameter(index), "noalias"));
+    }
+    for marker in Marker::ALL.iter().filter_map(|marker| module.function(marker.name())) {
+        marker.add_flag("convergent");
+        reaching([marker]).into_iter().for_each(|function| function.add_flag("convergent"));
+    }
+    for &function in &definitions {
+        // Inlining it into its own body would leave a body that contains itself.
+        if !Body::nested_in(function).is_empty() && below(function).contains(&function) {
+            function.remove_flag("alwaysinline");
+            function.add_flag("noinline");
+        }
+    }
+    if settings.optimization > 0 {
+        let pipeline = format!(
+            "function(lower-expect,{CLEAN_UP}),cgscc(inline,function-attrs,function({CLEAN_UP})),globaldce"
+        );
+        return module.run_passes(&pipeline, Some(machine)).map_err(internal);
+    }
+    definitions.into_iter().for_each(checking::keep_unset_variables);
+    module
+        .run_passes(
+            "always-inline,function(mem2reg,lower-constant-intrinsics,instsimplify),globaldce",
+            Some(machine),
+        )
+        .map_err(internal)?;
+    module.definitions().into_iter().for_each(Function::remove_dead_blocks);
+    Ok(())
+}
+
+pub fn serial_code(function: Function, settings: &Settings) -> Result<()> {
+    function
+        .run_passes(if settings.optimization > 0 { CLEAN_UP } else { "mem2reg" }, None)
+        .map_err(internal)
+}
+
+pub fn finish(module: &Module, machine: &TargetMachine, settings: &Settings) -> Result<()> {
+    let pipeline = match settings.optimization {
+        0 => "always-inline,globaldce,function(mem2reg)",
+        _ => "default<O3>",
+    };
+    module.run_passes(pipeline, Some(machine)).map_err(internal)
+}
