@@ -8,6 +8,9 @@ use std::collections::HashMap;
 /// How deep constructs may nest. Clang needs room for several brackets at each level.
 pub const MAX_NESTING: usize = 64;
 
+/// The most bytes in one directive, after its macros are expanded.
+const MAX_LENGTH: usize = 1 << 17;
+
 /// A directive, and the statement that it applies to.
 #[derive(Debug)]
 pub struct Construct {
@@ -153,6 +156,9 @@ impl Tree {
 fn parse(source: &Source, pragma: Extent, index: usize) -> crate::Outcome<Construct> {
     let bytes = omp_pragma_text(source.bytes(pragma)).unwrap_or_default();
     let text_start = pragma.end - bytes.len();
+    if bytes.len() > MAX_LENGTH {
+        return Err(source.error(pragma.start + 1, format!("this directive is longer than {MAX_LENGTH} bytes")).into());
+    }
     // One character for each stray byte keeps spans equal to offsets.
     let chunks = bytes.utf8_chunks();
     let text: String = chunks.map(|c| c.valid().to_owned() + &"?".repeat(c.invalid().len())).collect();

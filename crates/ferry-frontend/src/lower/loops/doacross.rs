@@ -8,8 +8,8 @@ use crate::Outcome;
 use crate::binding::Use;
 use crate::emit::{Code, call};
 use crate::lower::{Lowering, Step};
-use crate::syntax::Extent;
-use ferry_directive::{Clause, ClauseKind, Keyword};
+use crate::syntax::Construct;
+use ferry_directive::{Clause, ClauseKind, Directive, Keyword};
 
 /// The loops of a construct with `ordered(n)`.
 #[derive(Clone)]
@@ -22,8 +22,20 @@ pub(in crate::lower) struct Doacross {
 const THREAD: &str = "__ferry_thread(0)";
 
 impl Lowering<'_> {
+    /// The `n` that a plain `ordered` clause stands for, if its loop has dependences.
+    pub(super) fn implied_doacross_depth(&self, construct: &Construct, directive: &Directive, rank: usize) -> Option<usize> {
+        directive.clause(ClauseKind::Ordered)?;
+        let clauses = self.tree.children(construct).flat_map(|it| it.directive.clauses_of(ClauseKind::Doacross));
+        clauses.map(|clause| clause.expressions().len().max(rank)).max()
+    }
+
+    pub(super) fn is_doacross(&self, step: Step) -> bool {
+        self.argument(step, ClauseKind::Ordered).is_some()
+            || self.implied_doacross_depth(step.construct, step.directive, 1).is_some()
+    }
+
     pub(super) fn begin_doacross(&mut self, step: Step, space: &Space) -> Outcome {
-        let Some(clause) = step.clause(ClauseKind::Ordered).filter(|it| it.expression().is_some())
+        let Some(clause) = step.clause(ClauseKind::Ordered).filter(|_| self.is_doacross(step))
         else {
             return Ok(());
         };
@@ -108,7 +120,7 @@ impl Lowering<'_> {
             || written[0].of(&step.construct.text).starts_with("omp_cur_iteration");
         if !is_relative {
             let names = |(span, (used, _)): (&ferry_directive::Span, &(Use, Range))| {
-                let extent: Extent = step.construct.locate(*span);
+                let extent = step.construct.locate(*span);
                 self.bindings.uses(extent).first().is_some_and(|it| it.variable == used.variable)
             };
             if written.len() != doacross.loops.len()

@@ -49,7 +49,7 @@ impl Lowering<'_> {
         let all = space.total().binary("+", 1);
         if is_scan(step.leaf) {
             (schedule, chunk) = (Schedule::Static, all);
-        } else if self.argument(step, ClauseKind::Ordered).is_some() {
+        } else if self.is_doacross(step) {
             let has_chunk = clause.is_some_and(|it| it.operand(Operand::Chunk).is_some());
             let on_host = if has_chunk { chunk } else { Code::new(1) };
             if !matches!(schedule, Schedule::Dynamic | Schedule::Guided) {
@@ -73,7 +73,7 @@ impl Lowering<'_> {
         let leaf = step.leaf;
         let has = |keyword| step.clause(ClauseKind::Schedule).is_some_and(|it| it.has(keyword));
         let is_ordered =
-            step.clause(ClauseKind::Ordered).is_some_and(|it| it.expression().is_none());
+            step.has(ClauseKind::Ordered) && !self.is_doacross(step);
         let is_generic = step.directive.constructs.last() == Some(&DirectiveKind::Loop);
         let flags = [
             (LoopFlags::DISTRIBUTE, leaf.distribute || leaf.kind == DirectiveKind::Distribute),

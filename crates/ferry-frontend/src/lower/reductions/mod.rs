@@ -91,11 +91,13 @@ impl Lowering<'_> {
             let lower = lower.filter(|&span| self.constant(construct, span) != Some(0));
             let lower = lower.map(|span| self.evaluated(construct, span));
             let first = lower.clone().unwrap_or(Code::new(0));
-            let size = object.index(0).size();
-            let rest = object.size().binary("/", &size).binary("-", &first);
+            // The count outlives the variable's name, so it names only types.
+            let (whole, part) = (self.out.alias(object.unqualified_type()), self.out.alias(object.index(0).type_of()));
+            let size = part.size();
+            let rest = whole.size().binary("/", &size).binary("-", &first);
             count = count.binary("*", length.unwrap_or(rest));
             path.push(Hop {
-                ty: self.out.alias(object.unqualified_type()),
+                ty: whole,
                 is_pointer: (!ty.is_dependent()).then(|| ty.is_pointer()),
                 offset: lower
                     .map(|it| self.out.local("offset", "__ferry_size", it.binary("*", size))),
@@ -109,11 +111,11 @@ impl Lowering<'_> {
             return Err(self.error(construct, item.span, message).into());
         }
         let first = first_element(&object, ty);
-        if ty.is_array() {
-            count = count.binary("*", object.size().binary("/", first.size()));
-        }
         let method = self.reduction_method(construct, clause, item, ty.innermost())?;
         let element = self.out.alias(first.unqualified_type());
+        if ty.is_array() {
+            count = count.binary("*", self.out.alias(object.type_of()).size().binary("/", element.size()));
+        }
         let pointer = element.pointer_type();
         let original = self.out.local("original", &pointer, first.address().cast(&pointer));
         Ok(Reduced { used, private: original.clone(), original, count, element, path, method })

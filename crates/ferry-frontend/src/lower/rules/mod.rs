@@ -12,7 +12,7 @@ use ferry_directive::{Association, DirectiveKind};
 impl Lowering<'_> {
     /// Checks a leaf, which must be the innermost region.
     pub(super) fn check(&mut self, step: Step) -> Outcome {
-        if step.inner_leaves.len() + 1 == step.directive.leaves(&step.construct.text).len() {
+        if self.enclosing().next().is_none_or(|outer| outer.construct != step.construct.index) {
             self.check_position(step)?;
             self.check_nesting(step)?;
             self.check_jumps(step);
