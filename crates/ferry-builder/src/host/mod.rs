@@ -59,7 +59,9 @@ pub fn finish(module: &Module, options: &Options) -> Result<(), Error> {
         module.strip_debug_info();
     }
     let has_markers = Marker::ALL.iter().any(|marker| module.function(marker.name()).is_some());
-    if has_markers || module.definitions().iter().any(|it| it.attribute(region::attribute::NVPTX).is_some()) {
+    if has_markers
+        || module.definitions().iter().any(|it| it.attribute(region::attribute::NVPTX).is_some())
+    {
         lower(module, &kernels, options.settings.optimization > 0)?;
         if options.keep_debug_info && options.settings.optimization == 0 {
             module.definitions().into_iter().for_each(|function| function.spill_described_values());

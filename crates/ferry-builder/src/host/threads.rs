@@ -10,17 +10,34 @@ pub fn lower(runtime: &Runtime) {
     let calls = [Marker::Parallel.calls(module), Marker::Teams.calls(module)].concat();
     // The facts follow captures from body to body, so all are gathered before any body changes.
     let facts: Vec<_> = calls.iter().map(|&call| captures::facts(module, call)).collect();
-    for (call, facts) in calls.into_iter().zip(facts) {
+    let in_teams: Vec<_> = calls.iter().map(|&call| is_in_teams(call)).collect();
+    for ((call, facts), in_teams) in calls.into_iter().zip(facts).zip(in_teams) {
         let Some(body) = Body::of(call) else { continue };
         let site = runtime.site(call);
         let microtask = Microtask::new(&site, &body, &facts);
         match Marker::of(call) {
             Some(Marker::Teams) => teams(&site, &Teams::of(call), &microtask),
+            _ if in_teams => {
+                parallel(&site, &always_forking(&site, Parallel::of(call)), &microtask)
+            }
             _ => parallel(&site, &Parallel::of(call), &microtask),
         }
         call.erase();
         body.function.erase();
     }
+}
+
+fn is_in_teams(call: Value) -> bool {
+    let around = Body::user(call.function()).map(|(outer, _)| outer);
+    around.is_some_and(|outer| Marker::of(outer) == Some(Marker::Teams) || is_in_teams(outer))
+}
+
+/// In a serialised region libomp forgets which team it belongs to, but not in a fork of one thread.
+fn always_forking(site: &Site, parallel: Parallel) -> Parallel {
+    let (one, forks) =
+        (site.runtime.module.const_i32(1), site.builder.is_nonzero(parallel.condition));
+    let num_threads = site.builder.select(forks, parallel.num_threads, one);
+    Parallel { condition: one, num_threads, ..parallel }
 }
 
 fn parallel(site: &Site, parallel: &Parallel, microtask: &Microtask) {

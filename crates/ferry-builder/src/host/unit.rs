@@ -27,7 +27,9 @@ pub fn keep(module: &Module, header: Header) {
     text.extend_from_slice(b".popsection\n");
     if offloads {
         let section = ".pushsection .data.rel.ro.ferry,\"awR\",%progbits";
-        let guard = format!("{section}\n.balign 8\n.hidden {LINK_GUARD}\n.quad {LINK_GUARD}\n.popsection\n");
+        let guard = format!(
+            "{section}\n.balign 8\n.hidden {LINK_GUARD}\n.quad {LINK_GUARD}\n.popsection\n"
+        );
         text.extend_from_slice(guard.as_bytes());
     }
     module.append_inline_assembly(&String::from_utf8_lossy(&text));

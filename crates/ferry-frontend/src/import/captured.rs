@@ -5,11 +5,11 @@
 //! and with the bounds of variable-length arrays. It passes the struct to a function named
 //! `__captured_stmt`, which loads a field wherever it needs one.
 
-use super::{FUNCTION, PARAMETER, POINTER_PARAMETER, exceptions, internal_error};
+use super::{FUNCTION, PARAMETER, POINTER_PARAMETER, exceptions, find_next, internal_error};
 use ferry_builder::region::{self, Marker};
 use ferry_diagnostic::Diagnostic;
 use ferry_llvm::{Builder, Function, Module, Opcode, Type, Value};
-use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, HashMap};
 
 /// A call that takes a body, and Clang's call of the captured statement after it.
 struct Site {
@@ -52,22 +52,11 @@ pub fn join_bodies(module: &Module) -> Result<(), Diagnostic> {
 
 /// Only the destructors of the operands' temporaries can lie between the two.
 fn find_statement(marker: Option<Marker>, call: Value) -> Result<Site, Diagnostic> {
-    let mut queue = VecDeque::from_iter(call.next());
-    let mut seen = HashSet::new();
-    while let Some(instruction) = queue.pop_front() {
-        let callee = instruction.callee();
-        if let Some(function) = callee.filter(|it| it.name().starts_with("__captured_stmt")) {
-            return Ok(Site { marker, call, statement: instruction.without_unwinding(), function });
-        }
-        match instruction.next() {
-            Some(next) => queue.push_front(next),
-            None => {
-                let successors = instruction.block().successors().into_iter();
-                queue.extend(successors.filter(|&it| seen.insert(it)).filter_map(|it| it.first()));
-            }
-        }
-    }
-    Err(internal_error(call, "no captured statement follows its marker"))
+    let function_of = |it: Value| it.callee().filter(|it| it.name().starts_with("__captured_stmt"));
+    let found = find_next(call, |it| function_of(it).is_some());
+    let (statement, function) = (found.and_then(|it| Some((it, function_of(it)?))))
+        .ok_or_else(|| internal_error(call, "no captured statement follows its marker"))?;
+    Ok(Site { marker, call, statement: statement.without_unwinding(), function })
 }
 
 fn join(module: &Module, site: &Site) -> Result<(), Diagnostic> {
@@ -110,6 +99,7 @@ fn join(module: &Module, site: &Site) -> Result<(), Diagnostic> {
         }
         None => {
             body.set_name("omp_helper");
+            forward(site.call, *body);
             *body
         }
     };
@@ -221,6 +211,15 @@ fn replace_parameter_calls(body: Function, supplied: usize) -> Result<(), Diagno
         }
     }
     Ok(())
+}
+
+/// The source keeps a function's address in a variable, and markers want the function itself.
+fn forward(call: Value, function: Value) {
+    for store in call.users().into_iter().filter(|user| user.is(Opcode::LLVMStore)) {
+        let loads = store.operand(1).users().into_iter().filter(|user| user.is(Opcode::LLVMLoad));
+        loads.for_each(|load| load.replace(function));
+        store.erase();
+    }
 }
 
 /// The marker now runs where the statement did, so what stores its result moves there too.

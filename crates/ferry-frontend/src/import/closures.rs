@@ -48,7 +48,8 @@ fn is_closure(ty: Type) -> bool {
 /// Reads what each field refers to from the stores that construct closures.
 fn find_referents(module: &Module) -> HashMap<(Type, u32), Referent> {
     let mut referents = HashMap::new();
-    let instructions = module.definitions().into_iter().flat_map(|function| function.instructions());
+    let instructions =
+        module.definitions().into_iter().flat_map(|function| function.instructions());
     for store in instructions.filter(|instruction| instruction.is(Opcode::LLVMStore)) {
         let (value, address) = (store.operand(0), store.operand(1));
         if address.is_instruction()
@@ -58,7 +59,8 @@ fn find_referents(module: &Module) -> HashMap<(Type, u32), Referent> {
             && let Some(index) = address.operand(2).as_unsigned()
         {
             let found = referent(value);
-            let known = referents.entry((address.source_element_type(), index as u32)).or_insert(found);
+            let known =
+                referents.entry((address.source_element_type(), index as u32)).or_insert(found);
             if *known != found {
                 *known = Referent::Unknown;
             }
@@ -74,7 +76,8 @@ fn referent(pointer: Value) -> Referent {
     // `this` and reference parameters are loaded from the slot that they were stored to on entry.
     if pointer.is(Opcode::LLVMLoad) && pointer.operand(0).is(Opcode::LLVMAlloca) {
         let slot = pointer.operand(0);
-        let stores: Vec<_> = slot.users().into_iter().filter(|user| user.is(Opcode::LLVMStore)).collect();
+        let stores: Vec<_> =
+            slot.users().into_iter().filter(|user| user.is(Opcode::LLVMStore)).collect();
         let function = pointer.function();
         if let [store] = stores[..]
             && let Some(index) = function.parameters().iter().position(|p| *p == store.operand(0))
@@ -95,7 +98,8 @@ impl Mapper<'_> {
             if field.kind() == TypeKind::LLVMStructTypeKind {
                 self.map_fields(field, self.builder.field(ty, object, index), depth);
             } else if field.is_pointer() {
-                let referent = self.referents.get(&(ty, index)).copied().unwrap_or(Referent::Unknown);
+                let referent =
+                    self.referents.get(&(ty, index)).copied().unwrap_or(Referent::Unknown);
                 self.map_pointer(self.builder.field(ty, object, index), referent, depth);
             }
         }
@@ -112,11 +116,14 @@ impl Mapper<'_> {
             Referent::Unknown => (0, MapFlags::empty()),
         };
         let flags = self.module.const_i32((flags | MapFlags::IMPLICIT).bits() as i32);
-        let (argument, size) = (self.module.const_i32(NO_ARGUMENT), self.module.const_i64(size as i64));
+        let (argument, size) =
+            (self.module.const_i32(NO_ARGUMENT), self.module.const_i64(size as i64));
         let operands = [self.maps, self.name, flags, argument, target, target, size, slot];
         self.builder.call_named("__ferry_map", self.module.void(), &operands);
         match referent {
-            Referent::Variable(ty) if ty.is_pointer() => self.map_pointer(target, Referent::Unknown, depth),
+            Referent::Variable(ty) if ty.is_pointer() => {
+                self.map_pointer(target, Referent::Unknown, depth)
+            }
             Referent::Variable(ty) if is_closure(ty) && depth < Self::MAX_DEPTH => {
                 self.map_fields(ty, target, depth + 1);
             }

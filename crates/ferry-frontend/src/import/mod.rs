@@ -6,6 +6,7 @@
 mod captured;
 mod closures;
 pub(crate) mod declarations;
+mod deferred;
 mod exceptions;
 mod kernel;
 mod names;
@@ -14,12 +15,14 @@ mod ptx;
 use ferry_builder::region::{self, Marker};
 use ferry_diagnostic::{Diagnostic, Location};
 use ferry_llvm::{Module, Value};
+use std::collections::{HashSet, VecDeque};
 
 /// The functions that exist only until the import.
 const PARAMETER: &str = "__ferry_parameter";
 const POINTER_PARAMETER: &str = "__ferry_pointer_parameter";
 const FUNCTION: &str = "__ferry_function";
 const BIND: &str = "__ferry_bind";
+const DEFER: &str = "__ferry_defer";
 
 /// The module must be as Clang emitted it, with no pass run and with the names of values.
 pub fn import(module: &Module) -> Result<(), Vec<Diagnostic>> {
@@ -37,7 +40,8 @@ pub fn import(module: &Module) -> Result<(), Vec<Diagnostic>> {
     if !errors.is_empty() {
         return Err(errors);
     }
-    for name in [PARAMETER, POINTER_PARAMETER, FUNCTION, BIND] {
+    deferred::make_tasks(module).map_err(|error| vec![error])?;
+    for name in [PARAMETER, POINTER_PARAMETER, FUNCTION, BIND, DEFER] {
         let Some(function) = module.function(name) else { continue };
         if let Some(&call) = function.users().first() {
             return Err(vec![internal_error(call, &format!("{name} is called outside a body"))]);
@@ -45,6 +49,25 @@ pub fn import(module: &Module) -> Result<(), Vec<Diagnostic>> {
         function.erase();
     }
     region::verify(module).map_err(|error| vec![Diagnostic::error(error.to_string())])
+}
+
+/// The nearest instruction after `start` that is `wanted`, along any path.
+fn find_next(start: Value, wanted: impl Fn(Value) -> bool) -> Option<Value> {
+    let mut queue = VecDeque::from_iter(start.next());
+    let mut seen = HashSet::new();
+    while let Some(instruction) = queue.pop_front() {
+        if wanted(instruction) {
+            return Some(instruction);
+        }
+        match instruction.next() {
+            Some(next) => queue.push_front(next),
+            None => {
+                let successors = instruction.block().successors().into_iter();
+                queue.extend(successors.filter(|&it| seen.insert(it)).filter_map(|it| it.first()));
+            }
+        }
+    }
+    None
 }
 
 /// Where the directive of a marker call is, or else the instruction's own line.

@@ -11,7 +11,9 @@ pub(super) fn restore(module: &Module) -> Result<(), Vec<Diagnostic>> {
             restore_assembly(call);
         }
     }
-    let is_builtin = |function: &Function| function.is_declaration() && function.name().starts_with(BUILTIN_PREFIX);
+    let is_builtin = |function: &Function| {
+        function.is_declaration() && function.name().starts_with(BUILTIN_PREFIX)
+    };
     for builtin in module.functions().into_iter().filter(is_builtin) {
         let intrinsic = module.nvptx_builtin(&builtin.name());
         for call in builtin.call_sites() {
@@ -27,11 +29,15 @@ pub(super) fn restore(module: &Module) -> Result<(), Vec<Diagnostic>> {
 fn restore_assembly(call: Value) {
     let assembly = call.called_value();
     let text = assembly.assembly_text();
-    let Some((letters, text)) = text.strip_prefix(ASSEMBLY_PREFIX).and_then(|rest| rest.split_once(';')) else {
+    let Some((letters, text)) =
+        text.strip_prefix(ASSEMBLY_PREFIX).and_then(|rest| rest.split_once(';'))
+    else {
         return;
     };
     // To x86, braces and bars mark the alternatives of assembler dialects.
-    let pieces = text.split("$$").map(|piece| piece.replace("$(", "{").replace("$)", "}").replace("$|", "|"));
+    let pieces = text
+        .split("$$")
+        .map(|piece| piece.replace("$(", "{").replace("$)", "}").replace("$|", "|"));
     let text = pieces.collect::<Vec<_>>().join("$$");
     let mut letters = letters.chars();
     let constraints = assembly.assembly_constraints();
@@ -48,7 +54,8 @@ fn restore_assembly(call: Value) {
 }
 
 fn has_no_intrinsic(call: Value, builtin: Function) -> Diagnostic {
-    let line = call.debug_location().map(|at| ferry_diagnostic::Location::new(at.file(), at.line(), 0));
+    let line =
+        call.debug_location().map(|at| ferry_diagnostic::Location::new(at.file(), at.line(), 0));
     Diagnostic::error(format!("`{}` is not supported", builtin.name()))
         .at(line.unwrap_or_default())
         .note("Ferry has the builtins that stand for one LLVM intrinsic")

@@ -14,6 +14,7 @@ mod rules;
 mod sharing;
 mod synchronization;
 mod target;
+mod tasks;
 mod text;
 mod threadprivate;
 mod variables;
@@ -27,8 +28,8 @@ use ferry_diagnostic::Diagnostic;
 use ferry_directive::{Clause, ClauseKind, Directive, DirectiveKind, Leaf, Span};
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-const C_SUPPORT: &[&str] = &[include_str!("../../support/markers.h"), include_str!("../../support/offload.h")];
-const CXX_SUPPORT: &[&str] = &[include_str!("../../support/objects.hpp"), include_str!("../../support/offload.hpp")];
+const C_SUPPORT: &[&str] = &[include_str!("../../support/markers.h"), include_str!("../../support/offload.h"), include_str!("../../support/tasks.h")];
+const CXX_SUPPORT: &[&str] = &[include_str!("../../support/objects.hpp"), include_str!("../../support/offload.hpp"), include_str!("../../support/tasks.hpp")];
 
 pub fn lower(
     source: &Source,
@@ -227,6 +228,12 @@ impl Lowering<'_> {
                 Ok(())
             }
             DirectiveKind::Cancel | DirectiveKind::CancellationPoint => self.cancel(step),
+            DirectiveKind::Task => self.task(step),
+            DirectiveKind::Taskloop => self.taskloop(step),
+            DirectiveKind::Taskgroup => self.taskgroup(step),
+            DirectiveKind::Taskwait => self.taskwait(step),
+            DirectiveKind::Taskyield => self.taskyield(step),
+            DirectiveKind::Depobj => self.depobj(step),
             DirectiveKind::Threadprivate => self.threadprivate(step),
             DirectiveKind::Allocate => self.allocate(step),
             DirectiveKind::Assume => self.assume(step),

@@ -112,10 +112,11 @@ impl Lowering<'_> {
         for (used, allocation) in allocations.iter().filter(|(used, _)| declared.contains(&used.variable)) {
             self.relocate_copy(*used, allocation);
         }
+        self.begin_task_modifier(step, &copies.reductions)?;
         Ok(copies)
     }
 
-    fn last_values(&mut self, step: Step) -> Outcome<Vec<LastValue>> {
+    pub(super) fn last_values(&mut self, step: Step) -> Outcome<Vec<LastValue>> {
         let mut listed = self.variables_in(step, ClauseKind::Lastprivate)?;
         listed.extend(self.variables_in(step, ClauseKind::Linear)?);
         let loop_variables = self.own_loop_variables(step);
@@ -140,8 +141,8 @@ impl Lowering<'_> {
         Ok(listed.into_iter().map(last_value).collect())
     }
 
-    /// The variables that a `default` clause decides about.
-    pub(super) fn unlisted_variables(&self, step: Step) -> Vec<Use> {
+    /// The variables that the directive's clauses decide about, and those of its loops.
+    pub(super) fn named_in_sharing_clauses(&self, step: Step) -> HashSet<VariableId> {
         use ClauseKind::*;
         let shares = |clause: &&Clause| {
             matches!(clause.kind, Private | Firstprivate | Lastprivate | Shared | Linear)
@@ -151,6 +152,12 @@ impl Lowering<'_> {
         let listed = items.filter_map(|item| self.base_variable(step.construct, item));
         let mut listed: HashSet<_> = listed.map(|used| used.variable).collect();
         listed.extend(self.loop_variables(step.construct, step.directive));
+        listed
+    }
+
+    /// The variables that a `default` clause decides about.
+    pub(super) fn unlisted_variables(&self, step: Step) -> Vec<Use> {
+        let listed = self.named_in_sharing_clauses(step);
         let mut uses = self.free_variables(step);
         uses.retain(|used| {
             let variable = self.bindings.variable(used.variable);

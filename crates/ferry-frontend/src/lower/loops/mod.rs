@@ -10,6 +10,7 @@ mod space;
 
 pub(super) use doacross::Doacross;
 pub(super) use nest::Nest;
+pub(super) use space::Space;
 
 use super::sharing::{Copies, LastKind};
 use super::synchronization::BarrierKind;
@@ -20,7 +21,7 @@ use crate::emit::Code;
 use crate::syntax::Construct;
 use ferry_builder::region::{LoopFlags, ReduceScope};
 use ferry_directive::{Clause, ClauseKind, Directive, DirectiveKind, Keyword, Leaf};
-use space::{Position, Space};
+use space::Position;
 
 impl Lowering<'_> {
     /// `for`, `distribute`, `simd`, and their composites.
@@ -84,7 +85,7 @@ impl Lowering<'_> {
     }
 
     /// The number of the last iteration, where that may not be the last of the bounding box.
-    fn last_number(&mut self, space: &Space, needs_last: bool) -> Outcome<Option<Code>> {
+    pub(super) fn last_number(&mut self, space: &Space, needs_last: bool) -> Outcome<Option<Code>> {
         if !needs_last || space.nest.is_rectangular() {
             return Ok(None);
         }

@@ -80,7 +80,8 @@ impl Lowering<'_> {
     }
 
     fn container_range(&mut self, range: Extent) -> Range {
-        let all = self.out.local("range", "auto &&", self.tokens(range));
+        let all = self.out.fresh("range");
+        self.out.define("auto &&", &all, self.tokens(range));
         let start = self.out.local("start", "auto", call!("::__ferry::range_begin", all, 0));
         let distance = call!("::__ferry::range_end", all, 0).binary("-", &start);
         let count = self.out.local("count", "__ferry_size", distance);

@@ -7,7 +7,7 @@ use crate::lower::{Lowering, Step};
 use ferry_builder::region::{LoopFlags, Schedule};
 use ferry_directive::{Clause, ClauseKind, DirectiveKind, Keyword, Operand};
 
-pub(super) struct Division {
+pub(in crate::lower) struct Division {
     pub flags: LoopFlags,
     schedule: Schedule,
     chunk: Code,
@@ -33,7 +33,7 @@ impl Division {
 }
 
 impl Lowering<'_> {
-    pub(super) fn schedule(&mut self, step: Step, space: &Space) -> Division {
+    pub(in crate::lower) fn schedule(&mut self, step: Step, space: &Space) -> Division {
         let clause = step.clause(ClauseKind::Schedule);
         let mut schedule = match clause.and_then(Clause::keyword) {
             None => Schedule::Unspecified,

@@ -219,6 +219,7 @@ impl Lowering<'_> {
         items: &[Reduced],
         scope: Option<ReduceScope>,
     ) -> Outcome {
+        self.end_task_modifier(step);
         for item in items {
             let Some(scope) = scope else {
                 self.for_each_element(item, |this, out, input| this.combine(item, out, input))?;

@@ -101,8 +101,4 @@ impl Lowering<'_> {
             Ok(())
         })
     }
-
-    pub(in crate::lower) fn await_dependences(&mut self, _step: Step) -> Outcome {
-        Ok(())
-    }
 }

@@ -18,6 +18,9 @@ impl Lowering<'_> {
             let message = "no device of Ferry's can run a region on its ancestor";
             return Err(self.error(step.construct, clause.span, message).into());
         }
+        if step.has(ClauseKind::InReduction) {
+            return self.target_in_reduction(step);
+        }
         self.block(|this| {
             let request = this.begin_request(step);
             let launch = this.hoist_launch(step);

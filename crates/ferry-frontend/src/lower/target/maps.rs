@@ -216,7 +216,7 @@ impl Lowering<'_> {
     }
 
     /// Writes `body` inside a loop for each iterator.
-    pub(super) fn with_iterators(
+    pub(in crate::lower) fn with_iterators(
         &mut self,
         construct: &Construct,
         iterators: &[ferry_directive::IteratorDefinition],

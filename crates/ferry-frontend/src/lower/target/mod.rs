@@ -14,9 +14,11 @@ pub(super) use mappers::Mappers;
 pub(super) use test::Test;
 
 use super::{Lowering, Step};
-use crate::emit::Code;
+use crate::Outcome;
+use crate::emit::{Code, call};
+use crate::syntax::Construct;
 use ferry_abi::map::{DEFAULT_DEVICE, INITIAL_DEVICE, MapFlags};
-use ferry_directive::ClauseKind;
+use ferry_directive::{ClauseKind, Item};
 
 fn flags_code(flags: MapFlags) -> Code {
     Code::new(flags.bits())
@@ -50,12 +52,19 @@ impl Lowering<'_> {
         self.argument(step, ClauseKind::Device).unwrap_or_else(default)
     }
 
-    /// Under `nowait` or `depend`, has the import make a task of the construct's call, which must
+    /// Under `nowait`, has the import make a task of the construct's call, which must
     /// be the next statement. Its operands are evaluated now, and are that task's own.
-    fn defer(&mut self, step: Step, _request: &Request) -> crate::Outcome {
-        if step.has(ClauseKind::Nowait) || step.has(ClauseKind::Depend) {
-            return Err(self.error(step.construct, step.directive.name, "not supported yet").into());
+    fn defer(&mut self, step: Step, request: &Request) -> Outcome {
+        if !step.has(ClauseKind::Nowait) {
+            return self.await_dependences(step);
         }
-        Ok(())
+        self.out.statement(call!("__ferry_maps_snapshot", request.maps));
+        self.defer_next_call(step)
+    }
+
+    /// The address and size of a list item.
+    pub(super) fn storage_of(&self, construct: &Construct, item: &Item) -> Outcome<(Code, Code)> {
+        let place = self.place(construct, item)?;
+        Ok((place::address(&place.first().code), place.size()))
     }
 }

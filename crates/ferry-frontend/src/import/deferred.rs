@@ -1,0 +1,53 @@
+//! Makes a target task of each device construct that has `nowait`.
+//!
+//! The source evaluates the construct's operands as usual, and calls `__ferry_defer` just before the
+//! call that does the work. That call moves into a task, which captures its operands by value.
+
+use super::{DEFER, find_next, internal_error};
+use ferry_builder::region::{Marker, TaskFlags};
+use ferry_diagnostic::Diagnostic;
+use ferry_llvm::{Builder, Module, Value};
+
+pub fn make_tasks(module: &Module) -> Result<(), Diagnostic> {
+    for request in module.function(DEFER).map(|it| it.call_sites()).unwrap_or_default() {
+        let request = request.without_unwinding();
+        let work = find_next(request, is_device_construct)
+            .ok_or_else(|| internal_error(request, "nothing follows that can be deferred"))?;
+        defer(module, request, work.without_unwinding());
+        request.erase();
+    }
+    Ok(())
+}
+
+fn is_device_construct(instruction: Value) -> bool {
+    Marker::of(instruction) == Some(Marker::Target)
+        || instruction.callee().is_some_and(|it| it.name().starts_with("__ferry_data_"))
+}
+
+fn defer(module: &Module, request: Value, work: Value) {
+    let (positions, captures): (Vec<usize>, Vec<Value>) =
+        work.arguments().into_iter().enumerate().filter(|(_, it)| !it.is_constant()).unzip();
+    let types: Vec<_> =
+        [module.ptr()].into_iter().chain(captures.iter().map(|it| it.ty())).collect();
+    let name = format!("{}.omp_target_task", work.function().name());
+    let body = module.add_function(&name, module.void().function(&types));
+    body.make_internal();
+    body.add_flag("nounwind");
+
+    let inside = Builder::at_end(body.add_block("entry"));
+    let moved = inside.copy(work);
+    moved.set_debug_location(None);
+    inside.ret(None);
+    for (&position, &parameter) in positions.iter().zip(&body.parameters()[1..]) {
+        moved.set_operand(position, parameter);
+    }
+
+    let (null, int) = (module.ptr().zero(), |value| module.const_i32(value));
+    let [location, dependences, count] = [0, 1, 2].map(|index| request.operand(index));
+    let header = [location, int(TaskFlags::TARGET.bits() as i32), int(1), int(0), int(0)];
+    let no_data = [module.const_i64(0), int(1), null, null, null];
+    let operands =
+        [&header[..], &[dependences, count, null], &no_data, &[*body], &captures].concat();
+    Builder::before(work).call(Marker::Task.declare(module), &operands);
+    work.erase();
+}

@@ -1,0 +1,193 @@
+//! The variables of a task: which it copies, and what their names mean inside it.
+
+use super::data::{Copied, Data};
+use super::is_taskloop;
+use crate::Outcome;
+use crate::binding::{Use, VariableKind};
+use crate::emit::{Code, call};
+use crate::lower::allocate::Allocation;
+use crate::lower::loops::Nest;
+use crate::lower::reductions::Reduced;
+use crate::lower::sharing::Copies;
+use crate::lower::{Lowering, Region, Step};
+use ferry_directive::{Clause, ClauseKind, DirectiveKind, Keyword, Leaf};
+
+/// What is evaluated where a task is created, for its body to start from.
+pub(super) struct Environment {
+    pub data: Data,
+    /// What `lastprivate` and `linear` need, and the reductions that the task takes part in.
+    pub copies: Copies,
+    allocations: Vec<(Use, Allocation)>,
+    /// Each parameter pack's name, and a closure that holds copies of its members.
+    packs: Vec<(Code, Code)>,
+    /// Constants that are declared again, since a copy would no longer be one.
+    constants: Vec<Use>,
+}
+
+impl Lowering<'_> {
+    /// `carried` are variables of the generated code that the task must copy too.
+    pub(super) fn task_environment(
+        &mut self,
+        step: Step,
+        mut carried: Vec<Copied>,
+        nest: Option<&Nest>,
+    ) -> Outcome<Environment> {
+        let first_value = self.out.locals().len();
+        let mut copies = Copies { results: self.last_values(step)?, ..Copies::default() };
+        for kind in [ClauseKind::InReduction, ClauseKind::Reduction] {
+            copies.reductions.extend(self.items_reduced_by(step, kind)?);
+        }
+        let allocations = self.allocations(step)?;
+        carried.extend(self.out.locals()[first_value..].iter().map(|name| {
+            let is_address = copies.results.iter().any(|result| result.original == *name);
+            if is_address { Copied::pointer(name) } else { Copied::number(name) }
+        }));
+
+        let (mut packs, mut constants) = (Vec::new(), Vec::new());
+        for used in self.firstprivates(step, nest)? {
+            let variable = self.bindings.variable(used.variable);
+            if variable.is_pack {
+                let name = Code::new(&variable.name);
+                let holder = format!("[{name}...](auto &&__use) mutable {{ __use({name}...); }}");
+                let holder = self.out.local("pack", "auto", holder);
+                carried.push(Copied::object(&holder));
+                packs.push((name, holder));
+            } else if variable.is_constant && variable.ty.is_integer() && self.is_cxx() {
+                constants.push(used);
+            } else {
+                carried.push(self.copied_variable(used));
+            }
+        }
+        let data = self.task_data(carried)?;
+        Ok(Environment { data, copies, allocations, packs, constants })
+    }
+
+    /// Writes the task's body: its variables, and then `contents`.
+    pub(super) fn enter_task(
+        &mut self,
+        step: Step,
+        environment: &Environment,
+        contents: &mut dyn FnMut(&mut Self) -> Outcome,
+    ) -> Outcome {
+        self.name_copies(&environment.data);
+        for &used in &environment.constants {
+            let value = self.spell(&used);
+            let value = self.out.local("constant", value.type_of(), &value);
+            self.declare_copy(used, &value);
+        }
+        let is_plain = |it: &&Clause| it.kind == ClauseKind::Private || it.has(Keyword::Private);
+        let clauses = step.leaf.clauses.iter().filter(is_plain).cloned().collect();
+        self.privatise(Step { leaf: &Leaf { clauses, ..step.leaf.clone() }, ..step })?;
+        for result in &environment.copies.results {
+            if !environment.data.holds(result.used.variable) {
+                self.declare_private(result.used);
+            }
+        }
+        for (used, allocation) in &environment.allocations {
+            let is_reduced = |item: &Reduced| item.used.variable == used.variable;
+            if !environment.copies.reductions.iter().any(is_reduced) {
+                self.relocate_copy(*used, allocation);
+            }
+        }
+        self.join_reductions(&environment.copies.reductions);
+        self.with_packs(&environment.packs, contents)
+    }
+
+    fn with_packs(
+        &mut self,
+        packs: &[(Code, Code)],
+        contents: &mut dyn FnMut(&mut Self) -> Outcome,
+    ) -> Outcome {
+        let Some(((name, holder), others)) = packs.split_first() else { return contents(self) };
+        let member = call!("__remove_reference_t", call!("decltype", name));
+        self.out.write(format_args!("{holder}([&]({member} &...{name})"));
+        self.block(|this| this.with_packs(others, contents))?;
+        self.out.statement(")");
+        Ok(())
+    }
+
+    pub(super) fn event_handle(&self, step: Step) -> Outcome<Option<Use>> {
+        let Some(&(used, clause)) = self.variables_in(step, ClauseKind::Detach)?.first() else {
+            return Ok(None);
+        };
+        let ty = self.type_of_use(used);
+        if !ty.is_dependent() && (ty.is_const || !ty.spelling.ends_with("omp_event_handle_t")) {
+            let message = "`detach` takes a variable of the type `omp_event_handle_t`";
+            return Err(self.error(step.construct, clause.span, message).into());
+        }
+        Ok(Some(used))
+    }
+
+    /// The variables that a clause or the rules make `firstprivate`.
+    fn firstprivates(&self, step: Step, nest: Option<&Nest>) -> Outcome<Vec<Use>> {
+        let listed = self.variables_in(step, ClauseKind::Firstprivate)?.into_iter();
+        let mut copied: Vec<Use> = listed.map(|(used, _)| used).collect();
+        let event = self.event_handle(step)?;
+        copied.extend(event.filter(|event| copied.iter().all(|it| it.variable != event.variable)));
+
+        let mut unlisted = match step.clause(ClauseKind::Default).and_then(Clause::keyword) {
+            Some(Keyword::Firstprivate) => self.unlisted_variables(step),
+            Some(_) => Vec::new(),
+            None => self.unshared_variables(step),
+        };
+        // The headers of a rectangular nest are evaluated before there is any task.
+        let headers = nest.filter(|nest| nest.is_rectangular()).map_or(&[][..], |nest| &nest.loops);
+        let is_needed = |first: &Use| {
+            let mut uses = self.bindings.uses(step.statement()).iter();
+            uses.any(|used| {
+                used.variable == first.variable
+                    && !headers.iter().any(|it| it.canonical.statement.header.covers(used.extent))
+            })
+        };
+        unlisted.retain(|used| !is_taskloop(step) || is_needed(used));
+        copied.extend(unlisted);
+        Ok(copied)
+    }
+
+    /// The variables that no clause names, and that the threads of the team don't share.
+    fn unshared_variables(&self, step: Step) -> Vec<Use> {
+        let named = self.named_in_sharing_clauses(step);
+        let mut uses = self.free_variables(step);
+        uses.retain(|used| {
+            !named.contains(&used.variable)
+                && !self.is_shared_by_team(*used)
+                && !self.is_folded(step, *used)
+        });
+        uses
+    }
+
+    fn is_shared_by_team(&self, used: Use) -> bool {
+        use DirectiveKind::{Parallel, Target, Teams};
+        let variable = self.bindings.variable(used.variable);
+        let is_automatic = matches!(variable.kind, VariableKind::Local | VariableKind::Binding);
+        let copy = self.private(used.variable).filter(|_| !self.is_threadprivate(used.variable));
+        let Some(team) =
+            self.enclosing().find(|it| matches!(it.leaf.kind, Parallel | Teams | Target))
+        else {
+            return !is_automatic && copy.is_none();
+        };
+        let construct = &self.tree.constructs[team.construct];
+        if team.leaf.kind == Target && is_automatic && variable.ty.is_scalar() {
+            let mut mapped = team.leaf.clauses_of(ClauseKind::Map).flat_map(Clause::items);
+            return copy.is_none_or(|copy| copy.depth <= self.depth_of(team) + 1)
+                && mapped.any(|item| {
+                    self.use_at(construct, item.span).is_some_and(|it| it.variable == used.variable)
+                });
+        }
+        copy.is_none_or(|copy| copy.depth <= self.depth_of(team))
+            && !(is_automatic && construct.extent().contains(variable.declared_at))
+    }
+
+    /// How many regions are around one that is open.
+    fn depth_of(&self, region: &Region) -> usize {
+        self.regions.iter().take_while(|it| !std::ptr::eq(*it, region)).count()
+    }
+
+    /// Whether C++ takes a constant's value from its declaration wherever the task names it.
+    fn is_folded(&self, step: Step, first: Use) -> bool {
+        let mut uses = self.bindings.uses(step.statement()).iter();
+        self.is_cxx()
+            && self.bindings.variable(first.variable).is_constant
+            && uses.all(|used| used.variable != first.variable || used.only_reads)
+    }
+}

@@ -1,0 +1,155 @@
+/* The task markers, and what generated code needs around them. A device runs each task at once, so
+ * there the functions on dependences and reductions do nothing. */
+
+__attribute__((__nothrow__)) void
+    __ferry_task(const char *, int, int, int, int, const void *, __ferry_size, void *, __ferry_size,
+                 int, void *, void *, const volatile void *),
+    __ferry_taskwait(const char *, const void *, __ferry_size, int),
+    __ferry_taskyield(const char *),
+    __ferry_taskgroup_begin(const char *),
+    __ferry_taskgroup_end(const char *),
+    __ferry_defer(const char *, const void *, __ferry_size),
+    *__ferry_function(int);
+
+/* Dependences */
+
+/* libomp's `kmp_depend_info`. */
+struct __ferry_dependence {
+  __ferry_size __address, __length;
+  unsigned char __kind;
+};
+
+struct __ferry_dependences {
+  struct __ferry_dependence *__items;
+  __ferry_size __count, __capacity;
+  struct __ferry_dependence __first_items[8];
+};
+
+static __inline__ __attribute__((__always_inline__, __nodebug__)) void
+__ferry_dependences_begin(struct __ferry_dependences *__list) {
+  __list->__items = __list->__first_items;
+  __list->__count = 0;
+  __list->__capacity = sizeof __list->__first_items / sizeof *__list->__items;
+}
+
+static __inline__ __attribute__((__always_inline__, __nodebug__)) void
+__ferry_dependences_end(struct __ferry_dependences *__list) {
+  if (!__ferry_device_kind() && __list->__items != __list->__first_items)
+    __builtin_free(__list->__items);
+}
+
+static __inline__ __attribute__((__nodebug__)) struct __ferry_dependence *
+__ferry_copy_dependences(const struct __ferry_dependences *__list, __ferry_size __room,
+                         __ferry_size __offset) {
+  __ferry_size __size = sizeof *__list->__items;
+  struct __ferry_dependence *__copy = (struct __ferry_dependence *)__builtin_malloc(__room * __size);
+  if (!__copy) __builtin_abort();
+  __builtin_memcpy(__copy + __offset, __list->__items, __list->__count * __size);
+  return __copy;
+}
+
+static __inline__ __attribute__((__nodebug__)) void
+__ferry_depend(struct __ferry_dependences *__list, const volatile void *__address,
+               __ferry_size __length, int __kind) {
+  struct __ferry_dependence *__item;
+  if (__ferry_device_kind()) return;
+  if (__list->__count == __list->__capacity) {
+    __item = __ferry_copy_dependences(__list, __list->__capacity *= 2, 0);
+    __ferry_dependences_end(__list);
+    __list->__items = __item;
+  }
+  __item = &__list->__items[__list->__count++];
+  __item->__address = (__ferry_size)__address;
+  __item->__length = __length;
+  __item->__kind = (unsigned char)__kind;
+}
+
+/* A depend object points to its first dependence. The address of the one before is their number. */
+
+static __inline__ __attribute__((__nodebug__)) void *
+__ferry_depobj_new(const struct __ferry_dependences *__list) {
+  struct __ferry_dependence *__items;
+  if (__ferry_device_kind()) return 0;
+  __items = __ferry_copy_dependences(__list, __list->__count + 1, 1);
+  __items->__address = __list->__count;
+  return __items + 1;
+}
+
+static __inline__ __attribute__((__nodebug__)) void __ferry_depobj_update(void *__object, int __kind) {
+  struct __ferry_dependence *__items = (struct __ferry_dependence *)__object;
+  __ferry_size __index;
+  if (__ferry_device_kind()) return;
+  for (__index = 0; __index < __items[-1].__address; ++__index)
+    __items[__index].__kind = (unsigned char)__kind;
+}
+
+static __inline__ __attribute__((__nodebug__)) void __ferry_depobj_destroy(void *__object) {
+  if (!__ferry_device_kind()) __builtin_free((struct __ferry_dependence *)__object - 1);
+}
+
+static __inline__ __attribute__((__nodebug__)) void
+__ferry_depend_on_object(struct __ferry_dependences *__list, void *__object) {
+  const struct __ferry_dependence *__items = (const struct __ferry_dependence *)__object;
+  __ferry_size __index;
+  if (__ferry_device_kind()) return;
+  for (__index = 0; __index < __items[-1].__address; ++__index)
+    __ferry_depend(__list, (void *)__items[__index].__address, __items[__index].__length,
+                   __items[__index].__kind);
+}
+
+/* Task data and `taskloop` */
+
+/* A task's copy of a variable-length array. */
+struct __ferry_elements {
+  char *__first;
+  __ferry_size __count;
+};
+
+__attribute__((__nothrow__)) int __ferry_team_size(void) __asm__("omp_get_num_threads");
+
+static __inline__ __attribute__((__always_inline__, __nodebug__)) __ferry_size
+__ferry_usual_task_count(void) {
+  return __ferry_device_kind() ? 1 : 10 * (__ferry_size)__ferry_team_size();
+}
+
+/* The length of the task that starts at `first`, when `total` iterations are spread evenly. */
+static __inline__ __attribute__((__nodebug__)) __ferry_size
+__ferry_task_length(__ferry_size __first, __ferry_size __total, __ferry_size __tasks) {
+  __ferry_size __length;
+  if (__tasks <= 1) return __total;
+  __length = __total / __tasks;
+  return __length + (__first < __total % __tasks * (__length + 1));
+}
+
+/* Task reductions. libomp keeps a block for each thread, and tells our functions nothing but its
+ * address. So a block starts with its item, and has the thread's elements a cache line further on. */
+
+struct __ferry_task_item {
+  void *__original, *__result;
+  __ferry_size __count;
+};
+
+enum { __ferry_task_item_room = 64 };
+
+/* libomp's `kmp_taskred_input_t`. */
+struct __ferry_task_reduction {
+  void *__key;
+  struct __ferry_task_item *__item;
+  __ferry_size __block_size;
+  void *__initialise, *__destroy, *__combine;
+  unsigned __flags;
+};
+
+__attribute__((__nothrow__)) int __ferry_thread(void *) __asm__("__kmpc_global_thread_num");
+__attribute__((__nothrow__)) void
+    *__ferry_add_task_reductions(int, int, void *) __asm__("__kmpc_taskred_init"),
+    *__ferry_thread_block(int, void *, void *) __asm__("__kmpc_task_reduction_get_th_data");
+
+/* The elements that the current task updates in place of those at `key`. */
+static __inline__ __attribute__((__always_inline__, __nodebug__)) void *__ferry_task_copy(void *__key) {
+  void *__block;
+  if (__ferry_device_kind()) return __key;
+  __block = __ferry_thread_block(__ferry_thread(0), 0, __key);
+  /* A team of one has no blocks. */
+  return __block == __key ? __key : (char *)__block + __ferry_task_item_room;
+}
