@@ -30,8 +30,10 @@ pub fn move_to(stack: Item, function: Function, slots: &[Value]) {
         }
     }
     for &slot in slots {
+        let at = locals::location(slot);
+        lifetime_markers(slot).into_iter().for_each(|(marker, _)| marker.erase());
         let builder = Builder::after(if fixed_size(slot).is_some() { mark } else { slot });
-        let (long, at) = (module.int(64), locals::location(slot));
+        let long = module.int(64);
         let each = long.const_int(module.size_of(slot.allocated_type()) as i64);
         let complaint = format!(
             "the data-sharing stack has no room for {}; raise FERRY_SHARING_STACK",
@@ -45,7 +47,6 @@ pub fn move_to(stack: Item, function: Function, slots: &[Value]) {
             module.add_string(&at.file),
             module.const_i32(at.line as i32),
         ];
-        lifetime_markers(slot).into_iter().for_each(|(marker, _)| marker.erase());
         slot.replace(builder.call_named("__kmpc_alloc_shared", module.ptr(), &arguments));
     }
 }
