@@ -14,6 +14,7 @@ fn main() {
     for name in ["libc", "openmp"] {
         compile(&format!("gpu/{name}.c"), &format!("gpu-{name}.bc"), &gpu);
     }
+    compile("gpu/complex.c", "gpu-complex.bc", &["-fno-math-errno"]);
     compile("src/cpu/support/support.c", "cpu-support.bc", &["-fPIC"]);
 }
 

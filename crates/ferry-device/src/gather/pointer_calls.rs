@@ -22,7 +22,7 @@ impl PointerCall {
         if pointer.is_global() || pointer.is_inline_assembly() {
             return None;
         }
-        let ty = instruction.called_type();
+        let ty = prototype(instruction);
         if pointer.is(Opcode::LLVMLoad) {
             let (table, offset) =
                 pointer.operand(0).strip_offsets(&instruction.function().module());
@@ -64,6 +64,14 @@ impl PointerCall {
     fn is_virtual(self) -> bool {
         matches!(self, Self::Virtual(..))
     }
+}
+
+/// The type of the function that a call expects. C gives a call without a prototype a variadic type
+/// whose parameters are its arguments.
+pub fn prototype(call: Value) -> Type {
+    let ty = call.called_type();
+    let may_lack_one = ty.is_variadic() && ty.parameters().len() == call.arguments().len();
+    if may_lack_one { ty.result().function(&ty.parameters()) } else { ty }
 }
 
 fn is_code(entry: Value) -> bool {

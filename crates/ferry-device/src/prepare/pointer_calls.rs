@@ -6,11 +6,11 @@
 //! can be inlined or specialised.
 
 use crate::check::THROUGH_POINTER;
-use crate::gather::pointer_calls::{NO_FUNCTION, NO_TYPE, PointerCall, is_virtual_table};
+use crate::gather::pointer_calls::{NO_FUNCTION, NO_TYPE, PointerCall, is_virtual_table, prototype};
 use crate::source;
 use ferry_abi::side_table::ADDRESS_TABLE;
 use ferry_builder::region::{Body, attribute};
-use ferry_llvm::{Builder, Function, Module, Opcode, Value};
+use ferry_llvm::{Builder, Function, Module, Opcode, Position, Value};
 use std::collections::HashMap;
 
 /// Keeps tokens even, as a pointer to a non-virtual member function must be.
@@ -18,6 +18,7 @@ const TOKEN_STEP: i64 = 16;
 
 /// Returns the entry name for each row of the address table.
 pub fn make_direct(module: &Module) -> Vec<String> {
+    module.definitions().into_iter().flat_map(Function::calls).for_each(add_prototype);
     let has_entry = |symbol: Value| symbol.attribute(attribute::INDIRECT).is_some();
     let mut functions = module.functions();
     functions.retain(|&function| has_entry(*function) || !direct_uses(function).1);
@@ -54,6 +55,19 @@ pub fn make_direct(module: &Module) -> Vec<String> {
         direct.into_iter().for_each(|(call, operand)| call.set_operand(operand, *function));
     }
     rows.into_iter().map(Value::name).collect()
+}
+
+fn add_prototype(call: Value) {
+    let ty = prototype(call);
+    if ty == call.called_type() || call.callee().is_some_and(|callee| callee.value_type() != ty) {
+        return;
+    }
+    let (arguments, call) = (call.arguments(), call.without_unwinding());
+    let plain = Builder::before(call).call_pointer(ty, call.called_value(), &arguments);
+    for position in (0..arguments.len()).map(Position::Parameter) {
+        plain.copy_attributes(position, call, position);
+    }
+    call.replace(plain);
 }
 
 /// The operands in which a function is called or is a marker's body, and whether those are all its uses.

@@ -8,6 +8,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 const LIBC: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/gpu-libc.bc"));
+const COMPLEX: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/gpu-complex.bc"));
 const OPENMP: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/gpu-openmp.bc"));
 
 /// The driver supplies these, or the legaliser rewrites their calls.
@@ -32,6 +33,7 @@ const HOST_INTRINSICS: [&str; 12] = [
 pub struct Library<'c> {
     context: &'c Context,
     libc: Module,
+    complex: Module,
     openmp: Module,
     /// Only for looking functions up: each link reads it anew.
     pub libdevice: Module,
@@ -47,6 +49,7 @@ impl<'c> Library<'c> {
         let bitcode = std::fs::read(libdevice).map_err(|error| unreadable(error.to_string()))?;
         Ok(Self {
             libc: context.parse_bitcode(LIBC).map_err(internal)?,
+            complex: context.parse_bitcode(COMPLEX).map_err(internal)?,
             openmp: context.parse_bitcode(OPENMP).map_err(internal)?,
             libdevice: context.parse_bitcode_lazily(&bitcode).map_err(unreadable)?,
             libdevice_bitcode: bitcode,
@@ -64,8 +67,14 @@ impl<'c> Library<'c> {
         };
         BUILT_IN.contains(&name.as_str())
             || defines(&self.libc)
+            || defines(&self.complex)
             || defines(&self.openmp)
             || math::provides(function, &self.libdevice)
+    }
+
+    /// These call real functions, as the program's own code does.
+    pub fn link_complex(&self, module: &Module) -> Result<()> {
+        link(module, self.complex.duplicate()).map(drop)
     }
 
     pub fn link_c_library(&self, module: &Module) -> Result<()> {

@@ -43,6 +43,7 @@ pub fn compile(
     let machine = machine(settings.optimization, false)?;
     module.run_passes("strip-nonlinetable-debuginfo", None).map_err(internal)?;
     legalize::retarget(module, &machine);
+    library.link_complex(module)?;
     legalize::math::describe(module, &library.libdevice);
     constructs::synchronization::mark_orphaned_barriers(module);
     library.link_c_library(module)?;
