@@ -13,7 +13,7 @@ fn main() {
         .cpp(true)
         .std("c++17")
         .file("shim/shim.cpp")
-        .file("shim/outline.cpp")
+        .file("shim/debug.cpp")
         .flags(["-isystem", &ask("--includedir"), "-fno-rtti", "-fno-exceptions"])
         .define("NDEBUG", None)
         .warnings_into_errors(true)

@@ -1,6 +1,7 @@
 /* Merges the runtime's thousands of small sections, which would slow every link. */
 SECTIONS {
   .text : { *(.text .text.*) }
+  .eh_frame : { KEEP(*(.eh_frame)) }
   .rodata : { *(.rodata .rodata.*) }
   .gcc_except_table : { *(.gcc_except_table .gcc_except_table.*) }
   .data.rel.ro : { *(.data.rel.ro .data.rel.ro.*) }

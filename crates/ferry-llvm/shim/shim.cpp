@@ -12,6 +12,7 @@
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
 #include "llvm/Transforms/Utils/Cloning.h"
+#include "llvm/Transforms/Utils/CodeExtractor.h"
 #include "llvm/Transforms/Utils/Local.h"
 #include "llvm/Transforms/Utils/LowerAtomic.h"
 #include "llvm/Transforms/Utils/ModuleUtils.h"
@@ -19,6 +20,13 @@
 using namespace llvm;
 
 extern "C" {
+
+LLVMValueRef FerryExtractBlocks(LLVMBasicBlockRef *handles, size_t count) {
+  ArrayRef<BasicBlock *> blocks(reinterpret_cast<BasicBlock **>(handles), count);
+  CodeExtractor extractor(blocks, nullptr, false, nullptr, nullptr, nullptr, false,
+                          /*AllowAlloca=*/true);
+  return wrap(extractor.extractCodeRegion(CodeExtractorAnalysisCache(*blocks[0]->getParent())));
+}
 
 LLVMValueRef FerryCloneFunction(LLVMValueRef function) {
   ValueToValueMapTy map;

@@ -86,6 +86,12 @@ impl Function {
         copy
     }
 
+    /// Moves blocks, of which the first is the only way in, into a function of their own, with a
+    /// parameter for each value that they take from outside. A call of it takes their place.
+    pub fn extract(blocks: &[Block]) -> Option<Self> {
+        Value::from_raw(llvm!(FerryExtractBlocks(blocks.as_ptr(), blocks.len()))).map(Self)
+    }
+
     /// Moves the blocks and debug info into a function that has none. Uses of the old parameters
     /// are the caller's to replace.
     pub fn move_body_to(self, other: Self) {

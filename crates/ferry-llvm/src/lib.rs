@@ -15,13 +15,13 @@ macro_rules! llvm {
 
 mod builder;
 mod constant;
+mod debug;
 mod function;
 mod global;
 mod instruction;
 mod metadata;
 mod module;
 mod nvptx;
-mod outline;
 mod shim;
 mod target;
 mod types;

@@ -4,6 +4,7 @@ use llvm_sys::prelude::*;
 use std::ffi::c_char;
 
 unsafe extern "C" {
+    pub fn FerryExtractBlocks(blocks: *const crate::Block, count: usize) -> LLVMValueRef;
     pub fn FerryCloneFunction(function: LLVMValueRef) -> LLVMValueRef;
     pub fn FerrySplitBlock(first: LLVMValueRef) -> LLVMBasicBlockRef;
     pub fn FerryMergeEdges(

@@ -64,7 +64,7 @@ pub fn finish(module: &Module, options: &Options) -> Result<(), Error> {
     {
         lower(module, &kernels, options.settings.optimization > 0)?;
         if options.keep_debug_info && options.settings.optimization == 0 {
-            module.definitions().into_iter().for_each(|function| function.spill_described_values());
+            module.prepare_for_debugger().map_err(Error::InvalidModule)?;
         }
     }
     Ok(())

@@ -31,6 +31,7 @@ pub fn describe_variables(module: &Module) {
 /// Outer bodies go first, since inner ones copy their descriptions.
 fn describe_nested(function: Function) {
     function.hide_variables("__ferry_");
+    function.restore_types("__ferry_", "__ferry_indirect_");
     for body in Body::nested_in(function).into_iter().filter_map(Body::of) {
         body.function.describe_captures(body.parameters().into_iter().zip(body.captures));
         describe_nested(body.function);

@@ -76,7 +76,10 @@ impl Lowering<'_> {
             self.out.define(format_args!("{ty} &"), &name, pointer.dereference());
             self.rename(used.variable, name);
         } else {
-            self.out.define(ty.pointer_type(), &name, pointer);
+            // The import knows this name, and shows a debugger the object.
+            let indirect = self.out.fresh("indirect");
+            self.out.statement(format_args!("typedef {} {indirect}", ty.pointer_type()));
+            self.out.define(indirect, &name, pointer);
             self.rename(used.variable, name.dereference());
         }
     }

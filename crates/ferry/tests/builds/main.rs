@@ -4,6 +4,7 @@
 mod bad_input;
 mod build_systems;
 mod commands;
+mod debugging;
 mod flags;
 mod libraries;
 mod profile;

@@ -1,10 +1,10 @@
-// Outlining, and debug info for what outlined functions capture. src/outline.rs declares these.
+// Debug info for outlined functions and what they capture. src/debug.rs declares these.
 
 #include "llvm/IR/DIBuilder.h"
 #include "llvm/IR/DebugInfo.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/Module.h"
-#include "llvm/Transforms/Utils/CodeExtractor.h"
 
 using namespace llvm;
 
@@ -15,6 +15,8 @@ struct Described {
   StringRef name;
   DIType *type = nullptr;
   DINode::DIFlags flags = DINode::FlagZero;
+  // What leads from the address that is described to the variable, if they differ.
+  DIExpression *path = nullptr;
 };
 
 Described describe(DILocalVariable *variable) {
@@ -52,8 +54,11 @@ Described variableAt(Value *address) {
   if (isa<Constant>(address))
     return {};
   for (DbgVariableRecord *record : findDVRDeclares(address))
-    if (record->getExpression()->getNumElements() == 0)
-      return describe(record->getVariable());
+    if (DIExpression *path = record->getExpression(); !path->getNumElements() || path->isDeref()) {
+      Described variable = describe(record->getVariable());
+      variable.path = path;
+      return variable;
+    }
   if (auto *load = dyn_cast<LoadInst>(address)) {
     Described reference = variableAt(load->getPointerOperand());
     reference.type = target(reference.type,
@@ -90,33 +95,132 @@ Described holderOf(Value *value) {
   return {};
 }
 
-// The type, with the bounds of its variable-length arrays taken from these variables by name.
-DIType *rebound(DIBuilder &builder, DIType *type, const StringMap<DILocalVariable *> &bounds) {
+using Bounds = function_ref<DIVariable *(DIVariable *)>;
+
+// The type, with other variables for the bounds of its variable-length arrays, and without the
+// typedefs whose names have a prefix.
+DIType *rebound(DIBuilder &builder, DIType *type, Bounds bounds, StringRef hidden = {}) {
   if (auto *derived = dyn_cast_or_null<DIDerivedType>(type)) {
-    DIType *base = rebound(builder, derived->getBaseType(), bounds);
+    DIType *base = rebound(builder, derived->getBaseType(), bounds, hidden);
+    if (!hidden.empty() && derived->getName().starts_with(hidden))
+      return base;
     if (base == derived->getBaseType())
       return type;
-    if (derived->getTag() == dwarf::DW_TAG_pointer_type)
+    switch (unsigned tag = derived->getTag()) {
+    case dwarf::DW_TAG_pointer_type:
       return builder.createPointerType(base, derived->getSizeInBits());
-    return base;
+    case dwarf::DW_TAG_reference_type:
+      return builder.createReferenceType(tag, base, derived->getSizeInBits());
+    case dwarf::DW_TAG_const_type:
+      return builder.createQualifiedType(tag, base);
+    default:
+      return base;
+    }
   }
   auto *array = dyn_cast_or_null<DICompositeType>(type);
   if (!array || array->getTag() != dwarf::DW_TAG_array_type)
     return type;
-  DIType *base = rebound(builder, array->getBaseType(), bounds);
+  DIType *base = rebound(builder, array->getBaseType(), bounds, hidden);
   bool changed = base != array->getBaseType();
   SmallVector<Metadata *> ranges;
   for (DINode *element : array->getElements()) {
     auto *range = dyn_cast<DISubrange>(element);
     auto *count = range ? dyn_cast_if_present<DIVariable *>(range->getCount()) : nullptr;
-    changed |= count != nullptr;
-    DILocalVariable *bound = count ? bounds.lookup(count->getName()) : nullptr;
-    ranges.push_back(!count  ? element
-                     : bound ? builder.getOrCreateSubrange(0, bound)
-                             : builder.getOrCreateSubrange(0, -1));
+    DIVariable *bound = count ? bounds(count) : nullptr;
+    changed |= bound != count;
+    ranges.push_back(bound == count ? element
+                     : bound        ? builder.getOrCreateSubrange(0, bound)
+                                    : builder.getOrCreateSubrange(0, -1));
   }
-  return changed ? builder.createArrayType(0, 0, base, builder.getOrCreateArray(ranges)) : type;
+  if (!changed)
+    return type;
+  return builder.createArrayType(array->getSizeInBits(), 0, base, builder.getOrCreateArray(ranges));
 }
+
+SmallVector<DbgVariableRecord *> variableRecords(Function *function) {
+  SmallVector<DbgVariableRecord *> records;
+  for (Instruction &instruction : instructions(function))
+    for (DbgVariableRecord &record : filterDbgVars(instruction.getDbgRecordRange()))
+      records.push_back(&record);
+  return records;
+}
+
+// Moves the scopes and variables of inlined bodies into the scopes that they were inlined at.
+class FrameMerger {
+public:
+  explicit FrameMerger(Function *function)
+      : function(function), context(function->getContext()), builder(*function->getParent(), false) {}
+
+  void run() {
+    for (Instruction &instruction : instructions(function)) {
+      instruction.setDebugLoc(location(instruction.getDebugLoc()));
+      for (DbgRecord &record : make_early_inc_range(instruction.getDbgRecordRange())) {
+        DILocation *at = record.getDebugLoc();
+        record.setDebugLoc(location(at));
+        if (!isInInlinedBody(at))
+          continue;
+        if (auto *described = dyn_cast<DbgVariableRecord>(&record))
+          described->setVariable(variable(described->getVariable(), at->getInlinedAt()));
+        else
+          record.eraseFromParent();
+      }
+    }
+  }
+
+private:
+  // No function of the user's has a dot in its name.
+  static bool isInInlinedBody(DILocation *at) {
+    return at->getInlinedAt() && at->getScope()->getSubprogram()->getName().contains('.');
+  }
+
+  DILocation *location(DILocation *at) {
+    if (!at || !at->getInlinedAt())
+      return at;
+    if (DILocation *known = locations.lookup(at))
+      return known;
+    DILocation *caller = location(at->getInlinedAt());
+    DILocalScope *own = at->getScope();
+    if (isInInlinedBody(at)) {
+      own = scope(own, at->getInlinedAt());
+      caller = caller->getInlinedAt();
+    }
+    return locations[at] =
+               at->isDistinct()
+                   ? DILocation::getDistinct(context, at->getLine(), at->getColumn(), own, caller)
+                   : DILocation::get(context, at->getLine(), at->getColumn(), own, caller);
+  }
+
+  DILocalScope *scope(DILocalScope *old, DILocation *site) {
+    if (DILocalScope *known = scopes.lookup({old, site}))
+      return known;
+    auto *block = dyn_cast<DILexicalBlockBase>(old);
+    DILocalScope *outer = block ? scope(block->getScope(), site) : location(site)->getScope();
+    // A function that only drives a body goes by the body's name.
+    if (DISubprogram *frame = outer->getSubprogram(); !block && frame->getName().contains(".omp_"))
+      frame->replaceOperandWith(2, cast<DISubprogram>(old)->getRawName());
+    DILocalScope *fresh = DILexicalBlockFile::get(context, outer, old->getFile(), 0);
+    if (!isa<DILexicalBlockFile>(old))
+      fresh = DILexicalBlock::getDistinct(context, outer, old->getFile(), site->getLine(), 0);
+    return scopes[{old, site}] = fresh;
+  }
+
+  DILocalVariable *variable(DILocalVariable *old, DILocation *site) {
+    auto bounds = [&](DIVariable *bound) -> DIVariable * {
+      auto *local = dyn_cast<DILocalVariable>(bound);
+      bool isOwn = local && local->getScope()->getSubprogram() == old->getScope()->getSubprogram();
+      return isOwn ? variable(local, site) : nullptr;
+    };
+    return builder.createAutoVariable(scope(old->getScope(), site), old->getName(), old->getFile(),
+                                      old->getLine(), rebound(builder, old->getType(), bounds), false,
+                                      old->getFlags() & DINode::FlagArtificial);
+  }
+
+  Function *function;
+  LLVMContext &context;
+  DIBuilder builder;
+  DenseMap<DILocation *, DILocation *> locations;
+  DenseMap<std::pair<DILocalScope *, DILocation *>, DILocalScope *> scopes;
+};
 
 BasicBlock::iterator afterDefinition(Function *function, Value *value) {
   if (auto *instruction = dyn_cast<Instruction>(value); instruction && !isa<AllocaInst>(value))
@@ -127,13 +231,6 @@ BasicBlock::iterator afterDefinition(Function *function, Value *value) {
 } // namespace
 
 extern "C" {
-
-LLVMValueRef FerryExtractBlocks(LLVMBasicBlockRef *handles, size_t count) {
-  ArrayRef<BasicBlock *> blocks(reinterpret_cast<BasicBlock **>(handles), count);
-  CodeExtractor extractor(blocks, nullptr, false, nullptr, nullptr, nullptr, false,
-                          /*AllowAlloca=*/true);
-  return wrap(extractor.extractCodeRegion(CodeExtractorAnalysisCache(*blocks[0]->getParent())));
-}
 
 bool FerryDescribesVariables(LLVMValueRef function) {
   DISubprogram *scope = unwrap<Function>(function)->getSubprogram();
@@ -162,10 +259,11 @@ void FerryDescribeCaptures(LLVMValueRef handle, LLVMValueRef *inside, LLVMValueR
     builder.insertDbgValueIntrinsic(unwrap(inside[i]), bounds[held.name], builder.createExpression(),
                                     location, afterDefinition(function, unwrap(inside[i])));
   }
+  auto byName = [&](DIVariable *bound) { return bounds.lookup(bound->getName()); };
   for (size_t i = 0; i < count; i++)
     if (Described variable = variableAt(unwrap(outside[i])); variable.type)
-      builder.insertDeclare(unwrap(inside[i]), add(variable, rebound(builder, variable.type, bounds)),
-                            builder.createExpression(), location,
+      builder.insertDeclare(unwrap(inside[i]), add(variable, rebound(builder, variable.type, byName)),
+                            variable.path ? variable.path : builder.createExpression(), location,
                             afterDefinition(function, unwrap(inside[i])));
 }
 
@@ -175,12 +273,9 @@ void FerryHideVariables(LLVMValueRef handle, const char *prefix) {
     auto *variable = dyn_cast<DILocalVariable>(node);
     return variable && variable->getName().starts_with(prefix);
   };
-  for (BasicBlock &block : *function)
-    for (Instruction &instruction : block)
-      for (DbgVariableRecord &record :
-           make_early_inc_range(filterDbgVars(instruction.getDbgRecordRange())))
-        if (isHidden(record.getVariable()))
-          record.eraseFromParent();
+  for (DbgVariableRecord *record : variableRecords(function))
+    if (isHidden(record->getVariable()))
+      record->eraseFromParent();
   if (DISubprogram *scope = function->getSubprogram()) {
     SmallVector<Metadata *> kept(scope->getRetainedNodes().begin(), scope->getRetainedNodes().end());
     erase_if(kept, isHidden);
@@ -188,15 +283,39 @@ void FerryHideVariables(LLVMValueRef handle, const char *prefix) {
   }
 }
 
+void FerryRestoreTypes(LLVMValueRef handle, const char *hidden, const char *indirect) {
+  auto *function = unwrap<Function>(handle);
+  DIBuilder builder(*function->getParent(), /*AllowUnresolved=*/false);
+  StringMap<DILocalVariable *> captured;
+  for (DbgVariableRecord *record : variableRecords(function))
+    if (record->isDbgValue())
+      captured[record->getVariable()->getName()] = record->getVariable();
+  auto bounds = [&](DIVariable *bound) -> DIVariable * {
+    auto *local = dyn_cast<DILocalVariable>(bound);
+    bool isOwn = !local || local->getScope()->getSubprogram() == function->getSubprogram();
+    return isOwn ? bound : captured.lookup(bound->getName());
+  };
+  for (DbgVariableRecord *record : variableRecords(function)) {
+    DILocalVariable *old = record->getVariable();
+    DIType *type = old->getType();
+    if (type && type->getName().starts_with(indirect)) {
+      type = target(type, {dwarf::DW_TAG_pointer_type});
+      record->setExpression(DIExpression::prepend(record->getExpression(), DIExpression::DerefBefore));
+    }
+    type = rebound(builder, type, bounds, hidden);
+    if (type == old->getType() || old->isParameter())
+      continue;
+    record->setVariable(builder.createAutoVariable(old->getScope(), old->getName(), old->getFile(),
+                                                   old->getLine(), type, false, old->getFlags()));
+  }
+}
+
+void FerryMergeInlinedBodies(LLVMValueRef function) { FrameMerger(unwrap<Function>(function)).run(); }
+
 void FerrySpillDescribedValues(LLVMValueRef handle) {
   auto *function = unwrap<Function>(handle);
-  SmallVector<DbgVariableRecord *> records;
-  for (BasicBlock &block : *function)
-    for (Instruction &instruction : block)
-      for (DbgVariableRecord &record : filterDbgVars(instruction.getDbgRecordRange()))
-        records.push_back(&record);
   DIBuilder builder(*function->getParent(), /*AllowUnresolved=*/false);
-  for (DbgVariableRecord *record : records) {
+  for (DbgVariableRecord *record : variableRecords(function)) {
     if (record->hasArgList() || record->isKillLocation() || record->isDbgAssign())
       continue;
     Value *value = record->getVariableLocationOp(0);

@@ -1,0 +1,58 @@
+//! Debug info for outlined functions and what they capture. `shim/debug.cpp` does the work.
+
+use crate::{Function, Module, Value, c_text};
+use llvm_sys::prelude::*;
+use std::ffi::c_char;
+
+unsafe extern "C" {
+    fn FerryDescribesVariables(function: LLVMValueRef) -> bool;
+    fn FerryDescribeCaptures(
+        function: LLVMValueRef,
+        inside: *const Value,
+        outside: *const Value,
+        count: usize,
+    );
+    fn FerryHideVariables(function: LLVMValueRef, prefix: *const c_char);
+    fn FerryRestoreTypes(function: LLVMValueRef, hidden: *const c_char, indirect: *const c_char);
+    fn FerryMergeInlinedBodies(function: LLVMValueRef);
+    fn FerrySpillDescribedValues(function: LLVMValueRef);
+}
+
+impl Function {
+    /// Whether its debug info has variables, and not just lines.
+    pub fn describes_variables(self) -> bool {
+        llvm!(FerryDescribesVariables(self.raw()))
+    }
+
+    /// For each pair of a value in this function and the one that it stands for in another, gives
+    /// this function a copy of the debugger's variable that is at, or holds, the latter.
+    pub fn describe_captures(self, pairs: impl IntoIterator<Item = (Value, Value)>) {
+        let (inside, outside): (Vec<Value>, Vec<Value>) = pairs.into_iter().unzip();
+        llvm!(FerryDescribeCaptures(self.raw(), inside.as_ptr(), outside.as_ptr(), inside.len()));
+    }
+
+    /// Keeps the variables whose names have a prefix from the debugger.
+    pub fn hide_variables(self, prefix: &str) {
+        llvm!(FerryHideVariables(self.raw(), c_text(prefix).as_ptr()));
+    }
+
+    /// Takes the typedefs whose names start with `hidden` out of its variables' types, and has the
+    /// types of arrays use the bounds that it captured. A pointer whose type's name starts with
+    /// `indirect` is described as what it points to.
+    pub fn restore_types(self, hidden: &str, indirect: &str) {
+        llvm!(FerryRestoreTypes(self.raw(), c_text(hidden).as_ptr(), c_text(indirect).as_ptr()));
+    }
+}
+
+impl Module {
+    /// For code that will not be optimised. An inlined body becomes a block of the function around
+    /// it, and the values that the debugger is told of are stored where they outlast their registers.
+    pub fn prepare_for_debugger(&self) -> Result<(), String> {
+        self.run_passes("always-inline", None)?;
+        for function in self.definitions().into_iter().filter(|it| it.describes_variables()) {
+            llvm!(FerryMergeInlinedBodies(function.raw()));
+            llvm!(FerrySpillDescribedValues(function.raw()));
+        }
+        Ok(())
+    }
+}
