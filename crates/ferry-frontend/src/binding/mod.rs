@@ -145,7 +145,15 @@ impl Bindings {
             return Ok(bindings);
         }
         let misplaced = bindings.misplaced_directives(source, tree);
-        let report = |(offset, message)| source.error(probe.nearest_origin(offset), message);
+        let report = |(offset, message): (usize, String)| {
+            let at = probe.nearest_origin(offset);
+            // In C, the probe's `else` cannot take a declaration.
+            let before = tree.within(Extent::new(0, at)).last().filter(|it| it.statement.is_some_and(|it| it.start == at));
+            match before.filter(|_| message == "expected expression") {
+                Some(construct) => construct.followed_by_declaration(source),
+                None => source.error(at, message),
+            }
+        };
         let is_first = |misplaced: &&(usize, _)| misplaced.0 <= probe.nearest_origin(errors[0].0);
         match misplaced.first().filter(is_first) {
             Some(_) => Err(misplaced.into_iter().map(|(_, error)| error).collect()),

@@ -32,6 +32,12 @@ impl Construct {
         self.pragma.to(self.statement.unwrap_or(self.pragma))
     }
 
+    pub fn followed_by_declaration(&self, source: &Source) -> Diagnostic {
+        let name = self.directive.spelling();
+        let message = format!("`{name}` needs a statement after it, and not a declaration");
+        source.error(self.locate(self.directive.name).start, message)
+    }
+
     /// Where a span of the directive lies in the source.
     pub fn locate(&self, span: Span) -> Extent {
         Extent::new(self.text_start + span.start, self.text_start + span.end)

@@ -32,7 +32,8 @@ fn check_errors(text: &str, language: Language) {
 
 #[test]
 fn broken_rules_are_errors_at_their_lines() {
-    for text in [include_str!("nesting.c"), include_str!("clauses.c"), include_str!("forms.c")] {
+    let declaration = "void f(void) {\n#pragma omp single // ERROR: not a declaration\nint late;\n}";
+    for text in [include_str!("nesting.c"), include_str!("clauses.c"), include_str!("forms.c"), declaration] {
         check_errors(text, Language::C);
         check_errors(text, Language::Cxx);
     }

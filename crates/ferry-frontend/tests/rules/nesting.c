@@ -53,8 +53,6 @@ void nesting(int n) {
     ;
 #pragma omp target update to(n) // ERROR: cannot be inside `target`
   }
-#pragma omp single // ERROR: and not a declaration
-  int late;
 }
 
 void jumps(int n) {

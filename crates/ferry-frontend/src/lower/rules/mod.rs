@@ -43,7 +43,7 @@ impl Lowering<'_> {
             let error = self.error(step.construct, step.directive.name, message);
             return Err(error.help("put braces around it").into());
         } else if matches!(association, Association::Block) && self.is_declaration(step.statement()) {
-            format!("`{name}` needs a statement after it, and not a declaration")
+            return Err(step.construct.followed_by_declaration(source).into());
         } else {
             return Ok(());
         };
