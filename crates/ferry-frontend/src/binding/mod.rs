@@ -4,6 +4,7 @@
 //! extents of the preprocessed text.
 
 mod builtins;
+mod bodies;
 mod libclang;
 mod probe;
 mod symbols;
@@ -129,7 +130,16 @@ fn jumps_in(jumps: &[Jump], extent: Extent) -> &[Jump] {
 
 impl Bindings {
     pub fn new(source: &Source, tree: &Tree, options: &Options) -> Result<Self, Vec<Diagnostic>> {
-        let probe = probe::Probe::new(source, tree);
+        let bodies = bodies::needless(source, tree);
+        // The search for bodies only guesses, so errors are taken from the whole text.
+        Self::without(&bodies, source, tree, options).or_else(|errors| match bodies.is_empty() {
+            true => Err(errors),
+            false => Self::without(&[], source, tree, options),
+        })
+    }
+
+    fn without(left_out: &[Extent], source: &Source, tree: &Tree, options: &Options) -> Result<Self, Vec<Diagnostic>> {
+        let probe = probe::Probe::new(source, tree, left_out);
         let language = match options.language {
             Language::C => "cpp-output",
             Language::Cxx => "c++-cpp-output",

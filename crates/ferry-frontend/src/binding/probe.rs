@@ -11,13 +11,17 @@ pub(super) struct Probe {
 }
 
 impl Probe {
-    pub fn new(source: &Source, tree: &Tree) -> Self {
+    /// `left_out` is in the order of the text, and holds no directive.
+    pub fn new(source: &Source, tree: &Tree, left_out: &[Extent]) -> Self {
         let mut writer = Writer { source, probe: Self { text: Vec::new(), copies: Vec::new() } };
+        let directives = tree.constructs.iter().map(|construct| (construct.pragma, Some(construct)));
+        let mut gaps: Vec<_> = directives.chain(left_out.iter().map(|gap| (*gap, None))).collect();
+        gaps.sort_by_key(|(gap, _)| *gap);
         let mut position = 0;
-        for construct in &tree.constructs {
-            writer.copy(Extent::new(position, construct.pragma.start));
-            writer.directive(construct);
-            position = construct.pragma.end;
+        for (gap, construct) in gaps {
+            writer.copy(Extent::new(position, gap.start));
+            construct.into_iter().for_each(|construct| writer.directive(construct));
+            position = gap.end;
         }
         writer.copy(Extent::new(position, source.whole().end));
         writer.probe
