@@ -1,5 +1,6 @@
 //! The `cpu` back end. `docs/cpu-device.md` explains how it runs teams and threads.
 
+mod atomics;
 mod effects;
 mod generate;
 mod groups;
@@ -9,6 +10,7 @@ mod lanes;
 mod loops;
 mod math;
 mod members;
+mod nest;
 mod optimize;
 mod plan;
 mod pointers;

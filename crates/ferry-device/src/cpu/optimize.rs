@@ -1,11 +1,12 @@
 //! LLVM's passes, before and after the markers are lowered.
 
 use super::independence::Independence;
-use super::{lanes, math};
+use super::nest::Nest;
+use super::{atomics, lanes, math};
 use crate::{Result, internal};
-use ferry_abi::unit::Settings;
+use ferry_abi::unit::{Lanes, Settings};
 use ferry_builder::region::Body;
-use ferry_llvm::{Module, TargetMachine};
+use ferry_llvm::{Function, Module, TargetMachine};
 
 /// The second half of `default<O3>`, without what only whole programs need.
 const VECTORIZE: &str = "function(float2int,lower-constant-intrinsics,loop(loop-rotate,loop-deletion),\
@@ -14,6 +15,11 @@ const VECTORIZE: &str = "function(float2int,lower-constant-intrinsics,loop(loop-
     slp-vectorizer,vector-combine,instcombine<no-verify-fixpoint>,loop-unroll<O3>,sroa<preserve-cfg>,infer-alignment,\
     instcombine<no-verify-fixpoint>,loop-mssa(licm<allowspeculation>),loop-sink,instsimplify,\
     div-rem-pairs,simplifycfg<switch-range-to-icmp>),globaldce";
+
+/// Makes plain branches and values of the flags and slots that the lanes and the windows use.
+const CLEAN_UP: &str = "sroa,sccp,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,jump-threading,\
+    correlated-propagation,simplifycfg,instcombine<no-verify-fixpoint>,adce,simplifycfg,\
+    early-cse<memssa>,loop-mssa(licm<allowspeculation>)";
 
 /// Puts locals in registers and inlines small functions, so that the plan sees plain code.
 pub fn simplify(module: &Module, machine: &TargetMachine) -> Result<()> {
@@ -52,14 +58,36 @@ pub fn finish(
         0 => run("globaldce"),
         1 => run("globaldce,thinlto-pre-link<O1>"),
         _ => {
-            // Only level 3 takes a branch that all threads agree on out of their loop.
-            run("globaldce,thinlto-pre-link<O3>")?;
+            run(&format!("globaldce,thinlto-pre-link<O{}>", settings.optimization))?;
             for function in module.definitions() {
-                Independence::exempt_private_variables(function);
-                lanes::vectorize(function, independence, settings.lanes, machine)?;
+                improve_loops(function, independence, settings.lanes, machine)?;
             }
             math::offer_vector_forms(module);
             run(VECTORIZE)
         }
     }
+}
+
+/// What only the independence of a loop's iterations allows.
+fn improve_loops(
+    function: Function,
+    independence: &Independence,
+    policy: Lanes,
+    machine: &TargetMachine,
+) -> Result<()> {
+    let run = |passes| function.run_passes(passes, Some(machine)).map_err(internal);
+    Independence::exempt_private_variables(function);
+    let mut changed = false;
+    if !independence.latches(function).is_empty() && !function.has_flag("optnone") {
+        run("loop-simplify,lcssa")?;
+        changed |= lanes::vectorize(function, &independence.latches(function), policy);
+        // A window splits blocks, so each loop is found anew by its last instruction.
+        let branches: Vec<_> =
+            independence.latches(function).iter().filter_map(|it| it.terminator()).collect();
+        for nest in branches.iter().filter_map(|branch| Nest::with_latch(branch.block())) {
+            changed |= atomics::collect_updates(&nest);
+        }
+    }
+    changed |= atomics::drop_on_local_variables(function);
+    if changed { run(CLEAN_UP) } else { Ok(()) }
 }

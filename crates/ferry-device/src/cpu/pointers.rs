@@ -2,7 +2,7 @@
 
 use crate::cfg::flood;
 use ferry_builder::region::{Body, Marker};
-use ferry_llvm::{Opcode, Position, Value};
+use ferry_llvm::{Opcode, Position, Type, Value};
 
 /// The values that a pointer may be an offset from.
 pub fn objects(pointer: Value) -> Vec<Value> {
@@ -15,18 +15,33 @@ pub fn objects(pointer: Value) -> Vec<Value> {
     flood([pointer], sources).into_iter().filter(|&value| sources(value).is_empty()).collect()
 }
 
-/// The addresses that an instruction reads or writes, if it is a plain access or copy.
-pub fn addresses(instruction: Value) -> Vec<Value> {
-    match instruction.opcode() {
-        Some(Opcode::LLVMStore) => vec![instruction.operand(1)],
-        Some(Opcode::LLVMLoad | Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg) => {
-            vec![instruction.operand(0)]
+/// The address that a load, store or atomic instruction uses, and the type of what is there.
+pub fn accessed(instruction: Value) -> Option<(Value, Type)> {
+    match instruction.opcode()? {
+        Opcode::LLVMLoad => Some((instruction.operand(0), instruction.ty())),
+        Opcode::LLVMStore => Some((instruction.operand(1), instruction.operand(0).ty())),
+        Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg => {
+            Some((instruction.operand(0), instruction.operand(1).ty()))
         }
-        Some(Opcode::LLVMCall) => {
+        _ => None,
+    }
+}
+
+/// The addresses that an instruction uses, or passes to a function.
+pub fn addresses(instruction: Value) -> Vec<Value> {
+    match instruction.is_call() {
+        true => {
             instruction.arguments().into_iter().filter(|value| value.ty().is_pointer()).collect()
         }
-        _ => Vec::new(),
+        false => accessed(instruction).map(|(address, _)| address).into_iter().collect(),
     }
+}
+
+/// Whether it only informs the optimiser.
+pub fn is_hint(instruction: Value) -> bool {
+    ["llvm.assume", "llvm.lifetime", "llvm.experimental.noalias"]
+        .into_iter()
+        .any(|hint| calls_intrinsic(instruction, hint))
 }
 
 pub fn calls_intrinsic(instruction: Value, prefix: &str) -> bool {
@@ -92,6 +107,13 @@ fn follow_into_call(call: Value, operand: usize) -> Result<Value, Access> {
     }
     if calls_intrinsic(call, "llvm.lifetime") {
         return Err(Access::None);
+    }
+    if calls_intrinsic(call, "llvm.masked") {
+        return Err(if call.ty().is_void() && operand == 0 {
+            Access::Escape
+        } else {
+            Access::Write
+        });
     }
     if calls_intrinsic(call, "llvm.mem") {
         return Err(if operand == 0 { Access::Write } else { Access::Read });

@@ -4,7 +4,7 @@
 //! A block runs if anything has arrived, and a loop repeats while something arrives at its header.
 //! LLVM's passes turn the flags back into branches.
 
-use super::nest::{Nest, Node, incoming, phis};
+use super::super::nest::{Nest, Node, incoming, phis};
 use super::operations::Operations;
 use ferry_llvm::{Block, Opcode, Value};
 use std::collections::HashMap;
@@ -66,14 +66,15 @@ impl Control<'_> {
                 }
                 Node::Loop(inner) => {
                     let [Node::Block(header), ref rest @ ..] = inner[..] else { unreachable!() };
-                    builder.while_loop(
-                        || self.has_arrivals(header),
-                        || {
-                            self.forget(header);
-                            self.block(header);
-                            self.nodes(rest);
-                        },
-                    );
+                    // With its test at the bottom, the flag never crosses the header.
+                    let (after, top) = (builder.split(), builder.add_block("lanes"));
+                    builder.branch(self.has_arrivals(header), top, after);
+                    builder.move_to_end(top);
+                    self.forget(header);
+                    self.block(header);
+                    self.nodes(rest);
+                    builder.branch(self.has_arrivals(header), top, after);
+                    builder.resume(after);
                 }
             }
         }

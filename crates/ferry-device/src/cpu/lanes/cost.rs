@@ -1,8 +1,8 @@
 //! How each instruction would run in lanes, and whether the whole would be faster.
 
 use super::super::math;
-use super::super::pointers::{calls_intrinsic, is_pure_call};
-use super::nest::{Nest, Node, phis};
+use super::super::nest::{Nest, Node, phis};
+use super::super::pointers::{accessed, calls_intrinsic, is_hint, is_pure_call};
 use super::shapes::{Shapes, is_division};
 use ferry_llvm::{Block, Function, Opcode, Position, Type, TypeKind, Value};
 
@@ -87,10 +87,9 @@ pub enum Form {
 /// `None` if it can't run in lanes.
 pub fn form(instruction: Value, shapes: &Shapes) -> Option<Form> {
     use Opcode::*;
-    let hints = ["llvm.assume", "llvm.lifetime", "llvm.experimental.noalias"];
     let opcode = instruction.opcode()?;
     let is_varying = |&value: &Value| !shapes.is_uniform(value) && !value.ty().is_void();
-    if hints.into_iter().any(|hint| calls_intrinsic(instruction, hint)) {
+    if is_hint(instruction) {
         return Some(Form::Dropped);
     }
     if !instruction
@@ -126,16 +125,8 @@ pub fn form(instruction: Value, shapes: &Shapes) -> Option<Form> {
     })
 }
 
-/// The address and the type of a load or store.
-pub fn accessed(instruction: Value) -> (Value, Type) {
-    match instruction.is(Opcode::LLVMStore) {
-        true => (instruction.operand(1), instruction.operand(0).ty()),
-        false => (instruction.operand(0), instruction.ty()),
-    }
-}
-
 fn access_form(instruction: Value, shapes: &Shapes) -> Form {
-    let (address, ty) = accessed(instruction);
+    let (address, ty) = accessed(instruction).expect("it is a load or a store");
     let size = instruction.function().module().size_of(ty);
     let is_packed = is_scalar(ty) && ty.bits().is_none_or(|bits| u64::from(bits) == 8 * size);
     match shapes.stride(address) {
@@ -226,10 +217,9 @@ impl Estimator<'_> {
             let one = scalar_cost(instruction);
             let types =
                 instruction.operands().into_iter().take(1).chain([instruction]).map(Value::ty);
-            let is_access = instruction.is(Opcode::LLVMLoad) || instruction.is(Opcode::LLVMStore);
-            let registers = match is_access {
-                true => self.processor.registers(accessed(instruction).1),
-                false => types
+            let registers = match accessed(instruction) {
+                Some((_, ty)) => self.processor.registers(ty),
+                None => types
                     .filter(|ty| !ty.is_void())
                     .map(|ty| self.processor.registers(ty))
                     .fold(1.0, f64::max),

@@ -7,41 +7,26 @@
 
 mod control;
 mod cost;
-mod nest;
 mod operations;
 mod shapes;
 mod shortcut;
 
 use super::independence::Independence;
+use super::nest::Nest;
 use crate::cfg::meeting_points;
-use crate::{Result, internal};
 use cost::Processor;
 use ferry_abi::unit::Lanes;
-use ferry_llvm::{Function, TargetMachine};
-use nest::Nest;
+use ferry_llvm::{Block, Function};
 use shapes::Shapes;
 
-const CLEAN_UP: &str = "sroa,sccp,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,jump-threading,\
-    correlated-propagation,simplifycfg,instcombine<no-verify-fixpoint>,adce,simplifycfg,\
-    early-cse<memssa>,loop-mssa(licm<allowspeculation>)";
-
-pub fn vectorize(
-    function: Function,
-    independence: &Independence,
-    policy: Lanes,
-    machine: &TargetMachine,
-) -> Result<()> {
-    if policy == Lanes::Never || independence.latches(function).is_empty() {
-        return Ok(());
-    }
-    function.run_passes("loop-simplify,lcssa", Some(machine)).map_err(internal)?;
-    let (latches, meeting) = (independence.latches(function), meeting_points(function));
-    let (processor, is_private) =
-        (Processor::of(function), Independence::private_accesses(function));
+/// Takes the loops that suit it from among `latches`, and returns whether there were any.
+pub fn vectorize(function: Function, latches: &[Block], policy: Lanes) -> bool {
+    let (meeting, processor) = (meeting_points(function), Processor::of(function));
+    let is_private = Independence::private_accesses(function);
     let plan = |nest: Nest| {
         let is_innermost =
             latches.iter().all(|latch| *latch == nest.latch || !nest.contains(*latch));
-        if !is_innermost || nest.instructions().any(&is_private) {
+        if policy == Lanes::Never || !is_innermost || nest.instructions().any(&is_private) {
             return None;
         }
         let shapes = Shapes::new(&nest, processor.width, &meeting)?;
@@ -50,15 +35,6 @@ pub fn vectorize(
         (policy == Lanes::Always || is_beyond_llvm && gain > cost::LEAST_GAIN)
             .then_some((nest, shapes))
     };
-    let mut changed = false;
-    for &latch in &latches {
-        if let Some((nest, shapes)) = Nest::with_latch(latch).and_then(plan) {
-            shortcut::add(&nest, &shapes);
-            changed = true;
-        }
-    }
-    if changed {
-        function.run_passes(CLEAN_UP, Some(machine)).map_err(internal)?;
-    }
-    Ok(())
+    let planned = latches.iter().filter_map(|&latch| Nest::with_latch(latch).and_then(plan));
+    planned.map(|(nest, shapes)| shortcut::add(&nest, &shapes)).count() > 0
 }

@@ -4,7 +4,8 @@
 //! kept as its first lane.
 
 use super::super::math;
-use super::cost::{Form, accessed, elementwise_name, form, is_immediate};
+use super::super::pointers::accessed;
+use super::cost::{Form, elementwise_name, form, is_immediate};
 use super::shapes::{Shapes, is_division};
 use ferry_llvm::{Builder, Opcode, Position, Type, Value};
 use std::collections::HashMap;
@@ -220,7 +221,7 @@ impl Operations<'_> {
 
     fn access(&self, instruction: Value, form: Form, mask: Option<Value>) -> Value {
         let (builder, module) = (self.builder, self.builder.module());
-        let (address, ty) = accessed(instruction);
+        let (address, ty) = accessed(instruction).expect("its form says so");
         let (ty, is_contiguous) = (self.vector_type(ty), form == Form::Contiguous);
         let address = if is_contiguous { self.kept(address) } else { self.vector(address) };
         let stored = instruction.is(Opcode::LLVMStore).then(|| self.vector(instruction.operand(0)));

@@ -1,7 +1,7 @@
 //! How each value, and the flow of control, differs from lane to lane.
 
+use super::super::nest::{Nest, phis};
 use super::super::pointers::is_pure_call;
-use super::nest::{Nest, phis};
 use crate::cfg::flood;
 use ferry_llvm::{Block, IntPredicate, Opcode, TypeKind, Value};
 use std::collections::{HashMap, HashSet};

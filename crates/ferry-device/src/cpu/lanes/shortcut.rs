@@ -1,7 +1,7 @@
 //! Adds the way through a loop that runs several iterations at once.
 
+use super::super::nest::{Nest, incoming, phis};
 use super::control;
-use super::nest::{Nest, incoming, phis};
 use super::operations::Operations;
 use super::shapes::{Assumption, Shapes};
 use ferry_llvm::sys::LLVMFastMathAllowReassoc;

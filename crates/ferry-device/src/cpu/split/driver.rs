@@ -6,7 +6,7 @@ use super::super::independence::Independence;
 use super::super::members::Group;
 use super::super::plan::Sharing;
 use super::step::{FINISHED, Step};
-use ferry_llvm::{Block, Builder, Value};
+use ferry_llvm::{Block, Builder, Type, Value};
 
 const CACHE_LINE: u32 = 64;
 
@@ -19,9 +19,12 @@ pub fn fill(region: &Unsplit, step: &Step, independence: Option<&Independence>) 
     let (before, after) =
         (builder.local(step.uniforms, "before"), builder.local(step.uniforms, "after"));
     // The spare elements keep arrays of 1024 from falling into the same cache sets.
-    let length = builder.add(count, module.const_i32(16));
-    let array = |&(ty, alignment): &(_, u32)| {
-        let array = builder.alloca_array(ty, length);
+    let spare = 16;
+    let array = |&(ty, alignment): &(Type, u32)| {
+        let array = match region.size {
+            Some(size) => builder.local(ty.array((size + spare).into()), ""),
+            None => builder.alloca_array(ty, builder.add(count, module.const_i32(spare as i32))),
+        };
         array.set_alignment(alignment.max(CACHE_LINE));
         Independence::mark_shared(array);
         array

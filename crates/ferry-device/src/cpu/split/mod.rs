@@ -70,7 +70,7 @@ impl Splitter<'_> {
             builder.call(module.intrinsic("llvm.assume", &[]), &[is_in_range]);
         }
         while self.inline_once(flat) {}
-        let passes = "sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg";
+        let passes = "sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-simplify";
         flat.run_passes(passes, Some(self.machine)).map_err(internal)?;
         flat.calls()
             .into_iter()

@@ -1,6 +1,6 @@
 //! The structure of a counted loop, and of the loops in it.
 
-use super::super::pointers::calls_intrinsic;
+use super::pointers::calls_intrinsic;
 use crate::cfg::{flood, postorder};
 use ferry_llvm::sys::LLVMFastMathAllowReassoc;
 use ferry_llvm::{Block, IntPredicate, Opcode, Value};
@@ -81,6 +81,14 @@ impl Nest {
             && header.predecessors().len() == 2
             && nest.instructions().count() <= MOST_INSTRUCTIONS)
             .then_some(nest)
+    }
+
+    pub fn preheader(&self) -> Block {
+        self.header
+            .predecessors()
+            .into_iter()
+            .find(|&block| block != self.latch)
+            .expect("a loop has a way in")
     }
 
     pub fn contains(&self, block: Block) -> bool {
