@@ -55,7 +55,7 @@ static void branches(void) {
 static void loops(void) {
   CHECK(int steps = 0; for (int x = in[i] + 1; x != 1; x = x % 2 ? 3 * x + 1 : x / 2) steps++; to[i] = steps)
   CHECK(int k = 0; while (k < n && in[k] != in[i] / 2) k++; to[i] = k)
-  CHECK(for (int j = 0; j < in[i] % 5; j++) for (int k = j; k < n; k++) {
+  CHECK(__label__ done; for (int j = 0; j < in[i] % 5; j++) for (int k = j; k < n; k++) {
           if (in[k] > in[i]) continue;
           if (in[k] == 7) goto done;
           sum += in[k + i] - j;
