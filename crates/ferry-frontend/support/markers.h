@@ -2,7 +2,7 @@
  * call as a captured statement.
  *
  * The support headers are pasted into text that is already preprocessed, so they use no macro and
- * no conditional. They must compile as any C from C89 on and any C++ from C++11 on.
+ * no conditional. They must compile as any C from C89 on and any C++ from C++98 on.
  */
 
 typedef __typeof__(sizeof 0) __ferry_size;

@@ -74,7 +74,7 @@ template <class _Type> struct loop<_Type, true> {
   template <class _From, class _To>
   __attribute__((__always_inline__, __nodebug__)) static __ferry_size distance(_From __from,
                                                                               _To __to) {
-    typedef decltype(__from + __to) _Common;
+    typedef __decltype(__from + __to) _Common;
     return (__ferry_size)(_Common)__to - (__ferry_size)(_Common)__from;
   }
 };
@@ -82,10 +82,11 @@ template <class _Type> struct loop<_Type, true> {
 // The ends of a range, as a range-based `for` finds them. Pass 0 for the second parameter.
 template <class _Type, __ferry_size _Count> _Type *range_begin(_Type (&__all)[_Count], int) { return __all; }
 template <class _Type, __ferry_size _Count> _Type *range_end(_Type (&__all)[_Count], int) { return __all + _Count; }
-template <class _Range> auto range_begin(_Range &__all, int) -> decltype(__all.begin()) { return __all.begin(); }
-template <class _Range> auto range_end(_Range &__all, int) -> decltype(__all.end()) { return __all.end(); }
-template <class _Range> auto range_begin(_Range &__all, long) -> decltype(begin(__all)) { return begin(__all); }
-template <class _Range> auto range_end(_Range &__all, long) -> decltype(end(__all)) { return end(__all); }
+template <class _Type> _Type &any();
+template <class _Range> __decltype(any<_Range>().begin()) range_begin(_Range &__all, int) { return __all.begin(); }
+template <class _Range> __decltype(any<_Range>().end()) range_end(_Range &__all, int) { return __all.end(); }
+template <class _Range> __decltype(begin(any<_Range>())) range_begin(_Range &__all, long) { return begin(__all); }
+template <class _Range> __decltype(end(any<_Range>())) range_end(_Range &__all, long) { return end(__all); }
 
 // Atomics
 
@@ -114,22 +115,22 @@ template <class _Type> struct reduced {
 };
 
 template <class _Type, bool = __is_floating_point(_Type), bool = __is_signed(_Type)> struct limits {
-  static constexpr _Type largest() { return (_Type)-1; }
-  static constexpr _Type least() { return 0; }
+  static _Type largest() { return (_Type)-1; }
+  static _Type least() { return 0; }
 };
 
 template <class _Type> struct limits<_Type, false, true> {
-  static constexpr _Type largest() { return (((_Type)1 << (8 * sizeof(_Type) - 2)) - 1) * 2 + 1; }
-  static constexpr _Type least() { return -largest() - 1; }
+  static _Type largest() { return (((_Type)1 << (8 * sizeof(_Type) - 2)) - 1) * 2 + 1; }
+  static _Type least() { return -largest() - 1; }
 };
 
 template <class _Type> struct limits<_Type, true, true> {
-  static constexpr _Type largest() {
+  static _Type largest() {
     return sizeof(_Type) == 4   ? (_Type)3.40282346638528859812e+38
            : sizeof(_Type) == 8 ? (_Type)1.79769313486231570815e+308
                                 : (_Type)__builtin_inf();
   }
-  static constexpr _Type least() { return -largest(); }
+  static _Type least() { return -largest(); }
 };
 
 // The initial value of a class whose reduction may be declared for a base.
@@ -155,12 +156,12 @@ template <class _Type> _Type __ferry_initial_And(__ferry_reduction *, _Type *) {
 template <class _Type> _Type __ferry_initial_Or(__ferry_reduction *, _Type *) { return _Type(); }
 
 template <class _Type> _Type __ferry_initial_Min(__ferry_reduction *, _Type *) {
-  static_assert(__is_arithmetic(_Type), "a `min` reduction of this type needs a `declare reduction`");
+  _Static_assert(__is_arithmetic(_Type), "a `min` reduction of this type needs a `declare reduction`");
   return ::__ferry::limits<_Type>::largest();
 }
 
 template <class _Type> _Type __ferry_initial_Max(__ferry_reduction *, _Type *) {
-  static_assert(__is_arithmetic(_Type), "a `max` reduction of this type needs a `declare reduction`");
+  _Static_assert(__is_arithmetic(_Type), "a `max` reduction of this type needs a `declare reduction`");
   return ::__ferry::limits<_Type>::least();
 }
 

@@ -81,6 +81,8 @@ impl Lowering<'_> {
                 .collect())
         };
         let mut copied = listed(self, ClauseKind::Firstprivate)?;
+        // A copy of a constant could not stand in a constant expression.
+        copied.retain(|used| !self.bindings.variable(used.variable).is_constant || !self.type_of_use(*used).is_integer());
         copied.extend(listed(self, ClauseKind::Linear)?);
         let mut plain = listed(self, ClauseKind::Private)?;
         plain.extend(listed(self, ClauseKind::Lastprivate)?);

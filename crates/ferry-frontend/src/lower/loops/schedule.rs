@@ -43,6 +43,9 @@ impl Lowering<'_> {
             Some(Keyword::Runtime) => Schedule::Runtime,
             Some(_) => Schedule::Static,
         };
+        if step.clause(ClauseKind::Order).is_some_and(|it| it.has(Keyword::Reproducible)) {
+            schedule = Schedule::Static;
+        }
         let mut chunk = self.chunk(step, ClauseKind::Schedule);
         let mut flags = self.loop_flags(step);
         // With all iterations in one chunk, one thread runs them in order.

@@ -138,7 +138,8 @@ impl Lowering<'_> {
     ) -> String {
         let construct = &self.tree.constructs[declaration.construct];
         let Some(clause) = construct.directive.clause(ClauseKind::Initializer) else {
-            return format!("{ty} omp_priv {}{{}};", if self.is_cxx() { "" } else { "= " });
+            let value = if self.is_cxx() { "__ferry_reduced()" } else { "{}" };
+            return format!("typedef {ty} __ferry_reduced; {ty} omp_priv = {value};");
         };
         let tokens = self.source.lex(construct.locate(clause.span));
         let inside = match &tokens[..] {

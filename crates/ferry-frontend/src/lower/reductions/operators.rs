@@ -14,7 +14,7 @@ pub(super) enum Method {
     /// One of OpenMP's own, on a type that is known to be arithmetic.
     BuiltIn { operator: ReduceOperator, kind: ReduceType, initial: String },
     /// Overloaded functions, of the support header or of `declare reduction` directives.
-    Overloaded { qualifier: String, suffix: String, operator: ReduceOperator },
+    Overloaded { qualifier: String, suffix: String, operator: ReduceOperator, may_be_of_base: bool },
     /// A `declare reduction` in a block, where no function can be defined.
     Expanded(Declaration),
 }
@@ -96,7 +96,11 @@ impl Lowering<'_> {
             .iter()
             .rfind(|it| self.declared_type(it).is_some_and(|it| it.spelling == ty.spelling));
         let may_convert = self.is_cxx() && (ty.kind == TypeKind::Record || ty.is_dependent());
-        let overloaded = || Method::Overloaded { qualifier, suffix: suffix.clone(), operator };
+        let is_inexact = exact.is_none() && ty.kind == TypeKind::Record;
+        let may_be_of_base = is_inexact && operator == ReduceOperator::Custom;
+        // The overloads of a class would hide those of OpenMP's own operators.
+        let qualifier = if is_inexact && !may_be_of_base { " ::".to_owned() } else { qualifier };
+        let overloaded = || Method::Overloaded { qualifier, suffix: suffix.clone(), operator, may_be_of_base };
         match exact {
             Some(declaration) if declaration.is_local => return Ok(Method::Expanded(*declaration)),
             Some(_) => return Ok(overloaded()),
@@ -128,10 +132,10 @@ impl Lowering<'_> {
             Method::BuiltIn { initial, .. } => {
                 Code::new(format_args!("({initial})")).cast(&item.element)
             }
-            Method::Overloaded { qualifier, suffix, .. } => {
+            Method::Overloaded { qualifier, suffix, may_be_of_base, .. } => {
                 let value =
                     call!(format_args!("{qualifier}__ferry_initial_{suffix}"), TAG, original);
-                if self.is_cxx() {
+                if *may_be_of_base {
                     call!(Code::template("widen", [item.element.clone()]).scoped("from"), value)
                 } else {
                     value
