@@ -149,7 +149,14 @@ enum State {
 
 impl<'a> Output<'a> {
     pub fn new(source: &'a Source) -> Self {
-        Self { source, text: String::new(), anchor: 0, state: State::NeedsMarker, names: 0, locals: Vec::new() }
+        Self {
+            source,
+            text: String::new(),
+            anchor: 0,
+            state: State::NeedsMarker,
+            names: 0,
+            locals: Vec::new(),
+        }
     }
 
     pub fn finish(self) -> Vec<u8> {

@@ -17,7 +17,8 @@ pub use messages::{SUPPORT_FILE, without_generated_names};
 type Outcome<T = ()> = Result<T, Box<Diagnostic>>;
 
 /// The headers that Ferry ships, as `(file name, text)`. They belong on the include path.
-pub const HEADERS: &[(&str, &str)] = &[("omp.h", include_str!("../include/omp.h")), ("ompx.h", include_str!("../include/ompx.h"))];
+pub const HEADERS: &[(&str, &str)] =
+    &[("omp.h", include_str!("../include/omp.h")), ("ompx.h", include_str!("../include/ompx.h"))];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Language {
@@ -62,7 +63,8 @@ pub fn parses_without_openmp(preprocessed: &[u8]) -> bool {
 /// Replaces every directive by plain code. The errors may have warnings among them.
 pub fn rewrite(preprocessed: &[u8], options: &Options) -> Result<Rewritten, Vec<Diagnostic>> {
     let stages = || {
-        let source = variants::normalize(syntax::Source::new(preprocessed), options).map_err(|error| vec![*error])?;
+        let source = variants::normalize(syntax::Source::new(preprocessed), options)
+            .map_err(|error| vec![*error])?;
         let tree = syntax::Tree::new(&source)?;
         let bindings = binding::Bindings::new(&source, &tree, options)?;
         lower::lower(&source, &tree, &bindings, options)
@@ -70,7 +72,8 @@ pub fn rewrite(preprocessed: &[u8], options: &Options) -> Result<Rewritten, Vec<
     // Binding recurses as deep as the longest chain of operators in the user's code.
     const STACK_BYTES: usize = 512 << 20;
     std::thread::scope(|scope| {
-        let worker = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, stages);
+        let worker =
+            std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, stages);
         match worker.map(|worker| worker.join()) {
             Ok(Ok(result)) => result,
             Ok(Err(panic)) => std::panic::resume_unwind(panic),

@@ -15,15 +15,18 @@ pub fn without_generated_names(message: &str) -> String {
     while let Some((before, quoted, after)) = next_quotation(rest) {
         reworded += before;
         rest = after;
-        let is_generated = [PREFIX, "typeof (", "typeof(", "typeof_unqual"].iter().any(|it| quoted.contains(it));
-        let meaning = after.strip_prefix(" (aka ").and_then(next_quotation).filter(|_| is_generated);
+        let is_generated =
+            [PREFIX, "typeof (", "typeof(", "typeof_unqual"].iter().any(|it| quoted.contains(it));
+        let meaning =
+            after.strip_prefix(" (aka ").and_then(next_quotation).filter(|_| is_generated);
         let shown = meaning.map_or(quoted, |(_, meaning, _)| meaning);
         if let Some((_, _, after)) = meaning {
             rest = after.strip_prefix(')').unwrap_or(after);
         }
         let boxed = shown.split_once("boxed<").and_then(|(_, inside)| inside.strip_suffix('>'));
         let shown = boxed.filter(|_| is_generated).unwrap_or(shown);
-        reworded += &if shown.contains(PREFIX) { "a value here".to_owned() } else { format!("'{shown}'") };
+        reworded +=
+            &if shown.contains(PREFIX) { "a value here".to_owned() } else { format!("'{shown}'") };
     }
     reworded + rest
 }
@@ -40,7 +43,8 @@ mod tests {
 
     #[test]
     fn a_generated_type_is_named_by_what_it_stands_for() {
-        let message = "no viable conversion from '__ferry_type_3' (aka 'Grid') to 'Size' (aka 'long')";
+        let message =
+            "no viable conversion from '__ferry_type_3' (aka 'Grid') to 'Size' (aka 'long')";
         let reworded = "no viable conversion from 'Grid' to 'Size' (aka 'long')";
         assert_eq!(without_generated_names(message), reworded);
     }

@@ -18,13 +18,22 @@ pub(super) fn needless(source: &Source, tree: &Tree) -> Vec<Extent> {
         let before = source.spelling(token.wrapping_sub(1));
         let mut last = source.partner(token).unwrap_or(token).max(token);
         match (kind, source.spelling(token)) {
-            (TokenKind::OPEN_CURLY, _) if (head.opens_scope && !head.is_needed) || before.starts_with('"') => {
+            (TokenKind::OPEN_CURLY, _)
+                if (head.opens_scope && !head.is_needed) || before.starts_with('"') =>
+            {
                 (head, last) = (Head::default(), token);
             }
-            (TokenKind::OPEN_CURLY, _) if matches!(before, ")" | "}" | "const" | "noexcept" | "override") => {
-                let inside = Extent::new(source.tokens[token].extent.end, source.tokens[last].extent.start);
+            (TokenKind::OPEN_CURLY, _)
+                if matches!(before, ")" | "}" | "const" | "noexcept" | "override") =>
+            {
+                let inside =
+                    Extent::new(source.tokens[token].extent.end, source.tokens[last].extent.start);
                 let is_system = source.place(source.tokens[token].extent.start).is_system;
-                if is_system && !head.is_needed && token + 1 < last && tree.within(inside).is_empty() {
+                if is_system
+                    && !head.is_needed
+                    && token + 1 < last
+                    && tree.within(inside).is_empty()
+                {
                     bodies.push(inside);
                 }
                 // After a `requires` expression, the function's own body is still to come.
@@ -35,8 +44,12 @@ pub(super) fn needless(source: &Source, tree: &Tree) -> Vec<Extent> {
                 head.is_needed |= before != "operator" && source.spelling(token + 1) != "[";
             }
             (TokenKind::CLOSE_CURLY, _) | (_, ";") => head = Head::default(),
-            (_, "constexpr" | "consteval" | "auto" | "requires" | "concept") => head.is_needed = true,
-            (_, "namespace" | "struct" | "class" | "union") => head.opens_scope |= !matches!(before, "<" | ","),
+            (_, "constexpr" | "consteval" | "auto" | "requires" | "concept") => {
+                head.is_needed = true
+            }
+            (_, "namespace" | "struct" | "class" | "union") => {
+                head.opens_scope |= !matches!(before, "<" | ",")
+            }
             _ => {}
         }
         token = last + 1;

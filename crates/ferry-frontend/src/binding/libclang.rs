@@ -99,8 +99,11 @@ impl Unit {
         let arguments: Vec<_> = arguments.iter().filter_map(|a| CString::new(*a).ok()).collect();
         let pointers: Vec<_> = arguments.iter().map(|argument| argument.as_ptr()).collect();
         let name = c"preprocessed".as_ptr();
-        let mut file =
-            CXUnsavedFile { Filename: name, Contents: text.as_ptr().cast(), Length: text.len() as _ };
+        let mut file = CXUnsavedFile {
+            Filename: name,
+            Contents: text.as_ptr().cast(),
+            Length: text.len() as _,
+        };
         // Names are bound in templates themselves, so their instances are not needed.
         let flags = CXTranslationUnit_Incomplete;
         // SAFETY: the strings outlive the call, and libclang copies the file's contents.

@@ -3,8 +3,8 @@
 //! Only functions that hold a directive are looked into. The result is plain data, keyed by
 //! extents of the preprocessed text.
 
-mod builtins;
 mod bodies;
+mod builtins;
 mod libclang;
 mod probe;
 mod symbols;
@@ -138,7 +138,12 @@ impl Bindings {
         })
     }
 
-    fn without(left_out: &[Extent], source: &Source, tree: &Tree, options: &Options) -> Result<Self, Vec<Diagnostic>> {
+    fn without(
+        left_out: &[Extent],
+        source: &Source,
+        tree: &Tree,
+        options: &Options,
+    ) -> Result<Self, Vec<Diagnostic>> {
         let probe = probe::Probe::new(source, tree, left_out);
         let language = match options.language {
             Language::C => "cpp-output",
@@ -158,7 +163,10 @@ impl Bindings {
         let report = |(offset, message): (usize, String)| {
             let at = probe.nearest_origin(offset);
             // In C, the probe's `else` cannot take a declaration.
-            let before = tree.within(Extent::new(0, at)).last().filter(|it| it.statement.is_some_and(|it| it.start == at));
+            let before = tree
+                .within(Extent::new(0, at))
+                .last()
+                .filter(|it| it.statement.is_some_and(|it| it.start == at));
             match before.filter(|_| message == "expected expression") {
                 Some(construct) => construct.followed_by_declaration(source),
                 None => source.error(at, message),
@@ -179,7 +187,8 @@ impl Bindings {
             .filter(|c| matches!(c.directive.association(), Block | Loop | Separating | Standalone))
             .filter(|construct| self.function_at(construct.pragma.start).is_none())
             .map(|construct| {
-                let message = format!("`{}` must be inside a function", construct.directive.spelling());
+                let message =
+                    format!("`{}` must be inside a function", construct.directive.spelling());
                 let name = construct.locate(construct.directive.name);
                 (construct.pragma.start, source.error(name.start, message))
             })

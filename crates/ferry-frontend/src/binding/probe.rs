@@ -14,7 +14,8 @@ impl Probe {
     /// `left_out` is in the order of the text, and holds no directive.
     pub fn new(source: &Source, tree: &Tree, left_out: &[Extent]) -> Self {
         let mut writer = Writer { source, probe: Self { text: Vec::new(), copies: Vec::new() } };
-        let directives = tree.constructs.iter().map(|construct| (construct.pragma, Some(construct)));
+        let directives =
+            tree.constructs.iter().map(|construct| (construct.pragma, Some(construct)));
         let mut gaps: Vec<_> = directives.chain(left_out.iter().map(|gap| (*gap, None))).collect();
         gaps.sort_by_key(|(gap, _)| *gap);
         let mut position = 0;
@@ -144,7 +145,8 @@ impl Writer<'_> {
 /// The expressions in a context selector.
 fn selector_operands(construct: &Construct, clause: &Clause) -> Vec<Span> {
     let traits = clause.selector().iter();
-    let dynamic = traits.filter(|t| matches!(t.name.of(&construct.text), "condition" | "device_num"));
+    let dynamic =
+        traits.filter(|t| matches!(t.name.of(&construct.text), "condition" | "device_num"));
     dynamic.flat_map(|selected| selected.properties.iter().copied()).collect()
 }
 

@@ -20,11 +20,16 @@ pub struct Type {
 pub enum TypeKind {
     Bool,
     /// An integer or an enumeration.
-    Integer { signed: bool },
+    Integer {
+        signed: bool,
+    },
     Floating,
     Complex,
     Pointer(Rc<Type>),
-    Array { element: Rc<Type>, variable_length: bool },
+    Array {
+        element: Rc<Type>,
+        variable_length: bool,
+    },
     Record,
     /// Known only when a template is instantiated.
     Dependent,
@@ -94,7 +99,13 @@ impl Type {
     }
 
     pub(super) fn of_kind(kind: TypeKind) -> Rc<Self> {
-        Rc::new(Self { kind, is_const: false, is_enumeration: false, size: None, spelling: String::new() })
+        Rc::new(Self {
+            kind,
+            is_const: false,
+            is_enumeration: false,
+            size: None,
+            spelling: String::new(),
+        })
     }
 }
 
@@ -135,7 +146,13 @@ impl Types {
             _ => return written,
         };
         let spelling = format!("{} *", pointee.spelling);
-        Rc::new(Type { kind: TypeKind::Pointer(pointee), is_const: false, is_enumeration: false, size: Some(8), spelling })
+        Rc::new(Type {
+            kind: TypeKind::Pointer(pointee),
+            is_const: false,
+            is_enumeration: false,
+            size: Some(8),
+            spelling,
+        })
     }
 
     fn kind(&mut self, ty: ClangType) -> TypeKind {

@@ -95,7 +95,10 @@ pub(super) fn is_scope(cursor: Cursor) -> bool {
 /// Whether a `const` variable is initialised with numbers that need no code to run.
 fn has_constant_value(source: &Source, declaration: Cursor, ty: &Type, name_at: usize) -> bool {
     let holds_numbers = ty.innermost().is_arithmetic() || ty.is_dependent();
-    if declaration.kind() != cx::CXCursor_VarDecl || !holds_numbers || types::is_reference(declaration.clang_type()) {
+    if declaration.kind() != cx::CXCursor_VarDecl
+        || !holds_numbers
+        || types::is_reference(declaration.clang_type())
+    {
         return false;
     }
     let name = source.token_at(name_at);
@@ -104,8 +107,10 @@ fn has_constant_value(source: &Source, declaration: Cursor, ty: &Type, name_at: 
     let first = source.outermost(rest.clone()).find(starts_value);
     let Some(first) = first.filter(|&token| source.spelling(token) != ",") else { return false };
     let specifiers = (0..name).rev().map(|token| source.spelling(token));
-    let specifiers: Vec<_> = specifiers.take_while(|word| !matches!(*word, ";" | "{" | "}")).collect();
-    let is_member = declaration.parent().kind() != cx::CXCursor_Namespace && is_scope(declaration.parent())
+    let specifiers: Vec<_> =
+        specifiers.take_while(|word| !matches!(*word, ";" | "{" | "}")).collect();
+    let is_member = declaration.parent().kind() != cx::CXCursor_Namespace
+        && is_scope(declaration.parent())
         && declaration.parent().kind() != cx::CXCursor_LinkageSpec;
     specifiers.contains(&"constexpr")
         || (is_member && !specifiers.contains(&"inline"))
@@ -167,7 +172,9 @@ impl Walker<'_> {
             Some(extent) if cursor.kind() == cx::CXCursor_VariableRef => {
                 self.name(cursor.referenced(), extent, false);
             }
-            Some(extent) if cursor.kind() == cx::CXCursor_VarDecl => self.declaration(cursor, extent),
+            Some(extent) if cursor.kind() == cx::CXCursor_VarDecl => {
+                self.declaration(cursor, extent)
+            }
             _ => self.statement(cursor, &children, &mut context),
         }
         children.into_iter().for_each(|child| self.node(child, context));
@@ -229,8 +236,12 @@ impl Walker<'_> {
     /// The probe of a type is a cast to a pointer to it.
     fn named_type(&mut self, cast: Cursor) {
         let start = cast.range().0 + "(__typeof__(".len();
-        if let (Some(start), cx::CXType_Pointer) = (self.probe.origin(start), cast.clang_type().kind()) {
-            self.bindings.named_types.insert(start, self.types.convert(cast.clang_type().pointee()));
+        if let (Some(start), cx::CXType_Pointer) =
+            (self.probe.origin(start), cast.clang_type().kind())
+        {
+            self.bindings
+                .named_types
+                .insert(start, self.types.convert(cast.clang_type().pointee()));
         }
     }
 
@@ -323,8 +334,16 @@ impl Walker<'_> {
         let variable = *self.known.entry(identity).or_insert_with(|| {
             let (is_reference, is_pack, is_thread_local) = (false, false, false);
             let declared_at = context.method;
-            variables
-                .push(Variable { name, kind, ty, is_reference, is_pack, is_thread_local, is_constant: false, declared_at });
+            variables.push(Variable {
+                name,
+                kind,
+                ty,
+                is_reference,
+                is_pack,
+                is_thread_local,
+                is_constant: false,
+                declared_at,
+            });
             VariableId(variables.len() - 1)
         });
         self.bindings.uses.push(Use { extent, variable, only_reads: false });
@@ -332,7 +351,12 @@ impl Walker<'_> {
     }
 
     /// Records a use, if `declaration` is that of a variable.
-    fn name(&mut self, declaration: Cursor, extent: Extent, only_reads: bool) -> Option<VariableId> {
+    fn name(
+        &mut self,
+        declaration: Cursor,
+        extent: Extent,
+        only_reads: bool,
+    ) -> Option<VariableId> {
         let declared_at = self.probe.nearest_origin(declaration.first_declaration().offset());
         let kind = self.variable_kind(declaration, declared_at)?;
         let source = self.source;
@@ -349,7 +373,8 @@ impl Walker<'_> {
                 is_reference: types::is_reference(written),
                 is_pack: ty.is_dependent() && ty.spelling.ends_with("..."),
                 is_thread_local: declaration.is_thread_local(),
-                is_constant: ty.is_read_only() && has_constant_value(source, declaration, &ty, declared_at),
+                is_constant: ty.is_read_only()
+                    && has_constant_value(source, declaration, &ty, declared_at),
                 ty,
                 declared_at,
             });
@@ -371,7 +396,9 @@ impl Walker<'_> {
                 Some(VariableKind::StaticLocal)
             }
             cx::CXCursor_VarDecl => Some(VariableKind::Global),
-            cx::CXCursor_UnexposedDecl if matches!(before(), "[" | ",") => Some(VariableKind::Binding),
+            cx::CXCursor_UnexposedDecl if matches!(before(), "[" | ",") => {
+                Some(VariableKind::Binding)
+            }
             _ => None,
         }
     }

@@ -11,7 +11,10 @@ impl Lowering<'_> {
     pub(super) fn assume(&mut self, step: Step) -> Outcome {
         self.block(|this| {
             for span in step.leaf.clauses_of(ClauseKind::Holds).filter_map(Clause::expression) {
-                this.out.statement(call!("__builtin_assume", this.operand(step.construct, span).choose(1, 0)));
+                this.out.statement(call!(
+                    "__builtin_assume",
+                    this.operand(step.construct, span).choose(1, 0)
+                ));
             }
             this.inner(step)
         })
@@ -24,13 +27,21 @@ impl Lowering<'_> {
             match construct.directive.kind() {
                 DirectiveKind::BeginAssumes => open.push(construct),
                 DirectiveKind::EndAssumes if open.pop().is_none() => {
-                    self.report(self.error(construct, construct.directive.name, "`end assumes` has no `begin assumes`"));
+                    self.report(self.error(
+                        construct,
+                        construct.directive.name,
+                        "`end assumes` has no `begin assumes`",
+                    ));
                 }
                 _ => {}
             }
         }
         for construct in open {
-            self.report(self.error(construct, construct.directive.name, "`begin assumes` has no `end assumes`"));
+            self.report(self.error(
+                construct,
+                construct.directive.name,
+                "`begin assumes` has no `end assumes`",
+            ));
         }
     }
 
@@ -43,7 +54,12 @@ impl Lowering<'_> {
                 return Err(self.error(construct, step.directive.name, message).into());
             }
             let message = self.argument(step, ClauseKind::Message).unwrap_or(Code::null());
-            self.out.statement(call!("__ferry_error", self.location(construct), u8::from(is_fatal), message));
+            self.out.statement(call!(
+                "__ferry_error",
+                self.location(construct),
+                u8::from(is_fatal),
+                message
+            ));
             return Ok(());
         }
         let mut message = "`error` directive".to_owned();
@@ -52,21 +68,30 @@ impl Lowering<'_> {
             let contents = tokens.iter().map(|token| {
                 let text = self.source.text(token.extent);
                 let inside = text.strip_prefix('"')?.strip_suffix('"')?;
-                (token.kind == TokenKind::Literal).then(|| inside.replace("\\\"", "\"").replace("\\\\", "\\"))
+                (token.kind == TokenKind::Literal)
+                    .then(|| inside.replace("\\\"", "\"").replace("\\\\", "\\"))
             });
-            let problem = || self.error(construct, span, "a message at compile time must be a string literal");
+            let problem = || {
+                self.error(construct, span, "a message at compile time must be a string literal")
+            };
             message = contents.collect::<Option<String>>().ok_or_else(problem)?;
         }
-        let diagnostic = if is_fatal { Diagnostic::error(message) } else { Diagnostic::warning(message) };
-        self.report(diagnostic.at(self.source.location(construct.locate(step.directive.name).start)));
+        let diagnostic =
+            if is_fatal { Diagnostic::error(message) } else { Diagnostic::warning(message) };
+        self.report(
+            diagnostic.at(self.source.location(construct.locate(step.directive.name).start)),
+        );
         Ok(())
     }
 
     /// A `simd` loop inlines the functions that it can see, so no vector variant is made.
     pub(super) fn declare_simd(&mut self, step: Step) -> Outcome {
         let source = self.source;
-        let rest = source.outermost(source.token_at(step.construct.pragma.end)..source.tokens.len());
-        let mut declaration = rest.map(|token| source.spelling(token)).take_while(|it| !matches!(*it, ";" | "{" | "}"));
+        let rest =
+            source.outermost(source.token_at(step.construct.pragma.end)..source.tokens.len());
+        let mut declaration = rest
+            .map(|token| source.spelling(token))
+            .take_while(|it| !matches!(*it, ";" | "{" | "}"));
         if declaration.any(|word| word == "(") {
             return Ok(());
         }

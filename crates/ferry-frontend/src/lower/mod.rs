@@ -28,8 +28,16 @@ use ferry_diagnostic::Diagnostic;
 use ferry_directive::{Clause, ClauseKind, Directive, DirectiveKind, Leaf, Span};
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-const C_SUPPORT: &[&str] = &[include_str!("../../support/markers.h"), include_str!("../../support/offload.h"), include_str!("../../support/tasks.h")];
-const CXX_SUPPORT: &[&str] = &[include_str!("../../support/objects.hpp"), include_str!("../../support/offload.hpp"), include_str!("../../support/tasks.hpp")];
+const C_SUPPORT: &[&str] = &[
+    include_str!("../../support/markers.h"),
+    include_str!("../../support/offload.h"),
+    include_str!("../../support/tasks.h"),
+];
+const CXX_SUPPORT: &[&str] = &[
+    include_str!("../../support/objects.hpp"),
+    include_str!("../../support/offload.hpp"),
+    include_str!("../../support/tasks.hpp"),
+];
 
 pub fn lower(
     source: &Source,

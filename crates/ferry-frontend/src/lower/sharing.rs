@@ -82,7 +82,10 @@ impl Lowering<'_> {
         };
         let mut copied = listed(self, ClauseKind::Firstprivate)?;
         // A copy of a constant could not stand in a constant expression.
-        copied.retain(|used| !self.bindings.variable(used.variable).is_constant || !self.type_of_use(*used).is_integer());
+        copied.retain(|used| {
+            !self.bindings.variable(used.variable).is_constant
+                || !self.type_of_use(*used).is_integer()
+        });
         copied.extend(listed(self, ClauseKind::Linear)?);
         let mut plain = listed(self, ClauseKind::Private)?;
         plain.extend(listed(self, ClauseKind::Lastprivate)?);
@@ -108,10 +111,13 @@ impl Lowering<'_> {
         }
         plain.into_iter().for_each(|used| self.declare_private(used));
         for item in &mut copies.reductions {
-            let allocation = allocations.iter().find(|(used, _)| used.variable == item.used.variable);
+            let allocation =
+                allocations.iter().find(|(used, _)| used.variable == item.used.variable);
             self.declare_reduction_copy(item, allocation.map(|(_, allocation)| allocation))?;
         }
-        for (used, allocation) in allocations.iter().filter(|(used, _)| declared.contains(&used.variable)) {
+        for (used, allocation) in
+            allocations.iter().filter(|(used, _)| declared.contains(&used.variable))
+        {
             self.relocate_copy(*used, allocation);
         }
         self.begin_task_modifier(step, &copies.reductions)?;

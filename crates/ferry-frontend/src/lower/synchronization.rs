@@ -39,8 +39,9 @@ impl Lowering<'_> {
 
     /// The barrier at the end of a worksharing construct, unless that of `parallel` follows.
     pub(super) fn closing_barrier(&mut self, step: Step, kind: BarrierKind) {
-        let is_combined =
-            self.enclosing().next().is_some_and(|outer| outer.leaf.kind == DirectiveKind::Parallel && outer.construct == step.construct.index);
+        let is_combined = self.enclosing().next().is_some_and(|outer| {
+            outer.leaf.kind == DirectiveKind::Parallel && outer.construct == step.construct.index
+        });
         if !is_combined && !step.has(ClauseKind::Nowait) {
             self.barrier(step, kind);
         }
@@ -141,8 +142,7 @@ impl Lowering<'_> {
     /// `cancel` and `cancellation point`.
     pub(super) fn cancel(&mut self, step: Step) -> Outcome {
         let named = cancelled_construct(step.directive).unwrap_or(DirectiveKind::Parallel);
-        let region =
-            self.enclosing().next().filter(|it| cancelled_as(it.leaf.kind) == named);
+        let region = self.enclosing().next().filter(|it| cancelled_as(it.leaf.kind) == named);
         let Some(label) = region.and_then(|region| region.cancel_label.clone()) else {
             let around = if named == DirectiveKind::Taskgroup { "task" } else { named.name() };
             let (own, named) = (step.leaf.kind.name(), named.name());

@@ -34,7 +34,11 @@ impl Lowering<'_> {
         let from = Extent::new(extent.start, extent.start);
         let edits = self.edits.range(from..).take_while(|(edited, _)| edited.start < extent.end);
         let mut replacements: Vec<_> = edits.map(|(at, text)| (*at, text.clone())).collect();
-        let uses = if self.privates.is_empty() && self.relocated.is_empty() { &[] } else { self.bindings.uses(extent) };
+        let uses = if self.privates.is_empty() && self.relocated.is_empty() {
+            &[]
+        } else {
+            self.bindings.uses(extent)
+        };
         for used in uses {
             let spelling = self.private(used.variable).map(|copy| copy.spelling.to_string());
             let spelling = spelling.filter(|spelling| *spelling != self.source.text(used.extent));
@@ -42,7 +46,8 @@ impl Lowering<'_> {
         }
         replacements.extend(self.variant_calls(extent));
         // An insertion comes before what starts there, and a call before what it starts with.
-        replacements.sort_by_key(|(at, _)| (at.start, at.start < at.end, std::cmp::Reverse(at.end)));
+        replacements
+            .sort_by_key(|(at, _)| (at.start, at.start < at.end, std::cmp::Reverse(at.end)));
         replacements.dedup_by(|later, earlier| later.0.start < earlier.0.end);
         replacements
     }
@@ -56,7 +61,9 @@ impl Lowering<'_> {
             if token.extent.start > position {
                 text.push(' ');
             }
-            while let Some((replaced, new)) = replacements.next_if(|r| r.0.start <= token.extent.start) {
+            while let Some((replaced, new)) =
+                replacements.next_if(|r| r.0.start <= token.extent.start)
+            {
                 text += &new;
                 position = replaced.end;
             }
@@ -112,7 +119,8 @@ impl Lowering<'_> {
         let value = self.constant(construct, span);
         let positive = value.and_then(|value| usize::try_from(value).ok()).filter(|&v| v > 0);
         positive.ok_or_else(|| {
-            let message = format!("the argument of `{}` must be a positive constant", clause.name());
+            let message =
+                format!("the argument of `{}` must be a positive constant", clause.name());
             Box::new(self.error(construct, span, message))
         })
     }

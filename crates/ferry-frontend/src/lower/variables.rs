@@ -105,7 +105,8 @@ impl Lowering<'_> {
             let innermost = nest.loops.last().map(|level| level.canonical.statement.body);
             private_code = innermost.unwrap_or(private_code);
         }
-        let items = clauses.filter(|clause| clause.kind == ClauseKind::Private).flat_map(Clause::items);
+        let items =
+            clauses.filter(|clause| clause.kind == ClauseKind::Private).flat_map(Clause::items);
         for used in items.filter_map(|item| self.use_at(construct, item.span)) {
             // The bounds of a variable-length array are taken from the variable itself.
             if !self.type_of_use(used).is_variably_modified() {
@@ -117,26 +118,38 @@ impl Lowering<'_> {
 
     /// Lowers a leaf where Clang can capture all that its statement names. It cannot capture a
     /// structured binding, nor through a generic lambda a variable that only the statement uses.
-    pub(super) fn with_capturable_names(&mut self, step: Step, lower: fn(&mut Self, Step) -> Outcome) -> Outcome {
+    pub(super) fn with_capturable_names(
+        &mut self,
+        step: Step,
+        lower: fn(&mut Self, Step) -> Outcome,
+    ) -> Outcome {
         let function = self.bindings.function_at(step.construct.pragma.start);
         let lambda = function.filter(|it| it.is_lambda).map(|it| it.extent).filter(|lambda| {
             let first = self.source.token_at(lambda.start);
-            matches!(self.source.spelling(first + 1), "&" | "=") && matches!(self.source.spelling(first + 2), "]" | ",")
+            matches!(self.source.spelling(first + 1), "&" | "=")
+                && matches!(self.source.spelling(first + 2), "]" | ",")
         });
-        if step.construct.statement.is_none() || (lambda.is_none() && !self.bindings.has_structured_bindings()) {
+        if step.construct.statement.is_none()
+            || (lambda.is_none() && !self.bindings.has_structured_bindings())
+        {
             return lower(self, step);
         }
         self.block(|this| {
             for used in this.free_variables(step) {
                 let variable = this.bindings.variable(used.variable);
-                let is_captured = lambda.is_some_and(|lambda| !lambda.contains(variable.declared_at));
+                let is_captured =
+                    lambda.is_some_and(|lambda| !lambda.contains(variable.declared_at));
                 match variable.kind {
-                    _ if this.private(used.variable).is_some() || variable.is_pack || variable.is_constant => {}
+                    _ if this.private(used.variable).is_some()
+                        || variable.is_pack
+                        || variable.is_constant => {}
                     VariableKind::Binding => {
                         let alias = this.out.local("alias", "auto &", &variable.name);
                         this.out.define("auto &", &Code::new(&variable.name), alias);
                     }
-                    VariableKind::Local if is_captured => this.out.statement(this.spell(&used).address().cast("void")),
+                    VariableKind::Local if is_captured => {
+                        this.out.statement(this.spell(&used).address().cast("void"))
+                    }
                     _ => {}
                 }
             }
@@ -148,7 +161,8 @@ impl Lowering<'_> {
     /// `teams` construct that is its whole statement. Their lowerings then use those values.
     pub(super) fn hoist_launch(&mut self, step: Step) -> Launch {
         let nested = self.tree.sole_construct(self.source, step.statement()).filter(|inner| {
-            step.inner_leaves.is_empty() && self.settled_directive(inner).kind() == DirectiveKind::Teams
+            step.inner_leaves.is_empty()
+                && self.settled_directive(inner).kind() == DirectiveKind::Teams
         });
         let nested_leaves = nested.map(|teams| self.settled_directive(teams).leaves(&teams.text));
         let (construct, leaves) = match (nested, &nested_leaves) {
@@ -185,14 +199,23 @@ impl Lowering<'_> {
         }
         match clause.kind {
             If => self.hoist(construct, clause.expression()?, true),
-            NumTeams | ThreadLimit | NumThreads => self.hoist(construct, clause.expression()?, false),
-            Schedule | DistSchedule => self.hoist(construct, clause.operand(Operand::Chunk)?, false),
+            NumTeams | ThreadLimit | NumThreads => {
+                self.hoist(construct, clause.expression()?, false)
+            }
+            Schedule | DistSchedule => {
+                self.hoist(construct, clause.operand(Operand::Chunk)?, false)
+            }
             _ => None,
         }
     }
 
     /// Evaluates an integer or a condition now. Gives the new variable, unless none was needed.
-    pub(super) fn hoist(&mut self, construct: &Construct, span: Span, is_condition: bool) -> Option<Code> {
+    pub(super) fn hoist(
+        &mut self,
+        construct: &Construct,
+        span: Span,
+        is_condition: bool,
+    ) -> Option<Code> {
         let extent = construct.locate(span);
         if self.hoisted.iter().any(|(hoisted, _)| *hoisted == extent) {
             return None;

@@ -31,7 +31,8 @@ impl Lines {
     /// and repeats text, after which those would no longer pair up.
     pub fn new(text: &mut [u8], line_markers: &[Extent]) -> Self {
         let breaks = memchr::memchr_iter(b'\n', text).map(|offset| offset + 1);
-        let mut lines = Self { starts: std::iter::once(0).chain(breaks).collect(), markers: vec![] };
+        let mut lines =
+            Self { starts: std::iter::once(0).chain(breaks).collect(), markers: vec![] };
         for extent in line_markers {
             lines.read_marker(&mut text[extent.start..extent.end], extent.start);
         }

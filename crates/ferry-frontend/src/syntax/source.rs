@@ -172,7 +172,9 @@ impl Source {
         loop {
             token = token.checked_sub(1)?;
             match (self.tokens[token].kind, self.partner(token)) {
-                (TokenKind::OPEN_CURLY, Some(close)) => return Some(self.extent_of(token..close + 1)),
+                (TokenKind::OPEN_CURLY, Some(close)) => {
+                    return Some(self.extent_of(token..close + 1));
+                }
                 (TokenKind::Close(_), Some(open)) => token = open,
                 _ => {}
             }

@@ -57,7 +57,9 @@ impl Source {
             let last = match (self.kind(token)?, self.spelling(token)) {
                 (TokenKind::Pragma, _) => token,
                 (TokenKind::Directive, _) if has_statement(token) => token,
-                (TokenKind::OPEN_SQUARE, _) if self.starts_attribute(token) => self.partner(token)?,
+                (TokenKind::OPEN_SQUARE, _) if self.starts_attribute(token) => {
+                    self.partner(token)?
+                }
                 (_, "if") => {
                     pending.push(Pending::If);
                     self.end_of_condition(token)?
@@ -66,7 +68,9 @@ impl Source {
                     pending.push(Pending::Do);
                     token
                 }
-                (_, "for" | "while" | "switch" | "__attribute__") => self.end_of_condition(token)?,
+                (_, "for" | "while" | "switch" | "__attribute__") => {
+                    self.end_of_condition(token)?
+                }
                 (_, "case") => self.colon_in(token..self.tokens.len())?,
                 (TokenKind::Word, _) if self.spelling(token + 1) == ":" => token + 1,
                 _ => return Some(token),
@@ -157,7 +161,10 @@ impl Source {
         let is_block = self.kind(tokens.start) == Some(TokenKind::OPEN_CURLY)
             && self.block_end(tokens.start) == Some(tokens.end);
         is_block.then(|| {
-            Extent::new(self.tokens[tokens.start].extent.end, self.tokens[tokens.end - 1].extent.start)
+            Extent::new(
+                self.tokens[tokens.start].extent.end,
+                self.tokens[tokens.end - 1].extent.start,
+            )
         })
     }
 }

@@ -87,7 +87,9 @@ impl Tree {
                 statement = self.statement_at(source, construct.pragma.end);
                 if statement.is_none() {
                     let spelling = construct.directive.spelling();
-                    errors.push(source.error(name, format!("`{spelling}` needs a statement after it")));
+                    errors.push(
+                        source.error(name, format!("`{spelling}` needs a statement after it")),
+                    );
                 }
             }
             self.constructs[index].statement = statement;
@@ -163,11 +165,14 @@ fn parse(source: &Source, pragma: Extent, index: usize) -> crate::Outcome<Constr
     let bytes = omp_pragma_text(source.bytes(pragma)).unwrap_or_default();
     let text_start = pragma.end - bytes.len();
     if bytes.len() > MAX_LENGTH {
-        return Err(source.error(pragma.start + 1, format!("this directive is longer than {MAX_LENGTH} bytes")).into());
+        return Err(source
+            .error(pragma.start + 1, format!("this directive is longer than {MAX_LENGTH} bytes"))
+            .into());
     }
     // One character for each stray byte keeps spans equal to offsets.
     let chunks = bytes.utf8_chunks();
-    let text: String = chunks.map(|c| c.valid().to_owned() + &"?".repeat(c.invalid().len())).collect();
+    let text: String =
+        chunks.map(|c| c.valid().to_owned() + &"?".repeat(c.invalid().len())).collect();
     let directive = ferry_directive::parse(&text).map_err(|error| Diagnostic {
         help: error.help,
         ..source.error(text_start + error.span.start, error.message)

@@ -20,7 +20,8 @@ fn nesting_is_accepted_up_to_the_limit_and_refused_at_its_line() {
 
 #[test]
 fn a_directive_past_the_length_limit_is_refused() {
-    let text = format!("void f(int a) {{\n#pragma omp parallel{}\n;}}\n", " shared(a)".repeat(200_000));
+    let text =
+        format!("void f(int a) {{\n#pragma omp parallel{}\n;}}\n", " shared(a)".repeat(200_000));
     let errors = rewrite(&text, Language::C).unwrap_err();
     assert!(errors[0].message.contains("longer than"), "{errors:?}");
     assert_eq!(errors[0].labels[0].location.line, 2);

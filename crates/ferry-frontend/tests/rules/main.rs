@@ -10,7 +10,8 @@ const MARKER: &str = " // ERROR: ";
 
 /// Rewrites text that needs no preprocessor.
 fn rewrite(text: &str, language: Language) -> Result<Rewritten, Vec<Diagnostic>> {
-    let options = Options { language, clang_arguments: Vec::new(), openmp_version: 52, offload: true };
+    let options =
+        Options { language, clang_arguments: Vec::new(), openmp_version: 52, offload: true };
     ferry_frontend::rewrite(format!("# 1 \"input\"\n{text}").as_bytes(), &options)
 }
 
@@ -32,8 +33,11 @@ fn check_errors(text: &str, language: Language) {
 
 #[test]
 fn broken_rules_are_errors_at_their_lines() {
-    let declaration = "void f(void) {\n#pragma omp single // ERROR: not a declaration\nint late;\n}";
-    for text in [include_str!("nesting.c"), include_str!("clauses.c"), include_str!("forms.c"), declaration] {
+    let declaration =
+        "void f(void) {\n#pragma omp single // ERROR: not a declaration\nint late;\n}";
+    for text in
+        [include_str!("nesting.c"), include_str!("clauses.c"), include_str!("forms.c"), declaration]
+    {
         check_errors(text, Language::C);
         check_errors(text, Language::Cxx);
     }

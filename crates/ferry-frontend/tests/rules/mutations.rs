@@ -6,17 +6,28 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
 
-const SAMPLES: &[&str] = &[include_str!("valid.c"), include_str!("forms.c"), include_str!("nesting.c"), include_str!("clauses.c")];
+const SAMPLES: &[&str] = &[
+    include_str!("valid.c"),
+    include_str!("forms.c"),
+    include_str!("nesting.c"),
+    include_str!("clauses.c"),
+];
 
 /// Words, and each other character by itself.
 fn pieces(text: &str) -> Vec<&str> {
     let is_word = |c: char| c.is_alphanumeric() || c == '_';
     let parts = text.split_inclusive(|c| !is_word(c));
-    parts.flat_map(|part| <[&str; 2]>::from(part.split_at(part.trim_end_matches(|c| !is_word(c)).len()))).filter(|it| !it.is_empty()).collect()
+    parts
+        .flat_map(|part| {
+            <[&str; 2]>::from(part.split_at(part.trim_end_matches(|c| !is_word(c)).len()))
+        })
+        .filter(|it| !it.is_empty())
+        .collect()
 }
 
 fn mutate(sample: &str, changes: &[(Index, Index, u8)]) -> String {
-    let code: Vec<_> = sample.lines().map(|line| line.split(" //").next().unwrap_or(line)).collect();
+    let code: Vec<_> =
+        sample.lines().map(|line| line.split(" //").next().unwrap_or(line)).collect();
     let code = code.join("\n");
     let mut pieces = pieces(&code);
     for (at, from, how) in changes {
@@ -25,7 +36,11 @@ fn mutate(sample: &str, changes: &[(Index, Index, u8)]) -> String {
             0 => pieces[at] = "",
             1 => pieces.insert(at, other),
             // Most such changes leave C that parses, and so reach the later stages.
-            _ if pieces[at].starts_with(char::is_alphabetic) == other.starts_with(char::is_alphabetic) => pieces[at] = other,
+            _ if pieces[at].starts_with(char::is_alphabetic)
+                == other.starts_with(char::is_alphabetic) =>
+            {
+                pieces[at] = other
+            }
             _ => {}
         }
     }

@@ -86,12 +86,16 @@ impl<'a> Lowering<'a> {
         let is_angle =
             |operator: &str| self.is_cxx() && matches!(operator, "<" | ">" | ">>" | "," | "*");
         // In `*(T *)&object`, the `&` is unary.
-        let follows_cast = |split: &crate::syntax::Split| self.bindings.expression(split.left).is_none();
+        let follows_cast =
+            |split: &crate::syntax::Split| self.bindings.expression(split.left).is_none();
         let first = self.source.kind(self.source.token_at(inside.start));
         let has_angles = self.source.splits(inside).any(|split| split.operator == "<");
         self.bindings.expression(inside).is_some()
             && first != Some(TokenKind::Literal)
-            && self.source.splits(inside).all(|split| (has_angles && is_angle(split.operator)) || follows_cast(&split))
+            && self
+                .source
+                .splits(inside)
+                .all(|split| (has_angles && is_angle(split.operator)) || follows_cast(&split))
     }
 
     pub(super) fn atomic_read(&self, statement: Extent) -> Option<Atomic<'a>> {

@@ -23,9 +23,17 @@ const THREAD: &str = "__ferry_thread(0)";
 
 impl Lowering<'_> {
     /// The `n` that a plain `ordered` clause stands for, if its loop has dependences.
-    pub(super) fn implied_doacross_depth(&self, construct: &Construct, directive: &Directive, rank: usize) -> Option<usize> {
+    pub(super) fn implied_doacross_depth(
+        &self,
+        construct: &Construct,
+        directive: &Directive,
+        rank: usize,
+    ) -> Option<usize> {
         directive.clause(ClauseKind::Ordered)?;
-        let clauses = self.tree.children(construct).flat_map(|it| it.directive.clauses_of(ClauseKind::Doacross));
+        let clauses = self
+            .tree
+            .children(construct)
+            .flat_map(|it| it.directive.clauses_of(ClauseKind::Doacross));
         clauses.map(|clause| clause.expressions().len().max(rank)).max()
     }
 
@@ -94,8 +102,7 @@ impl Lowering<'_> {
 
     /// `ordered doacross(...)`.
     pub(in crate::lower) fn doacross(&mut self, step: Step) -> Outcome {
-        let Some(doacross) = self.enclosing().next().and_then(|it| it.doacross.clone())
-        else {
+        let Some(doacross) = self.enclosing().next().and_then(|it| it.doacross.clone()) else {
             let message =
                 "`ordered` with a dependence must be directly inside a loop with `ordered(n)`";
             return Err(self.error(step.construct, step.directive.name, message).into());

@@ -127,7 +127,8 @@ impl Lowering<'_> {
             None => Ok(None),
         };
         let rank = depth(ClauseKind::Collapse)?.unwrap_or(1);
-        let ordered = depth(ClauseKind::Ordered)?.or_else(|| self.implied_doacross_depth(construct, directive, rank));
+        let ordered = depth(ClauseKind::Ordered)?
+            .or_else(|| self.implied_doacross_depth(construct, directive, rank));
         if let (Some(clause), true) =
             (directive.clause(ClauseKind::Ordered), ordered.is_some_and(|it| it < rank))
         {

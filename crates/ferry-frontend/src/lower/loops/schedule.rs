@@ -75,8 +75,7 @@ impl Lowering<'_> {
     fn loop_flags(&self, step: Step) -> LoopFlags {
         let leaf = step.leaf;
         let has = |keyword| step.clause(ClauseKind::Schedule).is_some_and(|it| it.has(keyword));
-        let is_ordered =
-            step.has(ClauseKind::Ordered) && !self.is_doacross(step);
+        let is_ordered = step.has(ClauseKind::Ordered) && !self.is_doacross(step);
         let is_generic = step.directive.constructs.last() == Some(&DirectiveKind::Loop);
         let flags = [
             (LoopFlags::DISTRIBUTE, leaf.distribute || leaf.kind == DirectiveKind::Distribute),

@@ -92,7 +92,10 @@ impl Lowering<'_> {
             let lower = lower.map(|span| self.evaluated(construct, span));
             let first = lower.clone().unwrap_or(Code::new(0));
             // The count outlives the variable's name, so it names only types.
-            let (whole, part) = (self.out.alias(object.unqualified_type()), self.out.alias(object.index(0).type_of()));
+            let (whole, part) = (
+                self.out.alias(object.unqualified_type()),
+                self.out.alias(object.index(0).type_of()),
+            );
             let size = part.size();
             let rest = whole.size().binary("/", &size).binary("-", &first);
             count = count.binary("*", length.unwrap_or(rest));
@@ -114,7 +117,8 @@ impl Lowering<'_> {
         let method = self.reduction_method(construct, clause, item, ty.innermost())?;
         let element = self.out.alias(first.unqualified_type());
         if ty.is_array() {
-            count = count.binary("*", self.out.alias(object.type_of()).size().binary("/", element.size()));
+            count = count
+                .binary("*", self.out.alias(object.type_of()).size().binary("/", element.size()));
         }
         let pointer = element.pointer_type();
         let original = self.out.local("original", &pointer, first.address().cast(&pointer));
@@ -135,13 +139,20 @@ impl Lowering<'_> {
         item.path.is_empty() && !self.type_of_use(item.used).is_array()
     }
 
-    pub(in crate::lower) fn declare_reduction_copy(&mut self, item: &mut Reduced, allocation: Option<&Allocation>) -> Outcome {
+    pub(in crate::lower) fn declare_reduction_copy(
+        &mut self,
+        item: &mut Reduced,
+        allocation: Option<&Allocation>,
+    ) -> Outcome {
         let (is_single, pointer) = (self.is_single(item), item.element.pointer_type());
         if !item.path.is_empty() {
             item.private = self.out.fresh("section");
             self.out.declare(&item.element, &item.private.index(&item.count));
             if let Some(allocation) = allocation {
-                let ty = std::iter::successors(Some(&*self.bindings.variable(item.used.variable).ty), |ty| ty.subscripted());
+                let ty = std::iter::successors(
+                    Some(&*self.bindings.variable(item.used.variable).ty),
+                    |ty| ty.subscripted(),
+                );
                 let element = ty.last().unwrap_or(&self.bindings.variable(item.used.variable).ty);
                 item.private = self.relocate(&item.private, element, allocation).cast(pointer);
             }

@@ -100,7 +100,8 @@ impl Lowering<'_> {
         let may_be_of_base = is_inexact && operator == ReduceOperator::Custom;
         // The overloads of a class would hide those of OpenMP's own operators.
         let qualifier = if is_inexact && !may_be_of_base { " ::".to_owned() } else { qualifier };
-        let overloaded = || Method::Overloaded { qualifier, suffix: suffix.clone(), operator, may_be_of_base };
+        let overloaded =
+            || Method::Overloaded { qualifier, suffix: suffix.clone(), operator, may_be_of_base };
         match exact {
             Some(declaration) if declaration.is_local => return Ok(Method::Expanded(*declaration)),
             Some(_) => return Ok(overloaded()),

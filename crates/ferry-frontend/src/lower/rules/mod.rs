@@ -25,7 +25,10 @@ impl Lowering<'_> {
         let association = step.directive.association();
         let is_executable = matches!(
             association,
-            Association::Standalone | Association::Block | Association::Loop | Association::Separating
+            Association::Standalone
+                | Association::Block
+                | Association::Loop
+                | Association::Separating
         );
         let pragma = step.construct.pragma;
         let previous = source.token_at(pragma.start).wrapping_sub(1);
@@ -39,10 +42,12 @@ impl Lowering<'_> {
             && step.construct.statement.is_none()
             && (follows_directive || matches!(source.spelling(previous), ")" | "else" | "do"))
         {
-            let message = format!("`{name}` is not a statement, so it cannot be the body of another");
+            let message =
+                format!("`{name}` is not a statement, so it cannot be the body of another");
             let error = self.error(step.construct, step.directive.name, message);
             return Err(error.help("put braces around it").into());
-        } else if matches!(association, Association::Block) && self.is_declaration(step.statement()) {
+        } else if matches!(association, Association::Block) && self.is_declaration(step.statement())
+        {
             return Err(step.construct.followed_by_declaration(source).into());
         } else {
             return Ok(());
@@ -56,12 +61,16 @@ impl Lowering<'_> {
 
     /// A structured block has one entry, at the top, and one exit, at the bottom.
     fn check_jumps(&mut self, step: Step) {
-        if matches!(step.leaf.kind, DirectiveKind::Metadirective | DirectiveKind::Nothing | DirectiveKind::Unroll) {
+        if matches!(
+            step.leaf.kind,
+            DirectiveKind::Metadirective | DirectiveKind::Nothing | DirectiveKind::Unroll
+        ) {
             return;
         }
         let (name, bindings) = (step.directive.spelling(), self.bindings);
         let nest = self.valid_nest(step.construct, step.directive).unwrap_or_default();
-        let is_own_loop = |at| nest.loops.iter().any(|it| it.canonical.statement.header.start == at);
+        let is_own_loop =
+            |at| nest.loops.iter().any(|it| it.canonical.statement.header.start == at);
         let blocks = match step.directive.constructs.last() {
             Some(DirectiveKind::Sections) => self.find_sections(step).unwrap_or_default(),
             _ => Vec::from_iter(step.construct.statement),
@@ -70,7 +79,9 @@ impl Lowering<'_> {
         for block in blocks {
             for Jump { keyword, at, partner } in bindings.jumps_from(block) {
                 let message = match *keyword {
-                    "break" if is_own_loop(*partner) => format!("`break` cannot leave the loop of `{name}`"),
+                    "break" if is_own_loop(*partner) => {
+                        format!("`break` cannot leave the loop of `{name}`")
+                    }
                     _ if block.contains(*partner) => continue,
                     "case" => format!("a `switch` cannot jump into the region of `{name}`"),
                     _ => format!("`{keyword}` cannot leave the region of `{name}`"),
@@ -79,7 +90,10 @@ impl Lowering<'_> {
             }
             for jump in function.map_or(&[][..], |function| bindings.gotos_from(function.extent)) {
                 if block.contains(jump.partner) && !block.contains(jump.at) {
-                    self.report_jump(jump.at, format!("`goto` cannot enter the region of `{name}`"));
+                    self.report_jump(
+                        jump.at,
+                        format!("`goto` cannot enter the region of `{name}`"),
+                    );
                 }
             }
         }
@@ -89,7 +103,9 @@ impl Lowering<'_> {
     fn report_jump(&mut self, at: usize, message: String) {
         let error = self.source.error(at, message);
         if self.diagnostics.iter().all(|earlier| earlier.labels != error.labels) {
-            self.report(error.note("control must enter a region at its top, and leave at its bottom"));
+            self.report(
+                error.note("control must enter a region at its top, and leave at its bottom"),
+            );
         }
     }
 }

@@ -15,7 +15,9 @@ impl Lowering<'_> {
         };
         let own = self.regions.last().and_then(function);
         let around = self.regions.iter().rev().skip(1).take_while(move |it| function(it) == own);
-        around.filter(|it| !matches!(it.leaf.kind, Metadirective | Assume | Nothing | Tile | Unroll | Dispatch))
+        around.filter(|it| {
+            !matches!(it.leaf.kind, Metadirective | Assume | Nothing | Tile | Unroll | Dispatch)
+        })
     }
 
     pub(super) fn check_nesting(&self, step: Step) -> Outcome {
@@ -23,7 +25,10 @@ impl Lowering<'_> {
         let error = self.error(step.construct, step.directive.name, rule);
         let around = around.map(|region| &self.tree.constructs[region.construct]);
         Err(Box::new(match around {
-            Some(it) => error.label(self.source.location(it.locate(it.directive.name).start), "inside this construct"),
+            Some(it) => error.label(
+                self.source.location(it.locate(it.directive.name).start),
+                "inside this construct",
+            ),
             None => error,
         }))
     }
@@ -31,13 +36,17 @@ impl Lowering<'_> {
     fn broken_nesting_rule(&self, step: Step) -> Option<(String, Option<&Region>)> {
         let (kind, name) = (step.directive.kind(), step.directive.spelling());
         match kind {
-            Section => return Some(("`section` must be directly in the block of `sections`".into(), None)),
+            Section => {
+                return Some(("`section` must be directly in the block of `sections`".into(), None));
+            }
             Scan => {
-                let rule = "`scan` must be directly in the body of a loop with an `inscan` reduction";
+                let rule =
+                    "`scan` must be directly in the body of a loop with an `inscan` reduction";
                 return Some((rule.into(), None));
             }
-            Metadirective | Assume | Nothing | Error | Tile | Unroll | Dispatch | Allocate | Threadprivate
-            | DeclareReduction | DeclareMapper | DeclareSimd | DeclareTarget | DeclareVariant => return None,
+            Metadirective | Assume | Nothing | Error | Tile | Unroll | Dispatch | Allocate
+            | Threadprivate | DeclareReduction | DeclareMapper | DeclareSimd | DeclareTarget
+            | DeclareVariant => return None,
             _ => {}
         }
         let parent = self.enclosing().next()?;
@@ -53,22 +62,27 @@ impl Lowering<'_> {
             Ordered => &[Critical, Ordered, Task, Taskloop],
             _ => &[],
         };
-        let mut closely = self.enclosing().take_while(|it| !matches!(it.leaf.kind, Parallel | Target));
+        let mut closely =
+            self.enclosing().take_while(|it| !matches!(it.leaf.kind, Parallel | Target));
         if let Some(region) = closely.find(|it| forbidden.contains(&it.leaf.kind)) {
             let around = region.leaf.kind.name();
-            let rule = format!("`{name}` cannot be inside `{around}` without a `parallel` between them");
+            let rule =
+                format!("`{name}` cannot be inside `{around}` without a `parallel` between them");
             return Some((rule, Some(region)));
         }
         self.enclosing().find_map(|region| {
             let around = &self.tree.constructs[region.construct];
             let rule = match (kind, region.leaf.kind) {
                 (Critical, Critical)
-                    if critical_name(step.directive, &step.construct.text) == critical_name(&around.directive, &around.text) =>
+                    if critical_name(step.directive, &step.construct.text)
+                        == critical_name(&around.directive, &around.text) =>
                 {
                     "`critical` would deadlock inside another of the same name".to_owned()
                 }
                 (Target | TargetData | TargetEnterData | TargetExitData | TargetUpdate, Target)
-                    if !step.clause(ClauseKind::Device).is_some_and(|it| it.has(Keyword::Ancestor)) =>
+                    if !step
+                        .clause(ClauseKind::Device)
+                        .is_some_and(|it| it.has(Keyword::Ancestor)) =>
                 {
                     format!("`{name}` cannot be inside `target`")
                 }
@@ -81,15 +95,24 @@ impl Lowering<'_> {
     /// The regions that allow only a few constructs directly inside.
     fn rule_of_parent(&self, step: Step, parent: &Region) -> Option<String> {
         let (kind, leaf) = (step.directive.kind(), &parent.leaf);
-        let is_generic = self.tree.constructs[parent.construct].directive.constructs.last() == Some(&Loop);
+        let is_generic =
+            self.tree.constructs[parent.construct].directive.constructs.last() == Some(&Loop);
         let (around, allowed, list): (_, &[_], _) = match leaf.kind {
             Atomic => return Some("no construct can be inside `atomic`".to_owned()),
-            Teams => ("`teams`", &[Distribute, Parallel, Loop, Atomic], "`distribute`, `parallel`, `loop` and `atomic`"),
+            Teams => (
+                "`teams`",
+                &[Distribute, Parallel, Loop, Atomic],
+                "`distribute`, `parallel`, `loop` and `atomic`",
+            ),
             _ if leaf.simd || leaf.kind == Simd => {
                 if kind == Ordered && step.has(ClauseKind::Simd) {
                     return None;
                 }
-                ("`simd`", &[Simd, Loop, Atomic], "`simd`, `loop`, `atomic`, `scan` and `ordered simd`")
+                (
+                    "`simd`",
+                    &[Simd, Loop, Atomic],
+                    "`simd`, `loop`, `atomic`, `scan` and `ordered simd`",
+                )
             }
             _ if is_generic || leaf.clause(ClauseKind::Order).is_some() => (
                 "a loop whose iterations are concurrent",
@@ -99,27 +122,33 @@ impl Lowering<'_> {
             _ => return None,
         };
         let name = step.directive.spelling();
-        (!allowed.contains(&kind)).then(|| format!("`{name}` cannot be directly inside {around}: only {list} can"))
+        (!allowed.contains(&kind))
+            .then(|| format!("`{name}` cannot be directly inside {around}: only {list} can"))
     }
 
     /// The constructs that need a certain region directly around them, if they have any.
     fn rule_of_child(&self, step: Step, parent: &Region) -> Option<String> {
         let (name, around) = (step.directive.spelling(), &self.tree.constructs[parent.construct]);
-        let binds_to_teams = step.directive.clause(ClauseKind::Bind).is_some_and(|it| it.has(Keyword::Teams));
+        let binds_to_teams =
+            step.directive.clause(ClauseKind::Bind).is_some_and(|it| it.has(Keyword::Teams));
         let is_in_teams = parent.leaf.kind == Teams;
         match step.directive.kind() {
-            Teams if parent.leaf.kind != Target => {
-                Some(format!("`{name}` must be directly inside `target`, or outside all constructs"))
-            }
+            Teams if parent.leaf.kind != Target => Some(format!(
+                "`{name}` must be directly inside `target`, or outside all constructs"
+            )),
             Teams => {
                 let sole = self.tree.sole_construct(self.source, around.statement?);
                 let is_alone = around.index == step.construct.index || sole.is_some();
-                (!is_alone).then(|| format!("`{name}` must be the only statement of its `target` region"))
+                (!is_alone)
+                    .then(|| format!("`{name}` must be the only statement of its `target` region"))
             }
             Distribute if !is_in_teams => Some(format!("`{name}` must be directly inside `teams`")),
-            Loop if binds_to_teams && !is_in_teams => Some("`loop bind(teams)` must be directly inside `teams`".to_owned()),
+            Loop if binds_to_teams && !is_in_teams => {
+                Some("`loop bind(teams)` must be directly inside `teams`".to_owned())
+            }
             Ordered if !step.has(ClauseKind::Doacross) && !step.has(ClauseKind::Simd) => {
-                let mut regions = self.enclosing().filter(|it| !matches!(it.leaf.kind, Taskgroup | TargetData));
+                let mut regions =
+                    self.enclosing().filter(|it| !matches!(it.leaf.kind, Taskgroup | TargetData));
                 let clause = regions.next()?.leaf.clause(ClauseKind::Ordered);
                 let rule = "`ordered` must be directly inside a loop whose `ordered` clause has no argument";
                 clause.is_none_or(|it| it.expression().is_some()).then(|| rule.to_owned())
