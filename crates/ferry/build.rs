@@ -4,6 +4,7 @@
 
 use anyhow::{Context, Result, ensure};
 use object::read::archive::ArchiveFile;
+use object::{Object, ObjectSymbol};
 use std::env;
 use std::hash::{DefaultHasher, Hasher};
 use std::path::{Path, PathBuf};
@@ -65,7 +66,12 @@ fn prelink(library: &Path, archive: &Path) -> Result<()> {
         }
     }
     run(link.arg(library).arg("-o").arg(&object))?;
+    // A weak symbol whose users were collected is left behind as a strong one.
+    let bytes = std::fs::read(&object)?;
+    let linked = object::File::parse(&*bytes)?;
+    let undefined = linked.symbols().filter(|it| it.is_undefined()).filter_map(|it| it.name().ok());
     run(Command::new("objcopy")
+        .args(undefined.map(|name| format!("--strip-unneeded-symbol={name}")))
         .args(["--wildcard", "--remove-section=.llvm*"])
         .args(EXPORTED_PREFIXES.iter().map(|prefix| format!("--keep-global-symbol={prefix}*")))
         .arg(&object))?;

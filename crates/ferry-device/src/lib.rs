@@ -79,6 +79,15 @@ pub fn link(units: &[Unit], library_units: &[Unit], options: &Options) -> Result
     Ok(Image { object, ptx, side_table, warnings })
 }
 
+/// All that [`link`] takes from the units and the options. Code that no kernel reaches is no part of it.
+pub fn describe(units: &[Unit], library_units: &[Unit], options: &Options) -> Result<Vec<u8>> {
+    let context = Context::new();
+    let gather::Gathered { module, kernels, variables, initializers, requires } =
+        gather::gather(&context, units, library_units)?;
+    let rest = (kernels, variables, initializers, requires, settings(units, options));
+    Ok([module.to_bitcode(), format!("{rest:?}").into_bytes()].concat())
+}
+
 /// One program has one set of settings: the most demanding of its offloading units'.
 fn settings(units: &[Unit], options: &Options) -> Settings {
     let mut all = Settings {

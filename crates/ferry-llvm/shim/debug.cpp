@@ -237,6 +237,15 @@ bool FerryDescribesVariables(LLVMValueRef function) {
   return scope && scope->getUnit()->getEmissionKind() == DICompileUnit::FullDebug;
 }
 
+void FerryMoveScope(LLVMValueRef function, LLVMMetadataRef to) {
+  DISubprogram *scope = unwrap<Function>(function)->getSubprogram();
+  auto *location = unwrap<DILocation>(to);
+  if (!scope)
+    return;
+  scope->replaceOperandWith(0, location->getFile());
+  scope->setScopeLine(location->getLine());
+}
+
 void FerryDescribeCaptures(LLVMValueRef handle, LLVMValueRef *inside, LLVMValueRef *outside,
                            size_t count) {
   if (!FerryDescribesVariables(handle))

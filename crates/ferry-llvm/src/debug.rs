@@ -1,11 +1,12 @@
 //! Debug info for outlined functions and what they capture. `shim/debug.cpp` does the work.
 
-use crate::{Function, Module, Value, c_text};
+use crate::{DebugLocation, Function, Module, Value, c_text};
 use llvm_sys::prelude::*;
 use std::ffi::c_char;
 
 unsafe extern "C" {
     fn FerryDescribesVariables(function: LLVMValueRef) -> bool;
+    fn FerryMoveScope(function: LLVMValueRef, to: LLVMMetadataRef);
     fn FerryDescribeCaptures(
         function: LLVMValueRef,
         inside: *const Value,
@@ -22,6 +23,11 @@ impl Function {
     /// Whether its debug info has variables, and not just lines.
     pub fn describes_variables(self) -> bool {
         llvm!(FerryDescribesVariables(self.raw()))
+    }
+
+    /// Says in which file, and at which line, its code starts.
+    pub fn move_scope(self, to: DebugLocation) {
+        llvm!(FerryMoveScope(self.raw(), to.raw()));
     }
 
     /// For each pair of a value in this function and the one that it stands for in another, gives

@@ -70,7 +70,7 @@ impl ProgramArguments {
             return self.prepare(&["-O2"])?.ptx();
         }
         let frames = files.into_iter().map(elf::frames).collect::<Result<Vec<_>>>()?.concat();
-        let image = driver::image::build(&CommandLine::parse(Language::C, &[])?, &frames, &[])?;
+        let image = driver::image::build(&CommandLine::parse(Language::C, &[])?, &frames)?;
         Ok(image.ok_or_else(|| Failure::new("these objects have no device code"))?.ptx)
     }
 }

@@ -2,6 +2,7 @@
 
 mod constructors;
 mod pointer_calls;
+mod sanitizers;
 mod tasks;
 mod variables;
 
@@ -22,6 +23,7 @@ pub fn prepare(gathered: &Gathered, settings: Settings) -> Result<Program> {
     };
     let mut kernels: Vec<KernelSource> = gathered.kernels.iter().map(region).collect();
 
+    sanitizers::remove_checks(module)?;
     tasks::run_at_once(module);
     let mut start_up = constructors::StartUp::new(module, &gathered.initializers);
     let addresses = pointer_calls::make_direct(module);

@@ -63,6 +63,8 @@ fn join(module: &Module, site: &Site) -> Result<(), Diagnostic> {
     let record = site.statement.operand(0);
     let mut fields = take_fields(module, record);
     site.function.hide_variables("__context");
+    // Clang places it in the main file, even if its directive is in a header.
+    site.call.debug_location().into_iter().for_each(|at| site.function.move_scope(at));
     let context = Context::of(module, site.function);
     if !context.has_other_uses {
         // A debugger needs an array's bound even if the code doesn't.

@@ -21,6 +21,9 @@ use std::path::{Path, PathBuf};
 /// The exit status of an attempt that met a directive.
 const MET_DIRECTIVE: i32 = 3;
 
+/// What objects call the folder of Ferry's headers, whose own path differs from user to user.
+const HEADERS_ALIAS: &str = "ferry/include";
+
 /// Options that libclang must not get, since they write files or were spent on preprocessing.
 const NOT_FOR_PARSING: &[&str] = &[
     "-M",
@@ -95,6 +98,15 @@ fn is_utf_16(text: &[u8]) -> bool {
             | [1..=127, 0, 1..=127, 0, ..]
             | [0, 1..=127, 0, 1..=127, ..]
     )
+}
+
+fn replace(text: &[u8], old: &[u8], new: &[u8]) -> Vec<u8> {
+    let (mut result, mut position) = (Vec::with_capacity(text.len()), 0);
+    for found in memchr::memmem::find_iter(text, old) {
+        result.extend([&text[position..found], new].concat());
+        position = found + old.len();
+    }
+    [&result, &text[position..]].concat()
 }
 
 /// A guess, which only saves time.
@@ -174,9 +186,8 @@ impl Compilation<'_> {
         match outcome {
             _ if reports.showed_errors() => Err(Failure::REPORTED),
             // The error is in a clause, or is a false warning that `-Werror=` has promoted.
-            Err(_) if !translated.get() => {
-                compile("-w", Some(&reword)).map_err(|failure| generated.failure().unwrap_or(failure))
-            }
+            Err(_) if !translated.get() => compile("-w", Some(&reword))
+                .map_err(|failure| generated.failure().unwrap_or(failure)),
             outcome => outcome,
         }
     }
@@ -197,11 +208,13 @@ impl Compilation<'_> {
             false
         };
         if self.can_read_again() {
-            run(Some(&hold), &["-E"]).or_else(|_| run(None, &["-E"]))?;
+            run(Some(&hold), &["-E", "-Wno-error"]).or_else(|_| run(None, &["-E"]))?;
         } else {
             run(None, &["-E"])?;
         }
-        fs::read(&file).map_err(Failure::cannot("read", &file))
+        let text = fs::read(&file).map_err(Failure::cannot("read", &file))?;
+        let headers = format!("\"{}/", self.session.headers.display());
+        Ok(replace(&text, headers.as_bytes(), format!("\"{HEADERS_ALIAS}/").as_bytes()))
     }
 
     /// Prints those diagnostics of the original text that `show` picks.
@@ -282,7 +295,9 @@ impl Compilation<'_> {
     fn ir_flags(&self) -> Vec<&'static str> {
         let mut flags = vec!["-fno-discard-value-names"];
         if !self.session.line.debug {
-            flags.extend(["-gline-tables-only", "-gno-split-dwarf", "-fdebug-compilation-dir=."]);
+            // Version 5 has checksums of the source, which would defeat the cache of images.
+            flags.extend(["-gdwarf-4", "-gline-tables-only"]);
+            flags.extend(["-gno-split-dwarf", "-fdebug-compilation-dir=."]);
         }
         // Without a sanitiser, the last has one effect: lifetime markers at `-O0`.
         flags.extend(["-gcolumn-info", "-Xclang", "-fsanitize-address-use-after-scope"]);
@@ -298,6 +313,9 @@ impl Compilation<'_> {
         let line = &self.session.line;
         let mut arguments = self.session.clang_command();
         arguments.extend(["-isystem".into(), self.session.headers.clone().into()]);
+        arguments.push(
+            format!("-fdebug-prefix-map={}={HEADERS_ALIAS}", self.session.headers.display()).into(),
+        );
         arguments.extend(line.openmp_date().map(|date| format!("-D_OPENMP={date}").into()));
         arguments.extend(line.flags().flat_map(|flag| flag.words.iter().cloned()));
         if line.goal == Goal::Link {

@@ -1,27 +1,56 @@
 //! Runs the device link on the region IR of a program's units.
 
 use super::flags::CommandLine;
+use super::image_cache::Entry;
 use crate::failure::{Failure, Result};
 use crate::toolchain;
 use ferry_abi::unit::Unit;
-pub use ferry_device::Image;
+use ferry_device::Image;
+use ferry_diagnostic::Diagnostic;
+use std::path::Path;
 
-/// The image for the units in `frames`, or `None` if none of them offloads. Kernels may also call
-/// the functions in `library_frames`.
-pub fn build(line: &CommandLine, frames: &[u8], library_frames: &[u8]) -> Result<Option<Image>> {
+/// What the linker and the user get of an image.
+pub struct Object {
+    pub bytes: Vec<u8>,
+    pub warnings: Vec<Diagnostic>,
+}
+
+/// The image for the units in `frames`, or `None` if none of them offloads.
+pub fn build(line: &CommandLine, frames: &[u8]) -> Result<Option<Image>> {
     let units = units(frames)?;
+    let Some(options) = options(line, &units)? else { return Ok(None) };
+    Ok(Some(ferry_device::link(&units, &[], &options)?))
+}
+
+/// Like [`build`], for a link. Kernels may also call the functions in `library_frames`.
+pub fn object(line: &CommandLine, frames: &[u8], library_frames: &[u8]) -> Result<Option<Object>> {
+    let (units, libraries) = (units(frames)?, units(library_frames)?);
+    let Some(options) = options(line, &units)? else { return Ok(None) };
+    let tools: Vec<&Path> =
+        options.ptxas.as_deref().into_iter().chain([&*options.libdevice]).collect();
+    let entry = Entry::new(&tools, || ferry_device::describe(&units, &libraries, &options).ok());
+    if let Some(bytes) = entry.as_ref().and_then(Entry::read) {
+        return Ok(Some(Object { bytes, warnings: Vec::new() }));
+    }
+    let Image { object, warnings, .. } = ferry_device::link(&units, &libraries, &options)?;
+    if let Some(entry) = entry.filter(|_| warnings.is_empty()) {
+        entry.write(&object);
+    }
+    Ok(Some(Object { bytes: object, warnings }))
+}
+
+fn options(line: &CommandLine, units: &[Unit]) -> Result<Option<ferry_device::Options>> {
     if !units.iter().any(|unit| unit.header.offloads) {
         return Ok(None);
     }
     let cuda_path = line.cuda_path.as_deref();
-    let options = ferry_device::Options {
+    Ok(Some(ferry_device::Options {
         libdevice: toolchain::libdevice(cuda_path)?,
         ptxas: toolchain::ptxas(cuda_path),
         globalize: line.globalize,
         force_generic: line.force_generic,
         architectures: line.architectures.clone(),
-    };
-    Ok(Some(ferry_device::link(&units, &self::units(library_frames)?, &options)?))
+    }))
 }
 
 pub fn same_units(frames: &[u8], other_frames: &[u8]) -> bool {

@@ -40,7 +40,7 @@ pub fn link(
     let (objects, libraries) =
         (frames_of(Kind::Object)?.concat(), frames_of(Kind::Linked)?.concat());
 
-    let build = |frames: &[u8]| image::build(line, frames, &libraries);
+    let build = |frames: &[u8]| image::object(line, frames, &libraries);
     // An error here may only mean that the guess lacks a unit, so it is left to the general way.
     let guess = of_kind(Kind::Archive).next().is_none().then(|| build(&objects).ok().flatten());
     let guess = guess.flatten();
@@ -67,7 +67,7 @@ pub fn link(
 }
 
 impl Link<'_> {
-    fn run_linker(&self, image: Option<&image::Image>) -> Result<()> {
+    fn run_linker(&self, image: Option<&image::Object>) -> Result<()> {
         let line = &self.session.line;
         let mut arguments = self.session.clang_command();
         let mut inputs = self.inputs.iter();
@@ -81,7 +81,7 @@ impl Link<'_> {
         }
         if let Some(image) = image {
             let object = self.session.scratch.path("ferry-image.o");
-            std::fs::write(&object, &image.object).map_err(Failure::cannot("write", &object))?;
+            std::fs::write(&object, &image.bytes).map_err(Failure::cannot("write", &object))?;
             arguments.push(object.into());
         }
         if !line.has("-r") {

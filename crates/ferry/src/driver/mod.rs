@@ -3,6 +3,7 @@
 mod compile;
 pub mod flags;
 pub mod image;
+mod image_cache;
 mod link;
 mod reports;
 

@@ -73,14 +73,19 @@ impl GeneratedErrors {
 
     pub fn failure(&self) -> Option<Failure> {
         let location = |report: &Report| Location::new(&report.file, report.line, 1);
-        let is_users = |report: &&Report| report.line > 0 && report.file != ferry_frontend::SUPPORT_FILE;
+        let is_users =
+            |report: &&Report| report.line > 0 && report.file != ferry_frontend::SUPPORT_FILE;
         let is_request = |note: &&Report| note.message.starts_with("in instantiation");
         let mut errors: Vec<Diagnostic> = Vec::new();
         for (report, notes) in self.0.borrow().iter().filter(|(report, _)| report.is_error) {
-            let mut places = std::iter::once(report).chain(notes.iter().filter(is_request)).filter(is_users);
-            let mut error = Diagnostic::error(ferry_frontend::without_generated_names(&report.message));
+            let mut places =
+                std::iter::once(report).chain(notes.iter().filter(is_request)).filter(is_users);
+            let mut error =
+                Diagnostic::error(ferry_frontend::without_generated_names(&report.message));
             if let Some(place) = places.next() {
-                error = error.at(location(place)).note("this arises in the code that an OpenMP directive stands for");
+                error = error
+                    .at(location(place))
+                    .note("this arises in the code that an OpenMP directive stands for");
             }
             if let Some(request) = places.find(|note| !note.message.contains("__ferry")) {
                 error = error.label(location(request), &request.message);

@@ -45,7 +45,7 @@ fn a_killed_program_leaves_a_trace_and_a_page_in_which_its_text_stays_text() {
             ">100000 events.",
             "// &lt;/script&gt;&lt;script&gt;document.title = \"broken\"&lt;/script&gt; &amp;amp;",
             "<h2>a\"&lt;img src=x&gt;&amp;'\u{e9}.c</h2>",
-            "flat mode",
+            "mode; barriers: 0",
         ],
     );
     assert_eq!(page.matches("<script").count(), 2);

@@ -1,0 +1,62 @@
+//! Keeps recent images, so that a link whose device code has not changed need not compile it.
+//!
+//! The cache only saves time: whatever goes wrong with it, the link goes on without it.
+
+use crate::{assets, scratch};
+use std::fs::{self, File};
+use std::hash::Hash;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+use xxhash_rust::xxh3::{Xxh3, xxh3_128};
+
+const MOST_BYTES: u64 = 256 << 20;
+
+/// A file that holds an image's object, and then a checksum.
+pub struct Entry(PathBuf);
+
+impl Entry {
+    /// The entry for what `description` gives, when the tools at these paths compile it.
+    pub fn new(tools: &[&Path], description: impl FnOnce() -> Option<Vec<u8>>) -> Option<Self> {
+        if std::env::var_os("FERRY_LINK_CACHE").is_some_and(|value| value == "0") {
+            return None;
+        }
+        let mut key = Xxh3::new();
+        key.update(&description()?);
+        let own = [std::env::current_exe().ok()?, ferry_clang::library()?];
+        for tool in own.iter().map(PathBuf::as_path).chain(tools.iter().copied()) {
+            let file = fs::metadata(tool).ok()?;
+            (file.len(), file.modified().ok()?).hash(&mut key);
+        }
+        Some(Self(assets::cache().ok()?.join(format!("images/{:032x}", key.digest128()))))
+    }
+
+    pub fn read(&self) -> Option<Vec<u8>> {
+        let contents = fs::read(&self.0).ok()?;
+        let (object, checksum) = contents.split_last_chunk()?;
+        let _ = File::open(&self.0).and_then(|file| file.set_modified(SystemTime::now()));
+        (xxh3_128(object).to_le_bytes() == *checksum).then(|| object.to_vec())
+    }
+
+    pub fn write(&self, object: &[u8]) {
+        let _ =
+            scratch::write_atomically(&self.0, &[object, &xxh3_128(object).to_le_bytes()].concat());
+        self.0.parent().into_iter().for_each(remove_least_recent);
+    }
+}
+
+fn remove_least_recent(folder: &Path) {
+    let describe = |entry: fs::DirEntry| {
+        let file = entry.metadata().ok()?;
+        Some((file.modified().ok()?, file.len(), entry.path()))
+    };
+    let mut files: Vec<_> =
+        fs::read_dir(folder).into_iter().flatten().flatten().filter_map(describe).collect();
+    files.sort();
+    let mut kept = 0;
+    for (_, size, path) in files.into_iter().rev() {
+        kept += size;
+        if kept > MOST_BYTES {
+            let _ = fs::remove_file(path);
+        }
+    }
+}
