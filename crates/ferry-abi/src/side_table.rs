@@ -81,7 +81,7 @@ pub enum Mode {
     Generic,
 }
 
-/// How a GPU launch is shaped. Except under `Cover`, grid and block are one-dimensional, and the
+/// How a GPU launch is shaped. Unless it covers a loop, its grid and block are one-dimensional, and the
 /// kernel is right for any numbers of teams and threads.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -93,6 +93,9 @@ pub enum Grid {
     /// The kernel can't observe the grid, so any block shape serves, and a space that is too large
     /// for one grid takes several launches, told apart by [`Parameter::First`].
     Cover { trips: Vec<Formula> },
+    /// One team for each iteration, told apart likewise. A block has a row of threads for each of
+    /// `teams_in_block` consecutive teams along x.
+    CoverTeams { trips: Vec<Formula>, teams_in_block: u32 },
     /// Iterations are spread over all threads of all teams.
     OverThreads { trips: Option<Formula> },
     /// Iterations, if there is a `distribute` loop, are spread over teams.
@@ -124,9 +127,10 @@ pub enum Threads {
 pub enum Parameter {
     /// That argument of the launch, after mapping.
     Argument(u32),
-    /// Under [`Grid::Cover`], this launch's first iteration along an axis.
+    /// In a grid that covers a loop, this launch's first iteration along an axis.
     First(u8),
-    /// Under [`Grid::Cover`], this launch's iterations along an axis; at most 2^31.
+    /// In a grid that covers a loop, this launch's iterations along an axis. Up to 2^31 along x
+    /// and 65,535 along the others take one launch.
     Count(u8),
     /// The value of `omp_get_thread_limit`.
     ThreadLimit,

@@ -1,6 +1,6 @@
 //! One open device, with its memory pool, its mapping table and the images that are loaded on it.
 
-use crate::device::{Note, Allocation, Device, DeviceAddress, DeviceError, LoadedImage, Result};
+use crate::device::{Allocation, Device, DeviceAddress, DeviceError, LoadedImage, Note, Result};
 use crate::host::HostRange;
 use crate::image::{Entry, Image};
 use crate::mapping::{Environment, Mapping, Storage};

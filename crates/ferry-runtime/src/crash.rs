@@ -66,7 +66,12 @@ unsafe extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, state: *m
 ///
 /// # Safety
 /// The last three arguments are those of the running handler.
-pub unsafe fn pass_on(earlier: &libc::sigaction, signal: c_int, info: *mut libc::siginfo_t, state: *mut c_void) {
+pub unsafe fn pass_on(
+    earlier: &libc::sigaction,
+    signal: c_int,
+    info: *mut libc::siginfo_t,
+    state: *mut c_void,
+) {
     // SAFETY: the earlier action is called, or put back, as its own flags say.
     unsafe {
         if matches!(earlier.sa_sigaction, libc::SIG_DFL | libc::SIG_IGN) {

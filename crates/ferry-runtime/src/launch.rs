@@ -1,7 +1,7 @@
 //! The `target` construct: maps, runs the kernel, waits and unmaps.
 
 use crate::context::{Context, Loaded};
-use crate::device::{Note, ALIGNMENT, Allocation, DeviceError, Launch, MAX_THREADS, Result};
+use crate::device::{ALIGNMENT, Allocation, DeviceError, Launch, MAX_THREADS, Note, Result};
 use crate::host::{self, HostRange};
 use crate::mapping::{self, Construct, Direction, Item, List, POINTER_BYTES};
 use crate::observe::{self, Transfer};
@@ -59,7 +59,9 @@ pub fn on_host(
         let item = &list.items[at];
         let copy = Some(host::allocate(item.range.size())).filter(|&copy| copy != 0);
         let copy = copy.ok_or_else(|| no_memory_for_copy(item))?;
-        HostRange::new(copy, item.range.size()).bytes_mut().copy_from_slice(list.firstprivate_bytes(at));
+        HostRange::new(copy, item.range.size())
+            .bytes_mut()
+            .copy_from_slice(list.firstprivate_bytes(at));
         place(&mut list.items[at], copy as u64);
         copies.push(copy);
     }

@@ -31,8 +31,14 @@ pub struct Array {
 /// Returns zero if there is no room.
 pub fn allocate(context: Option<&Context>, size: usize) -> Result<usize> {
     let Some(context) = context else { return Ok(host::allocate(size)) };
-    let request =
-        Allocation { size, offset: 0, name: ALLOCATION_NAME, site: Text::EMPTY, host: None, skipped: 0 };
+    let request = Allocation {
+        size,
+        offset: 0,
+        name: ALLOCATION_NAME,
+        site: Text::EMPTY,
+        host: None,
+        skipped: 0,
+    };
     match context.allocate(&request) {
         Ok(block) => {
             lock(&context.program_blocks).insert(block.address, (block, size));

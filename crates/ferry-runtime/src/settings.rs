@@ -95,8 +95,11 @@ impl Settings {
             log: environment.switch("FERRY_LOG")?.unwrap_or(peer_log),
             profile: environment.get(ferry_abi::profile::FOLDER_VARIABLE).map(PathBuf::from),
             checks: (environment.get(check::CHECKS_VARIABLE).map(|list| list.parse()).transpose())
-                .map_err(|why| Diagnostic::error(format!("in {}, {why}", check::CHECKS_VARIABLE)))?,
-            seed: environment.parse(check::SEED_VARIABLE, "a whole number", |value| value.parse().ok())?,
+                .map_err(|why| {
+                    Diagnostic::error(format!("in {}, {why}", check::CHECKS_VARIABLE))
+                })?,
+            seed: environment
+                .parse(check::SEED_VARIABLE, "a whole number", |value| value.parse().ok())?,
             strict: environment.switch(check::STRICT_VARIABLE)?.unwrap_or(false),
             findings: environment.get(check::RECORDS_VARIABLE).map(PathBuf::from),
         })

@@ -8,7 +8,6 @@ use std::collections::HashSet;
 
 pub const SHARED_SPACE: u32 = 3;
 pub const WARP: i32 = 32;
-pub const TEAM_SIZE_REGISTER: &str = "llvm.nvvm.read.ptx.sreg.ntid.x";
 
 /// Follows a barrier instruction, before its index in the side table.
 pub const BARRIER_NOTE: &str = "// ferry.barrier";

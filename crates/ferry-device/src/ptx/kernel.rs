@@ -4,18 +4,18 @@ use super::constructs::reductions::{Reductions, needs_help};
 use super::constructs::{Group, loops, runs_once, synchronization};
 use super::escape::{Escapes, Side};
 use super::generic::Workers;
-use super::hardware::{Barriers, SHARED_SPACE, TEAM_SIZE_REGISTER};
+use super::hardware::{Barriers, SHARED_SPACE};
 use super::homes::{self, Homes, Overlaps, SHARED_BYTES, Sharing};
 use super::launch::{self, League};
 use super::legalize::atomics;
-use super::scopes::{Scope, Scopes};
+use super::scopes::{Observers, Scope, Scopes};
 use super::spmd::{self, Plan};
-use super::{captures, entry, locals, simplify};
+use super::{captures, dimensions, entry, locals, simplify};
 use crate::call_graph::{below, reachable, symbols_in};
 use crate::{Result, source};
 use ferry_abi::side_table::{Grid, Kernel, Mode, Remark, Threads, Variable};
 use ferry_abi::unit::{Globalize, Settings};
-use ferry_builder::region::{Loop, Marker, Parallel};
+use ferry_builder::region::{Loop, LoopFlags, Marker, Parallel};
 use ferry_diagnostic::Location;
 use ferry_llvm::{Function, Value};
 use std::collections::HashSet;
@@ -25,12 +25,13 @@ const MOST_INLINED_CALLS: usize = 1000;
 /// For the slot's number, and for padding between the runtime's own variables.
 const RESERVED_SHARED_BYTES: u64 = 64;
 
+const PACKED_TEAMS: u32 = 4;
+
 /// What is known of the whole program.
 pub struct Facts<'a> {
     pub settings: &'a Settings,
     pub sensitive: HashSet<Function>,
-    /// The functions that can tell how the grid is shaped.
-    pub observers: HashSet<Function>,
+    pub observers: Observers,
     /// Those that reach `omp_set_num_threads`.
     pub thread_setters: HashSet<Function>,
     pub barriers: Barriers,
@@ -42,6 +43,9 @@ struct Lowering<'a> {
     facts: &'a Facts<'a>,
     scopes: Scopes<'a>,
     league: Option<League>,
+    /// The program neither asks for a number of teams nor can tell what it got.
+    chooses_teams: bool,
+    observes_threads: bool,
     /// The outermost `parallel` calls.
     regions: Vec<(Value, Scope)>,
 }
@@ -52,9 +56,21 @@ pub fn lower(
     kernel: &mut Kernel,
     facts: &Facts,
 ) -> Result<(Function, Vec<Variable>)> {
-    let league = launch::dissolve_teams(main, !facts.observers.contains(&main));
+    let observes =
+        [&facts.observers.of_teams, &facts.observers.of_threads].map(|all| all.contains(&main));
+    let league = launch::dissolve_teams(main, observes == [false; 2]);
     let scopes = Scopes::new(main, &facts.sensitive);
-    let mut lowering = Lowering { main, kernel, facts, scopes, league, regions: Vec::new() };
+    let chooses_teams = league.is_some_and(|league| !league.has_num_teams) && !observes[0];
+    let mut lowering = Lowering {
+        main,
+        kernel,
+        facts,
+        scopes,
+        league,
+        chooses_teams,
+        observes_threads: observes[1],
+        regions: Vec::new(),
+    };
     lowering.flatten_serial_code()?;
     lowering.enter_regions();
     lowering.lower()
@@ -64,9 +80,11 @@ impl Lowering<'_> {
     /// Lowers the serial code's own constructs, and brings its regions into the kernel's function.
     fn flatten_serial_code(&mut self) -> Result<()> {
         if self.league.is_some() {
-            self.kernel.grid = launch::over_teams(self.main, &self.scopes);
+            let covering = launch::cover_teams(self.main).filter(|_| self.chooses_teams);
+            self.kernel.grid =
+                covering.unwrap_or_else(|| launch::over_teams(self.main, &self.scopes));
         }
-        self.lower_loops_and_synchronization(|scope| scope == Scope::Team, false);
+        self.lower_loops_and_synchronization(|scope| scope == Scope::Team);
         let mut budget = MOST_INLINED_CALLS;
         let has_region = |function: &Function| {
             function.calls().into_iter().any(|it| Marker::of(it) == Some(Marker::Parallel))
@@ -106,13 +124,18 @@ impl Lowering<'_> {
             synchronization::drop_closing_barriers(Parallel::of(call).body.function);
         }
         let loops = launch::shared_loops(&self.scopes);
-        if let Threads::Any { useful } = &mut self.kernel.threads {
-            *useful = launch::useful_threads(self.main, &calls, &loops);
-        }
         if let Some(grid) =
             launch::over_threads(self.main, &loops).filter(|_| self.league.is_some())
         {
             self.kernel.grid = grid;
+        }
+        if matches!(self.kernel.threads, Threads::Any { .. }) {
+            let useful = launch::useful_threads(self.main, &calls, &loops);
+            let is_free = !self.observes_threads
+                && self.league.is_some_and(|league| !league.has_thread_limit);
+            let size = launch::unobserved_team_size(&self.kernel.grid, useful.as_ref(), &loops)
+                .filter(|_| is_free);
+            self.kernel.threads = size.map_or(Threads::Any { useful }, Threads::Fixed);
         }
     }
 
@@ -134,7 +157,7 @@ impl Lowering<'_> {
         if let Some(plan) = &plan {
             self.try_flat(plan, &escapes, &sharing, &shown);
         }
-        self.lower_loops_and_synchronization(|scope| scope != Scope::Team, is_generic);
+        self.lower_loops_and_synchronization(|scope| scope != Scope::Team);
         let mut reductions = Reductions::new(main, plan.is_some(), barriers);
         let (serial_reductions, others): (Vec<_>, Vec<_>) = self
             .scopes
@@ -143,7 +166,7 @@ impl Lowering<'_> {
             .partition(|&(_, scope)| scope == Scope::Team);
         others
             .into_iter()
-            .for_each(|(call, scope)| reductions.lower(call, Group::new(scope, is_generic)));
+            .for_each(|(call, scope)| reductions.lower(call, Group::new(scope, self.kernel)));
 
         let timelines = plan.as_ref().map(spmd::guards::insert);
         let calls: Vec<Value> = self.regions.iter().map(|&(call, _)| call).collect();
@@ -166,7 +189,7 @@ impl Lowering<'_> {
         }
         serial_reductions
             .into_iter()
-            .for_each(|(call, scope)| reductions.lower(call, Group::new(scope, is_generic)));
+            .for_each(|(call, scope)| reductions.lower(call, Group::new(scope, self.kernel)));
         if plan.is_some() {
             self.regions
                 .iter()
@@ -178,27 +201,27 @@ impl Lowering<'_> {
         self.kernel.record_bytes = homes.record_bytes;
         self.kernel.uses_sharing_stack = homes.has_team_stack || homes.has_thread_stacks;
         let entry = entry::build(main, self.kernel, &homes, workers.as_ref(), barriers);
-        self.apply_team_size(entry);
+        self.pack_teams(entry);
+        dimensions::apply(entry, self.kernel);
         Ok((entry, homes.variables))
     }
 
-    fn lower_loops_and_synchronization(&self, is_chosen: impl Fn(Scope) -> bool, is_generic: bool) {
-        let (barriers, is_covered) =
-            (&self.facts.barriers, matches!(self.kernel.grid, Grid::Cover { .. }));
+    fn lower_loops_and_synchronization(&self, is_chosen: impl Fn(Scope) -> bool) {
+        let barriers = &self.facts.barriers;
+        let is_covered = |call: Value| match self.kernel.grid {
+            Grid::Cover { .. } | Grid::CoverTeams { .. } => {
+                Loop::of(call).flags.contains(LoopFlags::DISTRIBUTE)
+            }
+            _ => false,
+        };
         // A body comes after the function that it is inlined into, and must be lowered before it.
         for (function, scope) in
             self.scopes.functions().into_iter().rev().filter(|&(_, scope)| is_chosen(scope))
         {
-            let group = Group::new(scope, is_generic);
+            let group = Group::new(scope, self.kernel);
             for call in function.calls() {
                 match Marker::of(call) {
-                    Some(Marker::Loop)
-                        if is_covered
-                            && scope.has_threads()
-                            && loops::can_cover(&Loop::of(call)) =>
-                    {
-                        loops::cover(call)
-                    }
+                    Some(Marker::Loop) if is_covered(call) => loops::cover(call),
                     Some(Marker::Loop) => loops::lower(call, group, barriers),
                     _ => synchronization::lower(call, group, barriers),
                 }
@@ -293,12 +316,11 @@ impl Lowering<'_> {
         }
         self.kernel.mode = Mode::Flat;
         let loops = launch::shared_loops(&self.scopes);
-        let is_free = self.league.is_some_and(|league| !league.has_num_teams)
-            && !self.facts.observers.contains(&self.main);
-        if let Some(grid) = launch::cover(self.main, &self.scopes, &loops)
-            .filter(|_| is_free && scope == Scope::Whole)
-        {
-            self.kernel.grid = grid;
+        let is_free = self.chooses_teams && !self.observes_threads && scope == Scope::Whole;
+        if let Some(trips) = launch::cover(self.main, &self.scopes, &loops).filter(|_| is_free) {
+            self.kernel.threads = launch::constant_block(&trips)
+                .map_or(Threads::Any { useful: None }, Threads::Fixed);
+            self.kernel.grid = Grid::Cover { trips };
         }
     }
 
@@ -327,24 +349,14 @@ impl Lowering<'_> {
         serial
     }
 
-    /// Tells the optimiser and `ptxas` what is known of the team's size.
-    fn apply_team_size(&self, entry: Function) {
-        let size = match (&self.kernel.grid, &self.kernel.threads) {
-            (Grid::Cover { .. }, _) => return,
-            (_, Threads::Fixed(size)) => *size as i32,
-            (_, Threads::Serial) => 1,
-            _ => return,
-        };
-        entry.set_attribute("nvvm.reqntid", &size.to_string());
-        let module = entry.module();
-        let range = module
-            .metadata_node(&[0, size].map(|bound| module.metadata_value(module.const_i32(bound))));
-        for call in reachable(&[entry]).into_iter().flat_map(Function::calls) {
-            match call.callee().map(|callee| callee.name()).as_deref() {
-                Some(TEAM_SIZE_REGISTER) => call.replace(module.const_i32(size)),
-                Some("llvm.nvvm.read.ptx.sreg.tid.x") => call.set_metadata("range", Some(range)),
-                _ => {}
-            }
+    /// A multiprocessor holds fewer blocks than warps, so teams of one warp go several to a block.
+    fn pack_teams(&mut self, entry: Function) {
+        let can_pack = dimensions::is_one_warp(self.kernel)
+            && !self.observes_threads
+            && self.regions.iter().all(|&(_, scope)| scope == Scope::Whole)
+            && shared_bytes(entry) == 0;
+        if let (Grid::CoverTeams { teams_in_block, .. }, true) = (&mut self.kernel.grid, can_pack) {
+            *teams_in_block = PACKED_TEAMS;
         }
     }
 }

@@ -2,17 +2,23 @@
 
 use super::constructs::loops::{axes, can_cover};
 use super::constructs::runs_once;
+use super::hardware::WARP;
 use super::scopes::{Scope, Scopes};
 use super::{formula, locals};
 use crate::call_graph::reachable;
+use crate::cfg::flood;
 use ferry_abi::formula::Formula;
 use ferry_abi::side_table::{Grid, Threads};
-use ferry_builder::region::{Loop, LoopFlags, Marker, Parallel, Reduce, ReduceScope, Teams};
+use ferry_builder::region::{
+    Dimension, Loop, LoopFlags, Marker, Parallel, Reduce, ReduceScope, Teams, origin,
+};
 use ferry_llvm::{Builder, Function, Opcode, Value};
 
 const MOST_THREADS: u64 = 1024;
-/// What a region without `num_threads` gets beside regions that ask for fewer.
+/// For a region of which nothing is known.
 const USUAL_THREADS: u64 = 128;
+/// Enough warps to hide latency, and few enough that several teams share a multiprocessor.
+const WIDE_TEAM: u64 = 256;
 /// The most stack that a team's variables may take for each to become a thread's.
 const MOST_SPREAD_BYTES: u64 = 4096;
 
@@ -24,6 +30,8 @@ fn is_absent(clause: Value) -> bool {
 #[derive(Clone, Copy)]
 pub struct League {
     pub has_num_teams: bool,
+    pub has_thread_limit: bool,
+    /// Its value, if that is constant.
     pub thread_limit: Option<u64>,
 }
 
@@ -36,6 +44,7 @@ pub fn dissolve_teams(kernel: Function, may_spread: bool) -> Option<League> {
     let (teams, builder, module) = (Teams::of(call), Builder::before(call), kernel.module());
     let mut league = League {
         has_num_teams: !is_absent(teams.num_teams),
+        has_thread_limit: !is_absent(teams.thread_limit),
         thread_limit: teams
             .thread_limit
             .as_signed()
@@ -64,7 +73,7 @@ pub fn dissolve_teams(kernel: Function, may_spread: bool) -> Option<League> {
             Marker::Parallel.declare(&module),
             &[&clauses[..], &teams.body.captures].concat(),
         );
-        league.thread_limit = None;
+        (league.has_thread_limit, league.thread_limit) = (false, None);
     } else {
         teams.body.call(&builder, &[]).inline();
     }
@@ -103,7 +112,7 @@ fn can_spread(teams: &Teams) -> bool {
         && !teams.body.captures.iter().any(is_scratch)
 }
 
-fn trips(kernel: Function, dimensions: &[ferry_builder::region::Dimension]) -> Option<Formula> {
+fn trips(kernel: Function, dimensions: &[Dimension]) -> Option<Formula> {
     formula::product(
         kernel,
         &dimensions.iter().map(|dimension| dimension.count).collect::<Vec<_>>(),
@@ -115,6 +124,71 @@ pub fn over_teams(kernel: Function, scopes: &Scopes) -> Grid {
     let loops = scopes.calls(Marker::Loop).into_iter().map(|(call, _)| Loop::of(call));
     let distributed = loops.filter(|nest| nest.flags.contains(LoopFlags::DISTRIBUTE));
     Grid::OverTeams { trips: largest(distributed.map(|nest| trips(kernel, &nest.dimensions))) }
+}
+
+/// For a kernel that is one `distribute` loop, and so can have a team for each iteration.
+pub fn cover_teams(kernel: Function) -> Option<Grid> {
+    let module = kernel.module();
+    let is_private = |pointer: Value| pointer.strip_offsets(&module).0.is(Opcode::LLVMAlloca);
+    let has_effect = |&instruction: &Value| match instruction.callee().map(|callee| callee.name()) {
+        Some(name) if name.starts_with("llvm.mem") => !is_private(instruction.operand(0)),
+        _ if instruction.is(Opcode::LLVMStore) => !is_private(instruction.operand(1)),
+        _ => {
+            instruction.touches_memory()
+                && !instruction.is(Opcode::LLVMLoad)
+                && locals::lifetime_marker(instruction).is_none()
+        }
+    };
+    let effects: Vec<Value> = kernel.instructions().into_iter().filter(has_effect).collect();
+    let [call] = effects[..] else { return None };
+    let nest = (Marker::of(call) == Some(Marker::Loop) && runs_once(call, kernel))
+        .then(|| Loop::of(call))?;
+    let trips = axes(&nest.dimensions).into_iter().map(|dimensions| trips(kernel, dimensions));
+    let fits = nest.flags.contains(LoopFlags::DISTRIBUTE)
+        && !nest.flags.intersects(LoopFlags::FOR | LoopFlags::DIST_STATIC);
+    fits.then(|| {
+        Some(Grid::CoverTeams { trips: trips.collect::<Option<_>>()?, teams_in_block: 1 })
+    })?
+}
+
+/// A team size for a kernel that asks for none and can't tell what it got, unless the launch will
+/// know better. Code for a known size is shorter.
+pub fn unobserved_team_size(grid: &Grid, useful: Option<&Formula>, loops: &[Value]) -> Option<u32> {
+    let is_ragged =
+        |&call: &Value| Loop::of(call).dimensions.iter().any(|it| is_loaded_by_team(it.count));
+    let size = match (grid, useful) {
+        (Grid::OneTeam, _) => return None,
+        (Grid::OverThreads { .. }, _) => WIDE_TEAM,
+        (_, Some(useful)) => {
+            formula::as_constant(useful)?.clamp(1, WIDE_TEAM).next_multiple_of(WARP as u64)
+        }
+        // Lengths that each team looks up, like the rows of a sparse matrix, are mostly short.
+        (_, None) if !loops.is_empty() && loops.iter().all(is_ragged) => WARP as u64,
+        (_, None) => USUAL_THREADS,
+    };
+    Some(size as u32)
+}
+
+/// Whether a value depends on one that was loaded from an address that differs between teams.
+fn is_loaded_by_team(value: Value) -> bool {
+    let inputs = |value: Value| {
+        let value = origin(value);
+        if value.is_instruction() {
+            value.operands().into_iter().map(origin).collect()
+        } else {
+            Vec::new()
+        }
+    };
+    let loads = flood([origin(value)], inputs).into_iter().filter(|it| it.is(Opcode::LLVMLoad));
+    flood(loads, inputs).into_iter().any(|it| it.is_global() && it.name().contains("sreg.ctaid"))
+}
+
+/// The block for a grid that covers a loop of constant length.
+pub fn constant_block(trips: &[Formula]) -> Option<u32> {
+    let [trips] = trips else { return None };
+    let trips =
+        formula::as_constant(trips).filter(|trips| (1..=i32::MAX as u64).contains(trips))?;
+    Some(trips.min(WIDE_TEAM) as u32)
 }
 
 /// `None` unless there are some, and all are known.
@@ -202,8 +276,8 @@ pub fn over_threads(kernel: Function, loops: &[Value]) -> Option<Grid> {
     (!nests.is_empty()).then_some(Grid::OverThreads { trips })
 }
 
-/// For a flat kernel whose threads never work together.
-pub fn cover(kernel: Function, scopes: &Scopes, loops: &[Value]) -> Option<Grid> {
+/// The trips along each axis, for a flat kernel whose threads never work together.
+pub fn cover(kernel: Function, scopes: &Scopes, loops: &[Value]) -> Option<Vec<Formula>> {
     let &[call] = loops else { return None };
     let nest = Loop::of(call);
     let is_independent = |(function, scope): (Function, Scope)| {
@@ -216,5 +290,5 @@ pub fn cover(kernel: Function, scopes: &Scopes, loops: &[Value]) -> Option<Grid>
         && runs_once(call, kernel)
         && scopes.functions().into_iter().all(is_independent);
     let trips = axes(&nest.dimensions).into_iter().map(|dimensions| trips(kernel, dimensions));
-    fits.then(|| Some(Grid::Cover { trips: trips.collect::<Option<_>>()? }))?
+    fits.then(|| trips.collect())?
 }

@@ -3,6 +3,7 @@
 mod captures;
 mod checking;
 mod constructs;
+mod dimensions;
 mod entry;
 mod escape;
 mod formula;
@@ -28,6 +29,7 @@ use ferry_builder::region::Body;
 use ferry_diagnostic::Diagnostic;
 use ferry_llvm::{EmissionKind, Function, Module, TargetMachine};
 use kernel::Facts;
+use scopes::Observers;
 
 /// Each is passed in 8 bytes at most, and a launch has 4,096.
 const MOST_PARAMETERS: usize = 512;
@@ -57,7 +59,7 @@ pub fn compile(
 
     let thread_setters = reaching(module.function("omp_set_num_threads"));
     library.inline_openmp(module)?;
-    let (sensitive, observers) = (scopes::sensitive_functions(module), scopes::observers(module));
+    let (sensitive, observers) = (scopes::sensitive_functions(module), Observers::find(module));
     sensitive.iter().copied().for_each(legalize::expose_copies);
     let facts =
         Facts { settings, sensitive, observers, thread_setters, barriers: Default::default() };
@@ -94,13 +96,14 @@ pub fn compile(
     library.link_libdevice(module)?;
     let is_unified = program.requires.iter().any(|clause| clause == "unified_shared_memory");
     legalize::atomics::add_fences(module, if is_unified { "" } else { "device" });
+    legalize::narrow_atomics::expand(module);
     if settings.optimization == 0 {
         module
             .definitions()
             .into_iter()
             .for_each(|it| checking::annotate_stack(it, &mut table.variables));
-        module.run_passes("function(mem2reg)", None).map_err(internal)?;
     }
+    module.run_passes("function(mem2reg)", None).map_err(internal)?;
     entries
         .into_iter()
         .zip(&mut table.kernels)

@@ -47,19 +47,34 @@ pub fn synchronizes(instruction: Value) -> bool {
     }
 }
 
-/// The functions that can tell how many teams and threads there are, or which they run in.
-pub fn observers(module: &Module) -> HashSet<Function> {
-    let observes = |instruction: Value| {
-        let name = instruction.callee().map(|callee| callee.name()).unwrap_or_default();
-        let is_setting =
-            |symbol: &Value| symbol.name() == Item::Launch(Parameter::ThreadLimit).name();
-        name == QUERY
-            || name.starts_with("llvm.nvvm.") && !name.ends_with("globaltimer")
-            || instruction.is_call() && instruction.called_value().is_inline_assembly()
-            || symbols_in(instruction).iter().any(is_setting)
-    };
-    let definitions = module.definitions().into_iter();
-    reaching(definitions.filter(|function| function.instructions().into_iter().any(observes)))
+/// The functions that can tell how a launch is shaped. Where none can, any shape will do.
+pub struct Observers {
+    /// They learn the number of teams, or which they are in.
+    pub of_teams: HashSet<Function>,
+    /// Likewise for threads.
+    pub of_threads: HashSet<Function>,
+}
+
+impl Observers {
+    pub fn find(module: &Module) -> Self {
+        let users = |is_wanted: &dyn Fn(&str) -> bool| {
+            let observes = |instruction: Value| {
+                instruction.is_call() && instruction.called_value().is_inline_assembly()
+                    || symbols_in(instruction).iter().any(|symbol| is_wanted(&symbol.name()))
+            };
+            let definitions = module.definitions().into_iter();
+            reaching(
+                definitions.filter(|function| function.instructions().into_iter().any(observes)),
+            )
+        };
+        let limit = Item::Launch(Parameter::ThreadLimit).name();
+        let is_about_teams = |name: &str| name.starts_with("llvm.nvvm.") && name.contains("ctaid");
+        let is_about_threads = |name: &str| {
+            let is_hardware = name.starts_with("llvm.nvvm.") && !name.ends_with("globaltimer");
+            name == QUERY || name == limit || is_hardware && !is_about_teams(name)
+        };
+        Self { of_teams: users(&is_about_teams), of_threads: users(&is_about_threads) }
+    }
 }
 
 pub fn sensitive_functions(module: &Module) -> HashSet<Function> {

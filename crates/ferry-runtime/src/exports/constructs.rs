@@ -157,7 +157,8 @@ pub unsafe extern "C" fn device_address(list: *mut List, base: Address) -> Addre
     let with_base = list.items.iter().filter(|item| item.base == base.addr());
     let mapped_here =
         with_base.filter_map(|item| Some((item.range.size(), item.device_base?))).max();
-    let address = mapped_here.map(|(_, address)| address).or_else(|| translate(list.context?, base));
+    let address =
+        mapped_here.map(|(_, address)| address).or_else(|| translate(list.context?, base));
     address.map_or(base, |address| ptr::with_exposed_provenance(address as usize))
 }
 

@@ -70,7 +70,8 @@ impl List {
 
     pub fn snapshot_firstprivates(&mut self) {
         let firstprivates = self.firstprivates();
-        self.snapshots = firstprivates.map(|at| (at, self.items[at].range.bytes().into())).collect();
+        self.snapshots =
+            firstprivates.map(|at| (at, self.items[at].range.bytes().into())).collect();
     }
 
     /// The indices of the items that the kernel gets a copy of.

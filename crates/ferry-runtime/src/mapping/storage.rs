@@ -124,8 +124,8 @@ impl Extent {
         let Self { range, base, name, .. } = *self;
         let offset = range.begin.wrapping_sub(base - base % HOST_ALIGNMENT) % self.alignment();
         let is_member = matches!(self.key, Some((_, None)));
-let skipped = if is_member { 0 } else { range.begin.saturating_sub(base) };
-Allocation { size: range.size(), offset, name, site, host: Some(range.begin), skipped }
+        let skipped = if is_member { 0 } else { range.begin.saturating_sub(base) };
+        Allocation { size: range.size(), offset, name, site, host: Some(range.begin), skipped }
     }
 
     fn insert(&self, table: &mut Table, device: DeviceAddress, storage: Storage, site: Text) {

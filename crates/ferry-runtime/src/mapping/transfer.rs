@@ -8,7 +8,7 @@
 use super::POINTER_BYTES;
 use super::table::{Mapping, Storage, Table};
 use crate::context::Context;
-use crate::device::{Note, DeviceAddress, Result, Rows};
+use crate::device::{DeviceAddress, Note, Result, Rows};
 use crate::host::{self, HostRange};
 use crate::observe::{self, Transfer};
 use crate::text::Text;
@@ -131,7 +131,9 @@ impl Batch {
             })?;
         }
         for piece in self.pieces.iter().filter(|_| self.direction == Direction::FromDevice) {
-            context.device.note(Note::CopiedBack { device: piece.device, size: piece.range.size() });
+            context
+                .device
+                .note(Note::CopiedBack { device: piece.device, size: piece.range.size() });
         }
         for pack in self.packed.chunk_by(|a, b| a.pack == b.pack) {
             self.copy_pack(context, pack, site)?;

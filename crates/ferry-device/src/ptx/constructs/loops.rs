@@ -101,26 +101,42 @@ pub fn lower(call: Value, group: Group, barriers: &Barriers) {
     });
 }
 
-/// Gives each thread of the grid one iteration.
+/// Gives each thread of the grid one iteration, or each team if the loop is `distribute` alone.
 pub fn cover(call: Value) {
     Emitter::run(call, |emitter| {
         let (builder, module) = (&emitter.builder, emitter.builder.module());
+        let by_threads = emitter.nest.flags.contains(LoopFlags::FOR);
         let (mut is_inside, mut numbers) = (module.int(1).const_int(1), Vec::new());
         for (axis, dimensions) in (0..).zip(axes(&emitter.nest.dimensions)) {
-            let along = |name: &str| {
-                register(builder, &format!("{name}.{}", ["x", "y", "z"][usize::from(axis)]))
-            };
-            let start =
-                builder.mul(along("ctaid"), along("ntid")).no_signed_wrap().no_unsigned_wrap();
-            let position = builder.add(start, along("tid")).no_signed_wrap().no_unsigned_wrap();
-            let count = Item::Launch(Parameter::Count(axis)).load(builder);
-            is_inside = builder.and(is_inside, builder.below(position, count));
+            let letter = ["x", "y", "z"][usize::from(axis)];
+            let mut position = register(builder, &format!("ctaid.{letter}"));
+            let is_one_launch = fits_one_launch(dimensions, axis);
+            // Teams that share a block are its rows, and lie along the grid's x.
+            if let Some(within) = by_threads.then_some(letter).or((axis == 0).then_some("y")) {
+                let width = register(builder, &format!("ntid.{within}"));
+                let start = builder.mul(position, width).no_unsigned_wrap();
+                position = builder
+                    .add(start, register(builder, &format!("tid.{within}")))
+                    .no_unsigned_wrap();
+                let count = match dimensions[0].count {
+                    count if is_one_launch && count.is_constant() => {
+                        builder.resize(count, position.ty())
+                    }
+                    _ => Item::Launch(Parameter::Count(axis)).load(builder),
+                };
+                let mut fits = builder.below(position, count);
+                if !by_threads {
+                    fits = builder.or(fits, builder.equal(width, module.const_i32(1)));
+                }
+                is_inside = builder.and(is_inside, fits);
+            }
             let ty = emitter.counter_type(dimensions);
-            let first = builder.resize(Item::Launch(Parameter::First(axis)).load(builder), ty);
-            numbers.push((
-                dimensions,
-                builder.add(first, builder.resize(position, ty)).no_unsigned_wrap(),
-            ));
+            let mut number = builder.resize(position, ty);
+            if !is_one_launch {
+                let first = Item::Launch(Parameter::First(axis)).load(builder);
+                number = builder.add(builder.resize(first, ty), number).no_unsigned_wrap();
+            }
+            numbers.push((dimensions, number));
         }
         builder.if_then(is_inside, || {
             let parts = numbers
@@ -130,6 +146,23 @@ pub fn cover(call: Value) {
             emitter.iteration(&parts.collect::<Vec<_>>());
         });
     });
+}
+
+fn fits_one_launch(dimensions: &[Dimension], axis: u8) -> bool {
+    let [only] = dimensions else { return false };
+    let most = if axis == 0 { i32::MAX as u64 } else { u16::MAX.into() };
+    only.count.as_unsigned().is_some_and(|count| count <= most) || axis == 0 && has_31_bits(only)
+}
+
+/// Whether the index rises, and stays between 0 and the largest signed value.
+fn is_natural(dimension: &Dimension) -> bool {
+    let is_not_negative = |value: Value| value.as_signed().is_some_and(|value| value >= 0);
+    dimension.signed && is_not_negative(dimension.start) && is_not_negative(dimension.step)
+}
+
+/// Whether the loop has fewer than 2^31 iterations.
+fn has_31_bits(dimension: &Dimension) -> bool {
+    is_natural(dimension) && dimension.start.ty().bits() == Some(32)
 }
 
 struct Emitter {
@@ -283,18 +316,33 @@ impl Emitter {
     fn stride(&self, length: Value, sharers: Sharers, ty: Type, each: &dyn Fn(Value)) {
         let (builder, module) = (&self.builder, self.builder.module());
         builder.if_then(builder.below(sharers.me, length), || {
-            let limit = builder
-                .call(module.intrinsic("llvm.usub.sat", &[length.ty()]), &[length, sharers.count]);
+            let has_headroom = ty == length.ty() || self.nest.dimensions.iter().all(has_31_bits);
+            let (step, limit) = match has_headroom {
+                true if ty == length.ty() => (sharers.count, length),
+                true => (builder.umin(sharers.count, self.long(1 << 31)), length),
+                false => (
+                    sharers.count,
+                    builder.call(
+                        module.intrinsic("llvm.usub.sat", &[length.ty()]),
+                        &[length, sharers.count],
+                    ),
+                ),
+            };
             let [first, step, limit] =
-                [sharers.me, sharers.count, limit].map(|value| builder.resize(value, ty));
+                [sharers.me, step, limit].map(|value| builder.resize(value, ty));
             let (after, before, top) =
                 (builder.split(), builder.block(), builder.add_block("loop"));
             builder.jump(top);
             builder.move_to_end(top);
             let position = builder.phi(ty, &[(first, before)]);
             each(position);
-            position.add_incoming(builder.add(position, step).no_unsigned_wrap(), builder.block());
-            builder.branch(builder.below(position, limit), top, after);
+            let next = builder.add(position, step).no_unsigned_wrap();
+            position.add_incoming(next, builder.block());
+            builder.branch(
+                builder.below(if has_headroom { next } else { position }, limit),
+                top,
+                after,
+            );
             builder.resume(after);
         });
     }
@@ -346,11 +394,10 @@ impl Emitter {
 
     fn index(&self, dimension: &Dimension, number: Value) -> Value {
         let builder = &self.builder;
-        let is_natural = |value: Value| value.as_signed().is_some_and(|value| value >= 0);
-        if !(dimension.signed && is_natural(dimension.start) && is_natural(dimension.step)) {
+        if !is_natural(dimension) {
             return dimension.index(builder, number);
         }
-        // The index and its distance from the start are both between 0 and the largest signed value.
+
         let exact = |value: Value| value.no_signed_wrap().no_unsigned_wrap();
         let distance =
             exact(builder.mul(builder.resize(number, dimension.start.ty()), dimension.step));

@@ -4,10 +4,12 @@ pub mod loops;
 pub mod reductions;
 pub mod synchronization;
 
+use super::dimensions::is_one_warp;
 use super::hardware::{self, Style};
 use super::scopes::Scope;
 use super::thread_state::Item;
 use crate::cfg::cycles;
+use ferry_abi::side_table::{Kernel, Mode};
 use ferry_builder::region::{Body, Marker, Parallel};
 use ferry_llvm::{Builder, Function, Value};
 
@@ -17,12 +19,17 @@ pub struct Group {
     pub scope: Scope,
     /// How they wait for each other.
     pub style: Style,
+    pub is_one_warp: bool,
 }
 
 impl Group {
-    pub fn new(scope: Scope, is_generic: bool) -> Self {
-        let has_idlers = is_generic || scope == Scope::Partial;
-        Self { scope, style: if has_idlers { Style::WithIdlers } else { Style::Aligned } }
+    pub fn new(scope: Scope, kernel: &Kernel) -> Self {
+        let has_idlers = kernel.mode == Mode::Generic || scope == Scope::Partial;
+        Self {
+            scope,
+            style: if has_idlers { Style::WithIdlers } else { Style::Aligned },
+            is_one_warp: is_one_warp(kernel),
+        }
     }
 
     pub fn thread(self, builder: &Builder) -> Value {

@@ -278,6 +278,9 @@ impl<'a> Site<'a> {
         let builder = &self.builder;
         let (lane, thread, size) =
             (self.reduce_warps(), self.group.thread(builder), self.group.size(builder));
+        if self.group.is_one_warp {
+            return;
+        }
         builder.if_then(builder.below(self.int(WARP), size), || {
             let partials = shared_variable(
                 &builder.module(),

@@ -2,6 +2,7 @@
 
 pub mod atomics;
 pub mod math;
+pub mod narrow_atomics;
 pub mod printf;
 
 use ferry_builder::region::prologue;

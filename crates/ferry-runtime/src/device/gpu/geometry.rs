@@ -10,8 +10,8 @@ const WARP: u32 = 32;
 const USUAL_THREADS: u32 = 256;
 const MAX_BLOCK_Z: u32 = 64;
 const MAX_GRID: [u64; 3] = [i32::MAX as u64, 65_535, 65_535];
-/// The largest [`side_table::Parameter::Count`].
-const MAX_COUNT: u64 = 1 << 31;
+/// The largest [`side_table::Parameter::Count`]: whole blocks of any width reach 2^31.
+const MAX_COUNT: u64 = (1 << 31) + MAX_THREADS as u64;
 /// Teams that loop fill the device this many times, so that an uneven last wave costs little.
 const WAVES: u64 = 8;
 /// The most teams for a `distribute` loop. More would only add to the cost of starting them.
@@ -28,7 +28,9 @@ pub struct Grid {
 
 pub struct Geometry {
     threads: [u32; 3],
-    /// The threads needed along each axis, over all teams.
+    /// How much of `extent` one block takes.
+    stride: [u32; 3],
+    /// The threads or teams needed along each axis.
     extent: [u64; 3],
     /// The most of them in one launch.
     reach: [u64; 3],
@@ -50,9 +52,20 @@ impl Geometry {
         multiprocessors: u32,
     ) -> Result<Self> {
         if let side_table::Grid::Cover { trips } = &kernel.grid {
-            return Ok(Self::cover(trips, launch, function.max_threads()));
+            let fixed = if let Threads::Fixed(size) = kernel.threads { Some(size) } else { None };
+            return Ok(Self::cover(trips, launch, function.max_threads(), fixed));
         }
         let threads = team_size(kernel, launch, function.max_threads());
+        let is_limited = kernel.threads == Threads::Serial || launch.thread_limit.is_some();
+        let thread_limit = if is_limited { limit(launch) } else { threads };
+        if let side_table::Grid::CoverTeams { trips, teams_in_block: rows } = &kernel.grid {
+            return Ok(Self::tiled(
+                [threads, *rows, 1],
+                [*rows, 1, 1],
+                extent(trips, launch),
+                thread_limit,
+            ));
+        }
         let teams = match (&kernel.grid, launch.num_teams) {
             (side_table::Grid::OneTeam, _) => 1,
             (_, Some(requested)) => requested.into(),
@@ -62,26 +75,28 @@ impl Geometry {
                 teams.clamp(1, launch.max_teams.map_or(MAX_GRID[0], u64::from))
             }
         };
-        let is_limited = kernel.threads == Threads::Serial || launch.thread_limit.is_some();
-        let thread_limit = if is_limited { limit(launch) } else { threads };
-        let extent = [teams * u64::from(threads), 1, 1];
-        Ok(Self { threads: [threads, 1, 1], extent, reach: extent, thread_limit })
+        let extent = [teams, 1, 1];
+        Ok(Self { threads: [threads, 1, 1], stride: [1; 3], extent, reach: extent, thread_limit })
     }
 
-    fn cover(trips: &[Formula], launch: &Launch<'_>, max_threads: u32) -> Self {
-        let extent =
-            [0, 1, 2].map(|axis| trips.get(axis).map_or(1, |t| t.evaluate(launch.arguments)));
+    fn cover(trips: &[Formula], launch: &Launch<'_>, max_threads: u32, fixed: Option<u32>) -> Self {
+        let extent = extent(trips, launch);
         let size = launch.thread_limit.filter(|&size| size >= 2 * WARP).unwrap_or(USUAL_THREADS);
-        let threads = shape_block(extent, size.min(max_threads));
+        let threads =
+            fixed.map_or_else(|| shape_block(extent, size.min(max_threads)), |size| [size, 1, 1]);
+        Self::tiled(threads, threads, extent, limit(launch))
+    }
+
+    fn tiled(threads: [u32; 3], stride: [u32; 3], extent: [u64; 3], thread_limit: u32) -> Self {
         let reach = [0, 1, 2].map(|axis| {
-            let width = u64::from(threads[axis]);
+            let width = u64::from(stride[axis]);
             MAX_GRID[axis].min(MAX_COUNT / width) * width
         });
-        Self { threads, extent, reach, thread_limit: limit(launch) }
+        Self { threads, stride, extent, reach, thread_limit }
     }
 
     pub fn shape(&self) -> Shape {
-        let teams = (0..3).map(|axis| self.extent[axis].div_ceil(self.threads[axis].into()));
+        let teams = (0..3).map(|axis| self.extent[axis].div_ceil(self.stride[axis].into()));
         Shape { teams: teams.fold(1, u64::saturating_mul), threads: self.threads.iter().product() }
     }
 
@@ -99,9 +114,13 @@ impl Geometry {
 
     fn tile(&self, first: [u64; 3]) -> Tile {
         let count = [0, 1, 2].map(|axis| self.reach[axis].min(self.extent[axis] - first[axis]));
-        let teams = [0, 1, 2].map(|axis| count[axis].div_ceil(self.threads[axis].into()) as u32);
+        let teams = [0, 1, 2].map(|axis| count[axis].div_ceil(self.stride[axis].into()) as u32);
         Tile { grid: Grid { teams, threads: self.threads }, first, count }
     }
+}
+
+fn extent(trips: &[Formula], launch: &Launch<'_>) -> [u64; 3] {
+    [0, 1, 2].map(|axis| trips.get(axis).map_or(1, |trips| trips.evaluate(launch.arguments)))
 }
 
 fn limit(launch: &Launch<'_>) -> u32 {
@@ -112,10 +131,12 @@ fn team_size(kernel: &Kernel, launch: &Launch<'_>, max_threads: u32) -> u32 {
     let wanted = match (&kernel.threads, launch.thread_limit) {
         (Threads::Serial, _) => 1,
         (Threads::Fixed(size), _) => return *size,
-        (Threads::Exactly(formula), _) | (Threads::Requested(formula), None) => match formula.evaluate(launch.arguments) {
-            0 => USUAL_THREADS.min(max_threads).into(),
-            requested => requested,
-        },
+        (Threads::Exactly(formula), _) | (Threads::Requested(formula), None) => {
+            match formula.evaluate(launch.arguments) {
+                0 => USUAL_THREADS.min(max_threads).into(),
+                requested => requested,
+            }
+        }
         (_, Some(requested)) => requested.into(),
         (Threads::Unknown, None) => MAX_THREADS.into(),
         (Threads::Any { useful }, None) => {
@@ -199,7 +220,7 @@ mod tests {
 
     fn cover(extent: [u64; 3], thread_limit: Option<u32>, max_threads: u32) -> Geometry {
         let launch = Launch { arguments: &extent, thread_limit, ..Launch::default() };
-        Geometry::cover(&[0, 1, 2].map(argument), &launch, max_threads)
+        Geometry::cover(&[0, 1, 2].map(argument), &launch, max_threads, None)
     }
 
     #[test]
