@@ -14,6 +14,7 @@ fn main() {
         .std("c++17")
         .file("shim/shim.cpp")
         .file("shim/debug.cpp")
+        .file("shim/gpu_debug.cpp")
         .flags(["-isystem", &ask("--includedir"), "-fno-rtti", "-fno-exceptions"])
         .define("NDEBUG", None)
         .warnings_into_errors(true)

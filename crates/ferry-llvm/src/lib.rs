@@ -18,6 +18,7 @@ mod constant;
 mod debug;
 mod function;
 mod global;
+mod gpu_debug;
 mod instruction;
 mod metadata;
 mod module;

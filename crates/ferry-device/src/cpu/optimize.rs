@@ -54,7 +54,9 @@ pub fn finish(
 ) -> Result<()> {
     let run = |passes: &str| module.run_passes(passes, Some(machine)).map_err(internal);
     match settings.optimization {
-        0 if settings.debug => run("globaldce").and(module.prepare_for_debugger().map_err(internal)),
+        0 if settings.debug => {
+            run("globaldce").and(module.prepare_for_debugger().map_err(internal))
+        }
         0 => run("globaldce"),
         1 => run("globaldce,thinlto-pre-link<O1>"),
         _ => {

@@ -6,7 +6,9 @@
 //! can be inlined or specialised.
 
 use crate::check::THROUGH_POINTER;
-use crate::gather::pointer_calls::{NO_FUNCTION, NO_TYPE, PointerCall, is_virtual_table, prototype};
+use crate::gather::pointer_calls::{
+    NO_FUNCTION, NO_TYPE, PointerCall, is_virtual_table, prototype,
+};
 use crate::source;
 use ferry_abi::side_table::ADDRESS_TABLE;
 use ferry_builder::region::{Body, attribute};

@@ -3,12 +3,15 @@
 //! Its address is then no longer taken, so it needs no home, and trip counts that depend on it
 //! become formulas.
 
-use crate::{Result, internal};
+use super::locals::lifetime_marker;
+use super::simplify::to_registers;
+use crate::Result;
+use ferry_abi::unit::Settings;
 use ferry_builder::region::{Body, Marker, change_parameters};
 use ferry_llvm::{Builder, Function, Opcode, Value};
 
 /// For the marker calls in a function, and those in their bodies.
-pub fn pass_by_value(function: Function) -> Result<()> {
+pub fn pass_by_value(function: Function, settings: &Settings) -> Result<()> {
     let calls = Body::nested_in(function);
     if calls.is_empty() {
         return Ok(());
@@ -19,10 +22,10 @@ pub fn pass_by_value(function: Function) -> Result<()> {
         let chosen: Vec<bool> = pairs.map(|(&capture, inside)| can_pass(capture, inside)).collect();
         let inner =
             if chosen.contains(&true) { rewrite(call, &body, &chosen) } else { body.function };
-        pass_by_value(inner)?;
-        inner.run_passes("mem2reg", None).map_err(internal)?;
+        pass_by_value(inner, settings)?;
+        to_registers(inner, settings)?;
     }
-    function.run_passes("mem2reg", None).map_err(internal)
+    to_registers(function, settings)
 }
 
 fn can_pass(capture: Value, inside: Value) -> bool {
@@ -48,7 +51,7 @@ fn is_used_plainly(pointer: Value, may_write: bool) -> bool {
                 is_used_plainly(body.parameters()[at.index - body.operand - 1], may_write)
             }
             Some(_) => may_write,
-            None => super::locals::lifetime_marker(at.user).is_some(),
+            None => lifetime_marker(at.user).is_some(),
         },
     })
 }

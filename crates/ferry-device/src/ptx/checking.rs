@@ -18,7 +18,7 @@ pub fn keep_unset_variables(function: Function) {
                 || lifetime_marker(*user).is_some()
         };
         // Clang's own slots, for results and clean-ups, are set on just the paths that use them.
-        let is_users = !slot.name().contains('.') && !locals::name(slot).contains(' ');
+        let is_users = !locals::name(slot).contains(' ');
         if !is_users || !users.iter().all(is_plain) {
             continue;
         }

@@ -107,7 +107,7 @@ impl Lowering<'_> {
         }
         for (function, _) in self.scopes.functions() {
             simplify::serial_code(function, self.facts.settings)?;
-            captures::pass_by_value(function)?;
+            captures::pass_by_value(function, self.facts.settings)?;
         }
         simplify::serial_code(self.main, self.facts.settings)
     }

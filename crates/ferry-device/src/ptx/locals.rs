@@ -4,6 +4,19 @@ use crate::source;
 use ferry_diagnostic::Location;
 use ferry_llvm::{Function, Opcode, Value};
 
+/// How the names of Clang's own slots start.
+const CLANG_PREFIXES: [&str; 9] = [
+    "ref.tmp",
+    "agg.",
+    "cleanup.",
+    "cond-cleanup",
+    "nrvo",
+    "indirect-arg",
+    "exn.",
+    "ehselector.",
+    "tmp.coerce",
+];
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Lifetime {
     Start,
@@ -35,7 +48,10 @@ pub fn fixed_size(slot: Value) -> Option<u64> {
 pub fn name(slot: Value) -> String {
     let name = slot.name();
     match name.split('.').next().unwrap_or_default() {
-        "" | "ref" | "agg" | "tmp" | "coerce" | "retval" => "a temporary".to_owned(),
+        "" | "retval" | "saved_stack" => "a temporary".to_owned(),
+        _ if CLANG_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) => {
+            "a temporary".to_owned()
+        }
         stem if stem.starts_with("__ferry") => "a temporary".to_owned(),
         stem if stem.trim_end_matches(|c: char| c.is_ascii_digit()) == "vla" => {
             "a variable-length array".to_owned()

@@ -25,6 +25,7 @@ pub use library::Library;
 use crate::call_graph::{has_recursion, reachable, reaching};
 use crate::{Program, Result, internal};
 use ferry_abi::side_table::{Global, Kernel, SideTable};
+use ferry_abi::unit::Settings;
 use ferry_builder::region::Body;
 use ferry_diagnostic::Diagnostic;
 use ferry_llvm::{EmissionKind, Function, Module, TargetMachine};
@@ -43,7 +44,9 @@ pub fn compile(
 ) -> Result<String> {
     let settings = &program.settings;
     let machine = machine(settings.optimization, false)?;
-    module.run_passes("strip-nonlinetable-debuginfo", None).map_err(internal)?;
+    if !describes_variables(settings) {
+        module.run_passes("strip-nonlinetable-debuginfo", None).map_err(internal)?;
+    }
     legalize::retarget(module, &machine);
     library.link_complex(module)?;
     legalize::math::describe(module, &library.libdevice);
@@ -53,7 +56,7 @@ pub fn compile(
     for function in
         module.definitions().into_iter().filter(|&function| Body::user(function).is_none())
     {
-        captures::pass_by_value(function)?;
+        captures::pass_by_value(function, settings)?;
     }
     module.run_passes("globaldce", None).map_err(internal)?;
 
@@ -108,7 +111,12 @@ pub fn compile(
         .into_iter()
         .zip(&mut table.kernels)
         .try_for_each(|(entry, kernel)| measure(entry, kernel))?;
-    emit(module, settings.optimization)
+    emit(module, settings)
+}
+
+/// Any more than line directives makes `ptxas` build for a debugger, which undoes optimisation.
+fn describes_variables(settings: &Settings) -> bool {
+    settings.debug && settings.optimization == 0
 }
 
 /// The lowest versions that serve, so that the most drivers accept the PTX.
@@ -162,10 +170,15 @@ fn measure(entry: Function, kernel: &mut Kernel) -> Result<()> {
     Err(vec![refusal.at(kernel.location.clone())])
 }
 
-fn emit(module: &Module, level: u8) -> Result<String> {
+fn emit(module: &Module, settings: &Settings) -> Result<String> {
     legalize::rename_local_symbols(module);
-    module.set_emission_kind(EmissionKind::DirectivesOnly);
-    let machine = machine(level, module.definitions().into_iter().any(grows_stack))?;
+    if describes_variables(settings) {
+        module.definitions().into_iter().for_each(Function::describe_for_gpu);
+    } else {
+        module.set_emission_kind(EmissionKind::DirectivesOnly);
+    }
+    let machine =
+        machine(settings.optimization, module.definitions().into_iter().any(grows_stack))?;
     let text = machine.emit_assembly(module).map_err(internal)?;
     // `ptxas` refuses any other text, even in a comment or the name of a file.
     let escape = |&byte: &u8| {

@@ -35,6 +35,7 @@ pub fn before_analysis(
             function.add_flag("noinline");
         }
     }
+    forbid_guessed_loads(module);
     if settings.optimization > 0 {
         let pipeline = format!(
             "function(lower-expect,{CLEAN_UP}),cgscc(inline,function-attrs,function({CLEAN_UP})),globaldce"
@@ -52,16 +53,31 @@ pub fn before_analysis(
     Ok(())
 }
 
+pub fn to_registers(function: Function, settings: &Settings) -> Result<()> {
+    if settings.optimization == 0 {
+        checking::keep_unset_variables(function);
+    }
+    function.run_passes("mem2reg", None).map_err(internal)
+}
+
 pub fn serial_code(function: Function, settings: &Settings) -> Result<()> {
-    function
-        .run_passes(if settings.optimization > 0 { CLEAN_UP } else { "mem2reg" }, None)
-        .map_err(internal)
+    match settings.optimization {
+        0 => to_registers(function, settings),
+        _ => function.run_passes(CLEAN_UP, None).map_err(internal),
+    }
 }
 
 pub fn finish(module: &Module, machine: &TargetMachine, settings: &Settings) -> Result<()> {
-    let pipeline = match settings.optimization {
-        0 => "always-inline,globaldce,function(mem2reg)",
-        _ => "default<O3>",
-    };
-    module.run_passes(pipeline, Some(machine)).map_err(internal)
+    forbid_guessed_loads(module);
+    if settings.optimization > 0 {
+        return module.run_passes("default<O3>", Some(machine)).map_err(internal);
+    }
+    module.run_passes("always-inline,globaldce", Some(machine)).map_err(internal)?;
+    module.definitions().into_iter().try_for_each(|function| to_registers(function, settings))
+}
+
+/// A load that the program would have skipped can race with a store. That harms no GPU, but `sim`
+/// would report it. Without the sanitiser's pass, this attribute has no other effect.
+fn forbid_guessed_loads(module: &Module) {
+    module.definitions().into_iter().for_each(|function| function.add_flag("sanitize_thread"));
 }
