@@ -20,6 +20,14 @@ enum Task {
     Demo,
     /// Set up, then run rustfmt, Clippy and all tests
     Test,
+    /// Check random programs against their serial results
+    Generate {
+        /// FIRST..END
+        seeds: String,
+        /// Only the builds whose flags contain this
+        #[arg(allow_hyphen_values = true, default_value = "")]
+        builds: String,
+    },
     /// Compare the benchmarks with nvcc's, Clang's and GCC's builds
     Bench(bench::Arguments),
     /// Pack the tests and benchmarks for a machine with a GPU
@@ -36,6 +44,7 @@ fn main() -> Result<()> {
         Task::Setup => setup::install(&[]),
         Task::Demo => demo(),
         Task::Test => test::run(),
+        Task::Generate { seeds, builds } => test::generated(&seeds, &builds),
         Task::Bench(arguments) => bench::run(&arguments),
         Task::GpuKit => gpu_kit::build(),
         Task::Package => package::build(),

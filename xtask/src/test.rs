@@ -41,6 +41,12 @@ pub fn run() -> Result<()> {
     std::process::exit(i32::from(failed > 0))
 }
 
+pub fn generated(seeds: &str, builds: &str) -> Result<()> {
+    let mut command = shell::cargo("test --release --locked --package ferry --test generated -- --");
+    command.env("FERRY_TEST_DRIVER", shell::build_test_driver()?);
+    shell::show(command.env("FERRY_SEEDS", seeds).arg(builds))
+}
+
 /// Adds up the totals that each test program prints.
 fn run_tests() -> Result<(u64, u64)> {
     let mut command = shell::cargo("test --workspace --locked --no-fail-fast");
