@@ -1,8 +1,8 @@
 /* The markers of region IR, as generated code calls them: each without its body, which follows the
  * call as a captured statement.
  *
- * The support headers are pasted into text that is already preprocessed, so they use no macro and
- * no conditional. They must compile as any C from C89 on and any C++ from C++98 on.
+ * The support headers are pasted into text that is already preprocessed, so they can use no predefined
+ * macro. They must compile as any C from C89 on and any C++ from C++98 on.
  */
 
 typedef __typeof__(sizeof 0) __ferry_size;

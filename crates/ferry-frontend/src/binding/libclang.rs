@@ -223,7 +223,7 @@ impl<'unit> Cursor<'unit> {
         parent -> Self = Self { raw: (clang.parent)(raw), ..self };
         /// What a declaration was instantiated from, or else itself.
         pattern -> Self = match (clang.pattern)(raw) {
-            CXCursor { kind: CXCursor_InvalidFile, .. } => self,
+            CXCursor { kind: clang_sys::CXCursor_InvalidFile, .. } => self,
             raw => Self { raw, ..self },
         };
         linker_name -> String = clang.string((clang.mangling)(raw));
@@ -276,7 +276,7 @@ impl ClangType<'_> {
         /// The size in bytes, or a negative `CXTypeLayoutError`.
         size -> i64 = (clang.type_size)(raw);
         unqualified_spelling -> String = match raw.kind {
-            CXType_Invalid => String::new(),
+            clang_sys::CXType_Invalid => String::new(),
             _ => clang.string((clang.type_spelling)((clang.unqualified_type)(raw))),
         };
         enum_integer_type -> Self = {

@@ -295,6 +295,7 @@ impl Walker<'_> {
         let name = match words.iter().map(|word| &**word).collect::<Vec<_>>()[..] {
             ["this", "->", name] | ["(", "*", "this", ")", ".", name] => Some(name.to_owned()),
             _ if children.iter().any(|child| child.is_expression()) => return false,
+            [name] if self.is_surely_data(name, extent, context) => Some(name.to_owned()),
             _ => None,
         };
         let member = cursor.referenced();
@@ -303,7 +304,12 @@ impl Walker<'_> {
             (cx::CXCursor_FieldDecl | cx::CXCursor_VarDecl, _) => {
                 self.name(member, extent, context.is_read);
             }
-            (_, Some(_)) if is_called || is_function(member) => return false,
+            (_, Some(_)) if is_called || is_function(member) => {
+                if tokens.len() == 1 {
+                    self.this(Extent::new(extent.start, extent.start), context);
+                }
+                return false;
+            }
             (_, Some(name)) => {
                 let ty = Type::of_kind(TypeKind::Dependent);
                 self.undeclared(name, VariableKind::Member, ty, extent, context);
@@ -314,6 +320,21 @@ impl Walker<'_> {
             }
         }
         true
+    }
+
+    /// Whether a name that `using` takes from a dependent base is a variable's, and no enumerator's.
+    fn is_surely_data(&self, name: &str, extent: Extent, context: Context) -> bool {
+        self.is_list_item(extent)
+            || matches!(self.source.spelling(self.source.token_at(extent.end)), "[" | "->")
+            || self.known.contains_key(&Identity::OfFunction(context.method, name.to_owned()))
+    }
+
+    fn is_list_item(&self, extent: Extent) -> bool {
+        let construct = self.tree.within(Extent::new(0, extent.start)).last();
+        construct.is_some_and(|construct| {
+            let mut items = construct.directive.clauses.iter().flat_map(|clause| clause.items());
+            items.any(|item| construct.locate(item.base) == extent)
+        })
     }
 
     fn this(&mut self, extent: Extent, context: Context) -> VariableId {

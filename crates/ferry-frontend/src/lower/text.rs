@@ -2,7 +2,6 @@
 
 use super::{Lowering, Step};
 use crate::Outcome;
-use crate::binding::VariableKind;
 use crate::emit::Code;
 use crate::syntax::{Construct, Extent, TokenKind};
 use ferry_directive::{Clause, ClauseKind, DirectiveKind, Span};
@@ -146,10 +145,5 @@ impl Lowering<'_> {
                 }
             }
         }
-    }
-
-    /// Whether `kind` is that of a variable that lives in a function's frame.
-    pub(super) fn is_automatic(kind: VariableKind) -> bool {
-        matches!(kind, VariableKind::Local | VariableKind::Binding)
     }
 }

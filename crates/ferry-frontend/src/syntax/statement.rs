@@ -5,7 +5,6 @@ use super::{Extent, Source, TokenKind};
 /// The parts of `for (init; test; increment) body` or `for (init : range) body`.
 #[derive(Clone, Debug)]
 pub struct ForStatement {
-    pub extent: Extent,
     /// From `for` to the closing parenthesis.
     pub header: Extent,
     /// What stands between the semicolons of the header.
@@ -148,7 +147,6 @@ impl Source {
         let mut start = keyword + 2;
         let part = |end| self.extent_of(std::mem::replace(&mut start, end + 1)..end);
         Some(ForStatement {
-            extent: statement,
             header: self.extent_of(keyword..close + 1),
             parts: semicolons.chain([close]).map(part).collect(),
             body: self.extent_of(close + 1..tokens.end),

@@ -3,7 +3,7 @@
 use crate::Outcome;
 use crate::binding::{TypeKind, Use, VariableKind};
 use crate::lower::{Lowering, Step};
-use ferry_directive::{Clause, ClauseKind, ClauseKind::*, DirectiveKind, Item, Keyword, Operand};
+use ferry_directive::{Clause, ClauseKind::*, DirectiveKind, Item, Keyword, Operand};
 use std::collections::HashSet;
 
 impl Lowering<'_> {
