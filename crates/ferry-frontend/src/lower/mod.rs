@@ -26,6 +26,7 @@ use crate::syntax::{Construct, Extent, Source, Tree};
 use crate::{Language, Options, Outcome, Rewritten};
 use ferry_diagnostic::Diagnostic;
 use ferry_directive::{Clause, ClauseKind, Directive, DirectiveKind, Leaf, Span};
+use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 const C_SUPPORT: &[&str] = &[
@@ -55,6 +56,7 @@ pub fn lower(
         privates: Vec::new(),
         relocated: HashMap::new(),
         threadprivate: HashSet::new(),
+        serial_uses: RefCell::default(),
         hoisted: Vec::new(),
         assumed: Vec::new(),
         edits: BTreeMap::new(),
@@ -86,6 +88,8 @@ pub struct Lowering<'a> {
     relocated: HashMap<VariableId, Private>,
     /// The offsets of the first declarations of `threadprivate` variables.
     threadprivate: HashSet<usize>,
+    /// Where a function or kernel uses a loop's variable outside its loops, once that was asked.
+    serial_uses: RefCell<HashMap<(VariableId, Extent), Vec<usize>>>,
     /// Clause expressions that were evaluated ahead of their construct, and what holds each value.
     hoisted: Vec<(Extent, Code)>,
     /// The values that arguments which depend on a template's parameters have in this branch.

@@ -18,7 +18,7 @@ use super::{Lowering, Step};
 use crate::Outcome;
 use crate::binding::{VariableId, VariableKind};
 use crate::emit::Code;
-use crate::syntax::Construct;
+use crate::syntax::{Construct, Extent};
 use ferry_builder::region::{LoopFlags, ReduceScope};
 use ferry_directive::{Clause, ClauseKind, Directive, DirectiveKind, Keyword, Leaf};
 use space::Position;
@@ -158,11 +158,22 @@ impl Lowering<'_> {
             (None, Some(function)) => function.extent,
             (None, None) => return true,
         };
+        let mut known = self.serial_uses.borrow_mut();
+        let uses = known.entry((variable, scope)).or_insert_with(|| self.uses_outside_loops(variable, scope));
+        uses.iter().any(|&at| !construct.statement.unwrap_or_default().contains(at))
+    }
+
+    /// The offsets in `scope` where a variable is used other than as that of a construct's loop.
+    fn uses_outside_loops(&self, variable: VariableId, scope: Extent) -> Vec<usize> {
+        let (mut offsets, mut position) = (Vec::new(), scope.start);
         let loops = self.tree.within(scope).iter();
         let loops = loops.filter(|it| self.loop_variables(it, &it.directive).contains(&variable));
-        let own: Vec<_> = loops.filter_map(|it| it.statement).chain(construct.statement).collect();
-        let mut uses = self.bindings.uses(scope).iter().filter(|used| used.variable == variable);
-        uses.any(|used| !own.iter().any(|statement| statement.covers(used.extent)))
+        for own in loops.filter_map(|it| it.statement).chain([Extent::new(scope.end, scope.end)]) {
+            let uses = self.bindings.uses(Extent::new(position, own.start)).iter();
+            offsets.extend(uses.filter(|it| it.variable == variable).map(|it| it.extent.start));
+            position = position.max(own.end);
+        }
+        offsets
     }
 
     /// `loop`, as the constructs that spread its iterations over the region that it binds to.
