@@ -10,7 +10,8 @@ inline __attribute__((__always_inline__, __nodebug__)) void *operator new(__ferr
 namespace __ferry {
 
 template <class _Type> inline __attribute__((__nodebug__)) void copy_into(void *__to, void *__from) {
-  ::new (place{__to}) boxed<_Type>(*(boxed<_Type> *)__from);
+  place __at = {__to};
+  ::new (__at) boxed<_Type>(*(boxed<_Type> *)__from);
 }
 
 template <class _Type> inline __attribute__((__nodebug__)) void destroy_each(void *__first, __ferry_size __count) {
