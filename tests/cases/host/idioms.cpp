@@ -127,7 +127,6 @@ int main() {
   int x = 0;
   double arr[3] = {0, 9, 0};
   CHECK(refs(x, {1, 2, 3}, arr) == 3 && arr[1] == 9 && arr[2] == 3);
-  double mm[3][2] = {{1, 1}, {2, 2}, {3, 3}};
   const int K = 4;
   constexpr int L = 2;
   std::array<int, 4> z{};

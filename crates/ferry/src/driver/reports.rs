@@ -17,10 +17,16 @@ pub struct Reports {
     shown_errors: RefCell<Vec<Report>>,
 }
 
+/// One line may declare a variable that is unused, and another that only a clause uses.
+fn key(report: &Report) -> (String, u32, String) {
+    let kind = if report.flag.starts_with("unused") { &report.message } else { &report.flag };
+    (report.file.clone(), report.line, kind.clone())
+}
+
 impl Reports {
     /// Notes a diagnostic of the preprocessor or the rewritten text.
     pub fn hold(&self, report: Report) {
-        self.held.borrow_mut().insert((report.file, report.line, report.flag));
+        self.held.borrow_mut().insert(key(&report));
     }
 
     pub fn any_held(&self) -> bool {
@@ -29,8 +35,7 @@ impl Reports {
 
     /// Whether to print a diagnostic of the original.
     pub fn confirm(&self, report: Report) -> bool {
-        let key = (report.file.clone(), report.line, report.flag.clone());
-        let held = self.held.borrow().contains(&key);
+        let held = self.held.borrow().contains(&key(&report));
         held && self.show(report)
     }
 

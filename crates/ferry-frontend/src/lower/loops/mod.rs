@@ -159,7 +159,9 @@ impl Lowering<'_> {
             (None, None) => return true,
         };
         let mut known = self.serial_uses.borrow_mut();
-        let uses = known.entry((variable, scope)).or_insert_with(|| self.uses_outside_loops(variable, scope));
+        let uses = known
+            .entry((variable, scope))
+            .or_insert_with(|| self.uses_outside_loops(variable, scope));
         uses.iter().any(|&at| !construct.statement.unwrap_or_default().contains(at))
     }
 

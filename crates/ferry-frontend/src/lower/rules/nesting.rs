@@ -37,7 +37,10 @@ impl Lowering<'_> {
         let (kind, name) = (step.directive.kind(), step.directive.spelling());
         match kind {
             Section => {
-                return Some(("`section` must be directly in the block of `sections`".into(), None));
+                return Some((
+                    "`section` must be directly in the block of `sections`".into(),
+                    None,
+                ));
             }
             Scan => {
                 let rule =
