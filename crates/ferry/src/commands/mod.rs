@@ -1,5 +1,6 @@
 //! The `ferry` command and its subcommands.
 
+mod check;
 mod doctor;
 mod explain;
 mod manual;
@@ -20,6 +21,8 @@ use std::process::ExitCode;
 enum Command {
     /// Build files and run the program
     Run(ProgramArguments),
+    /// Run the program on a simulated GPU, and report its offload bugs
+    Check(check::Arguments),
     /// Show each kernel's mode, where its variables live, and why
     Explain(explain::Arguments),
     /// Run the program, and show where its time and bytes went
@@ -37,6 +40,7 @@ enum Command {
 pub fn run(words: Vec<OsString>) -> Result<ExitCode> {
     match Command::parse_from(own_options_first(words)) {
         Command::Run(program) => program::run(&mut program.prepare(&["-O2"])?.command()),
+        Command::Check(arguments) => check::run(&arguments),
         Command::Explain(arguments) => explain::run(&arguments),
         Command::Profile(arguments) => profile::run(&arguments),
         Command::Doctor => doctor::run(),

@@ -1,0 +1,50 @@
+//! The `cuda` device on GPUs of other shapes, and the test driver's own strictness.
+
+use crate::Project;
+
+#[test]
+fn nvidias_own_ptx_runs_on_the_simulator() {
+    let mut project = Project::new();
+    project.device = "cuda";
+    let cuda = "bench=$EXAMPLES/../bench; include=$(dirname $NVCC)/../include";
+    project.passes(&format!("{cuda}; c++ -c $bench/support/cudart.cpp -isystem $include"), &[]);
+    for name in ["dot", "team_scratch"] {
+        let build = format!("$NVCC -O3 -arch=compute_90 --keep -c $bench/{name}.cu; c++ {name}.o cudart.o $LD_LIBRARY_PATH/libcuda.so.1");
+        project.passes(&format!("{cuda}; {build}; BENCH_PTX={name}.ptx ./a.out 300 1"), &[" ok"]);
+    }
+}
+
+#[test]
+fn the_drivers_rules_are_enforced() {
+    let mut project = Project::new();
+    project.device = "cuda";
+    project.passes(
+        "cc $EXAMPLES/../tests/runtime/driver_rules.c -isystem $(dirname $NVCC)/../include $LD_LIBRARY_PATH/libcuda.so.1; ./a.out",
+        &["all rules hold"],
+    );
+}
+
+#[test]
+fn large_kernels_small_memories_and_late_failures() {
+    let mut project = Project::new();
+    project.device = "cuda";
+    project.write(
+        "wide.c",
+        "#include <omp.h>
+        #include <stdio.h>
+        int main(void) {
+          static int sizes[1 << 16];
+          for (int device = 0; device < omp_get_num_devices(); device++) {
+            #pragma omp target parallel num_threads(1024) map(sizes) device(device)
+            sizes[omp_get_thread_num()] += omp_get_num_threads();
+          }
+          printf(\"granted %d\\n\", sizes[1023]);
+        }\n",
+    );
+    project.passes("ferry-cc -O2 wide.c; FERRY_TEST_DRIVER_REGISTERS=200 ./a.out", &["granted 1024"]);
+    project.passes("FERRY_TEST_DRIVER_DEVICES=3 ./a.out", &["granted 3072"]);
+    project.fails("FERRY_TEST_DRIVER_MEMORY=1000 ./a.out", &["out of memory for `sizes`"]);
+    project.fails("FERRY_TEST_DRIVER_ARCHITECTURE=61 ./a.out", &["is sm_61"]);
+    project.fails("FERRY_TEST_DRIVER_FAIL=cuStreamSynchronize=700@3 ./a.out", &["a kernel faulted", "wide.c:6"]);
+    project.passes("FERRY_TEST_DRIVER_FAIL=cuModuleUnload=4,cuMemFree_v2=4 ./a.out", &["granted 1024"]);
+}
