@@ -2,6 +2,7 @@
 
 mod bench;
 mod gpu_kit;
+mod mutate;
 mod package;
 mod setup;
 mod shell;
@@ -30,6 +31,8 @@ enum Task {
     },
     /// Compare the benchmarks with nvcc's, Clang's and GCC's builds
     Bench(bench::Arguments),
+    /// Plant bugs in valid programs, and count those that the simulator finds
+    Mutate(mutate::Arguments),
     /// Pack the tests and benchmarks for a machine with a GPU
     GpuKit,
     /// Build an archive and a Debian package, and try both
@@ -46,6 +49,7 @@ fn main() -> Result<()> {
         Task::Test => test::run(),
         Task::Generate { seeds, builds } => test::generated(&seeds, &builds),
         Task::Bench(arguments) => bench::run(&arguments),
+        Task::Mutate(arguments) => mutate::run(&arguments),
         Task::GpuKit => gpu_kit::build(),
         Task::Package => package::build(),
         Task::TestDriver => shell::build_test_driver().map(|file| println!("{}", file.display())),

@@ -11,7 +11,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-const FOLDERS: [&str; 5] = ["tests/cases/offload", "tests/cases/sharing", "tests/cases/cxx", "tests/cases/field", "bench"];
+const FOLDERS: [&str; 5] =
+    ["tests/cases/offload", "tests/cases/sharing", "tests/cases/cxx", "tests/cases/field", "bench"];
 /// A benchmark's size and repetitions.
 const SMALL: [&str; 2] = ["70", "1"];
 
@@ -57,8 +58,13 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let folder = shell::fresh_folder("mutants")?;
     let mut counts = BTreeMap::new();
     for file in programs(&arguments.paths)? {
-        let (subject, source) = (Subject { binaries: &binaries, folder: &folder, file: &file }, fs::read_to_string(&file)?);
-        let Some(original) = subject.observe(&source)?.filter(|original| original.is_right && !original.has_error) else {
+        let (subject, source) = (
+            Subject { binaries: &binaries, folder: &folder, file: &file },
+            fs::read_to_string(&file)?,
+        );
+        let Some(original) =
+            subject.observe(&source)?.filter(|original| original.is_right && !original.has_error)
+        else {
             println!("left out, since it doesn't pass by itself: {}", file.display());
             continue;
         };
@@ -66,15 +72,25 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             let fate = subject.judge(&mutant, &original)?;
             counts.entry(mutant.change).or_insert([0; 5])[fate as usize] += 1;
             if matches!(fate, Fate::Right | Fate::Missed) {
-                let (word, change) = (if fate == Fate::Right { "right" } else { "MISSED" }, mutant.change.name());
-                println!("{word}: {}:{}: {change}: {}", file.display(), mutant.line, mutant.original.trim());
+                let (word, change) =
+                    (if fate == Fate::Right { "right" } else { "MISSED" }, mutant.change.name());
+                println!(
+                    "{word}: {}:{}: {change}: {}",
+                    file.display(),
+                    mutant.line,
+                    mutant.original.trim()
+                );
             }
         }
     }
     ensure!(!counts.is_empty(), "there was nothing to mutate");
-    println!("\n| Change | Void | Error | Warning | Silent, right answer | Silent, wrong answer |\n|---|--:|--:|--:|--:|--:|");
+    println!(
+        "\n| Change | Void | Error | Warning | Silent, right answer | Silent, wrong answer |\n|---|--:|--:|--:|--:|--:|"
+    );
     let total = std::array::from_fn(|fate| counts.values().map(|row: &[u32; 5]| row[fate]).sum());
-    for (name, row) in counts.iter().map(|(change, row)| (change.name(), *row)).chain([("all", total)]) {
+    for (name, row) in
+        counts.iter().map(|(change, row)| (change.name(), *row)).chain([("all", total)])
+    {
         println!("| {name} | {} |", row.map(|count| count.to_string()).join(" | "));
     }
     Ok(())
@@ -82,9 +98,12 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 
 fn programs(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
-    for path in if paths.is_empty() { FOLDERS.map(PathBuf::from).to_vec() } else { paths.to_vec() } {
+    for path in if paths.is_empty() { FOLDERS.map(PathBuf::from).to_vec() } else { paths.to_vec() }
+    {
         if path.is_dir() {
-            files.extend(fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?);
+            files.extend(
+                fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?,
+            );
         } else {
             files.push(path);
         }
@@ -98,7 +117,9 @@ impl Subject<'_> {
     fn judge(&self, mutant: &Mutant, original: &Behaviour) -> Result<Fate> {
         Ok(match self.observe(&mutant.source)? {
             None => Fate::Void,
-            Some(new) if mutant.change.may_miss_the_device() && new.ptx == original.ptx => Fate::Void,
+            Some(new) if mutant.change.may_miss_the_device() && new.ptx == original.ptx => {
+                Fate::Void
+            }
             Some(new) if new.has_error => Fate::Error,
             Some(new) if new.warnings > original.warnings => Fate::Warning,
             Some(new) if new.is_right => Fate::Right,
@@ -108,16 +129,29 @@ impl Subject<'_> {
 
     /// `None` if it doesn't build.
     fn observe(&self, source: &str) -> Result<Option<Behaviour>> {
-        let (copy, program) = (self.folder.join(self.file.file_name().unwrap_or_default()), self.folder.join("program"));
+        let (copy, program) = (
+            self.folder.join(self.file.file_name().unwrap_or_default()),
+            self.folder.join("program"),
+        );
         fs::write(&copy, source)?;
         let is_cxx = self.file.extension().is_some_and(|ending| ending == "cpp");
-        let mut compile = Command::new(self.binaries.join(if is_cxx { "ferry-cxx" } else { "ferry-cc" }));
-        compile.args(is_cxx.then_some("-std=c++20")).args(["-O0", "-I"]).arg(self.file.with_file_name("."));
-        let Ok(messages) = shell::read(compile.arg(&copy).args(["-lm", "-o"]).arg(&program)) else { return Ok(None) };
-        let ptx = shell::read(Command::new(self.binaries.join("ferry")).arg("ptx").arg(&program)).unwrap_or_default();
+        let mut compile =
+            Command::new(self.binaries.join(if is_cxx { "ferry-cxx" } else { "ferry-cc" }));
+        compile
+            .args(is_cxx.then_some("-std=c++20"))
+            .args(["-O0", "-I"])
+            .arg(self.file.with_file_name("."));
+        let Ok(messages) = shell::read(compile.arg(&copy).args(["-lm", "-o"]).arg(&program)) else {
+            return Ok(None);
+        };
+        let ptx = shell::read(Command::new(self.binaries.join("ferry")).arg("ptx").arg(&program))
+            .unwrap_or_default();
         let run = |device| {
             let mut command = Command::new("timeout");
-            command.arg("60").arg(&program).args(self.file.starts_with("bench").then_some(SMALL).into_iter().flatten());
+            command
+                .arg("60")
+                .arg(&program)
+                .args(self.file.starts_with("bench").then_some(SMALL).into_iter().flatten());
             command.env("FERRY_DEVICE", device).env("NO_COLOR", "1").output()
         };
         let simulated = run("sim")?;

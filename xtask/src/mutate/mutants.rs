@@ -42,13 +42,20 @@ pub fn all(source: &str) -> Vec<Mutant> {
     let mut mutants = Vec::new();
     let mut add = |change, range: Range<usize>, new: &str| {
         let original = source[range.clone()].to_owned();
-        let (line, mut source) = (source[..range.start].matches('\n').count() + 1, source.to_owned());
-        source.replace_range(range, &(new.to_owned() + &" \\\n".repeat(original.matches('\n').count())));
+        let (line, mut source) =
+            (source[..range.start].matches('\n').count() + 1, source.to_owned());
+        source.replace_range(
+            range,
+            &(new.to_owned() + &" \\\n".repeat(original.matches('\n').count())),
+        );
         mutants.push(Mutant { change, line, original, source });
     };
     for (start, pragma) in source.match_indices("#pragma omp ") {
         let is_last = |&(at, _): &(usize, &str)| !source[..start + at].ends_with('\\');
-        let end = source[start..].match_indices('\n').find(is_last).map_or(source.len(), |(at, _)| start + at);
+        let end = source[start..]
+            .match_indices('\n')
+            .find(is_last)
+            .map_or(source.len(), |(at, _)| start + at);
         match source[start + pragma.len()..end].split_whitespace().next() {
             Some("barrier") => add(Change::DropBarrier, start..end, ""),
             Some("atomic") => add(Change::DropAtomic, start..end, ""),
@@ -66,10 +73,18 @@ pub fn all(source: &str) -> Vec<Mutant> {
                 }
             }
             for (open, _) in text.match_indices('[') {
-                let Some(close) = closing(source, clause.start + open, b'[', b']') else { continue };
+                let Some(close) = closing(source, clause.start + open, b'[', b']') else {
+                    continue;
+                };
                 let section = &source[clause.start + open + 1..close];
-                if let Some((first, length)) = section.split_once(':').filter(|(_, length)| !length.trim().is_empty()) {
-                    add(Change::ShrinkMap, clause.start + open..close + 1, &format!("[{first}:({length}) - 1]"));
+                if let Some((first, length)) =
+                    section.split_once(':').filter(|(_, length)| !length.trim().is_empty())
+                {
+                    add(
+                        Change::ShrinkMap,
+                        clause.start + open..close + 1,
+                        &format!("[{first}:({length}) - 1]"),
+                    );
                 }
             }
         }
@@ -78,8 +93,13 @@ pub fn all(source: &str) -> Vec<Mutant> {
 }
 
 fn clauses(source: &str, directive: Range<usize>, opening: &str) -> Vec<Range<usize>> {
-    let starts = source[directive.clone()].match_indices(opening).map(|(at, _)| directive.start + at);
-    starts.filter_map(|start| Some(start..closing(source, start + opening.len() - 1, b'(', b')')? + 1)).collect()
+    let starts =
+        source[directive.clone()].match_indices(opening).map(|(at, _)| directive.start + at);
+    starts
+        .filter_map(|start| {
+            Some(start..closing(source, start + opening.len() - 1, b'(', b')')? + 1)
+        })
+        .collect()
 }
 
 /// The bracket that closes the one at `start`.
@@ -96,8 +116,13 @@ fn closing(source: &str, start: usize, open: u8, close: u8) -> Option<usize> {
 mod tests {
     #[test]
     fn each_clause_and_section_gives_a_mutant() {
-        let mutants = super::all("#pragma omp target \\\n map(to: a[1:n[0]]) reduction(+: s)\n#pragma omp atomic\nx++;");
-        let lines: Vec<_> = mutants.iter().map(|mutant| mutant.source.lines().nth(mutant.line - 1).unwrap()).collect();
+        let mutants = super::all(
+            "#pragma omp target \\\n map(to: a[1:n[0]]) reduction(+: s)\n#pragma omp atomic\nx++;",
+        );
+        let lines: Vec<_> = mutants
+            .iter()
+            .map(|mutant| mutant.source.lines().nth(mutant.line - 1).unwrap())
+            .collect();
         let expected = [
             " map(to: a[1:n[0]])",
             " reduction(+: s)",

@@ -23,14 +23,24 @@ fn the_run_goes_on_and_repeats_fold_into_one() {
           puts(\"the end\");
         }\n",
     );
-    let texts = ["error[out-of-bounds]", "error[race]", "the end", "ferry check found 2 errors and no warnings"];
+    let texts = [
+        "error[out-of-bounds]",
+        "error[race]",
+        "the end",
+        "ferry check found 2 errors and no warnings",
+    ];
     assert_eq!(project.expect("ferry check 'two bugs.c'", 66, &texts).matches("error[").count(), 2);
-    project.expect("ferry-cc 'two bugs.c'; FERRY_DEVICE=sim ./a.out", 66, &["the simulator found 2 errors"]);
+    project.expect(
+        "ferry-cc 'two bugs.c'; FERRY_DEVICE=sim ./a.out",
+        66,
+        &["the simulator found 2 errors"],
+    );
     project.expect("ferry check a.out --checks no-race --seed 5", 66, &["found 1 error and"]);
     project.fails("ferry check a.out --checks races", &["`races` is not a choice of checks"]);
 
     let report = |format| -> Value {
-        let text = project.expect(&format!("ferry check --format {format} a.out 2>/dev/null"), 66, &[]);
+        let text =
+            project.expect(&format!("ferry check --format {format} a.out 2>/dev/null"), 66, &[]);
         serde_json::from_str(&text).unwrap()
     };
     let (json, sarif) = (report("json"), report("sarif"));
@@ -38,8 +48,15 @@ fn the_run_goes_on_and_repeats_fold_into_one() {
     let result = &sarif["runs"][0]["results"][0];
     assert_eq!((&result["ruleId"], &result["level"]), (&"out-of-bounds".into(), &"error".into()));
     let place = &result["locations"][0]["physicalLocation"];
-    assert_eq!((&place["artifactLocation"]["uri"], &place["region"]["startLine"]), (&"two%20bugs.c".into(), &7.into()));
-    project.expect("ferry check a.out --format json --output out.json 2>/dev/null", 66, &["the end"]);
+    assert_eq!(
+        (&place["artifactLocation"]["uri"], &place["region"]["startLine"]),
+        (&"two%20bugs.c".into(), &7.into())
+    );
+    project.expect(
+        "ferry check a.out --format json --output out.json 2>/dev/null",
+        66,
+        &["the end"],
+    );
     assert_eq!(serde_json::from_slice::<Value>(&project.read("out.json")).unwrap()["errors"], 2);
     project.fails("ferry check a.out --format json --output absent/out.json", &["absent/out.json"]);
     project.assert_no_temporary_files();
@@ -48,10 +65,14 @@ fn the_run_goes_on_and_repeats_fold_into_one() {
 #[test]
 fn warnings_fail_only_a_strict_run() {
     let project = Project::new();
-    project.passes(&format!("ferry-cc {BUGS}/stale_array.c; ferry check a.out"), &["no errors and 1 warning"]);
+    project.passes(
+        &format!("ferry-cc {BUGS}/stale_array.c; ferry check a.out"),
+        &["no errors and 1 warning"],
+    );
     project.expect("ferry check --strict a.out", 66, &["warning[stale]"]);
     project.expect("FERRY_DEVICE=sim FERRY_STRICT=1 ./a.out", 66, &["warning[stale]"]);
-    project.passes("ferry check --strict $EXAMPLES/heat.c -- 48 10", &["no errors and no warnings"]);
+    project
+        .passes("ferry check --strict $EXAMPLES/heat.c -- 48 10", &["no errors and no warnings"]);
 }
 
 #[test]

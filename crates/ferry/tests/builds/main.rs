@@ -3,6 +3,7 @@
 
 mod bad_input;
 mod build_systems;
+mod check;
 mod commands;
 mod debugging;
 mod flags;
@@ -11,6 +12,7 @@ mod profile;
 mod runtime;
 #[path = "../support/mod.rs"]
 mod support;
+mod test_driver;
 
 use std::fs;
 use std::path::Path;

@@ -9,7 +9,9 @@ fn nvidias_own_ptx_runs_on_the_simulator() {
     let cuda = "bench=$EXAMPLES/../bench; include=$(dirname $NVCC)/../include";
     project.passes(&format!("{cuda}; c++ -c $bench/support/cudart.cpp -isystem $include"), &[]);
     for name in ["dot", "team_scratch"] {
-        let build = format!("$NVCC -O3 -arch=compute_90 --keep -c $bench/{name}.cu; c++ {name}.o cudart.o $LD_LIBRARY_PATH/libcuda.so.1");
+        let build = format!(
+            "$NVCC -O3 -arch=compute_90 --keep -c $bench/{name}.cu; c++ {name}.o cudart.o $LD_LIBRARY_PATH/libcuda.so.1"
+        );
         project.passes(&format!("{cuda}; {build}; BENCH_PTX={name}.ptx ./a.out 300 1"), &[" ok"]);
     }
 }
@@ -41,10 +43,17 @@ fn large_kernels_small_memories_and_late_failures() {
           printf(\"granted %d\\n\", sizes[1023]);
         }\n",
     );
-    project.passes("ferry-cc -O2 wide.c; FERRY_TEST_DRIVER_REGISTERS=200 ./a.out", &["granted 1024"]);
+    project
+        .passes("ferry-cc -O2 wide.c; FERRY_TEST_DRIVER_REGISTERS=200 ./a.out", &["granted 1024"]);
     project.passes("FERRY_TEST_DRIVER_DEVICES=3 ./a.out", &["granted 3072"]);
     project.fails("FERRY_TEST_DRIVER_MEMORY=1000 ./a.out", &["out of memory for `sizes`"]);
     project.fails("FERRY_TEST_DRIVER_ARCHITECTURE=61 ./a.out", &["is sm_61"]);
-    project.fails("FERRY_TEST_DRIVER_FAIL=cuStreamSynchronize=700@3 ./a.out", &["a kernel faulted", "wide.c:6"]);
-    project.passes("FERRY_TEST_DRIVER_FAIL=cuModuleUnload=4,cuMemFree_v2=4 ./a.out", &["granted 1024"]);
+    project.fails(
+        "FERRY_TEST_DRIVER_FAIL=cuStreamSynchronize=700@3 ./a.out",
+        &["a kernel faulted", "wide.c:6"],
+    );
+    project.passes(
+        "FERRY_TEST_DRIVER_FAIL=cuModuleUnload=4,cuMemFree_v2=4 ./a.out",
+        &["granted 1024"],
+    );
 }
