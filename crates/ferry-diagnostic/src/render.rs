@@ -1,6 +1,6 @@
 //! Turns a diagnostic into text, quoting the source files that can still be read.
 
-use crate::{Diagnostic, Location, Severity};
+use crate::{Diagnostic, Label, Location, Severity};
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use std::io::{IsTerminal, Write};
 use std::ops::Range;
@@ -27,20 +27,25 @@ impl Diagnostic {
         let quotes: Vec<Option<Quote>> =
             self.labels.iter().map(|l| Quote::read(&l.location)).collect();
         let mut group = Group::with_title(title);
-        for (index, (label, quote)) in self.labels.iter().zip(&quotes).enumerate() {
-            let location = &label.location;
-            let kind = if index == 0 { AnnotationKind::Primary } else { AnnotationKind::Context };
-            let text = Some(label.text.as_str()).filter(|text| !text.is_empty());
-            if let Some(quote) = quote {
-                let snippet = Snippet::source(&quote.line).line_start(location.line as usize);
-                let annotation = kind.span(quote.span.clone()).label(text);
-                group = group.element(snippet.path(&location.file).annotation(annotation));
-            } else {
+        let labels: Vec<_> = self.labels.iter().zip(&quotes).enumerate().collect();
+        let text = |index: usize| Some(&*self.labels[index].text).filter(|text| !text.is_empty());
+        // Labels in a row that are on one line share its quote.
+        let line = |label: &Label| (label.location.file.clone(), label.location.line);
+        for run in labels.chunk_by(|(_, (a, _)), (_, (b, _))| line(a) == line(b)) {
+            let (_, (Label { location, .. }, quote)) = run[0];
+            let Some(quote) = quote else {
+                let notes = run.iter().filter_map(|&(index, _)| text(index));
                 group = group.element(Origin::path(location.to_string()));
-                if let Some(text) = text {
-                    group = group.element(Level::NOTE.message(text));
-                }
-            }
+                group = group.elements(notes.map(|note| Level::NOTE.message(note)));
+                continue;
+            };
+            let annotations = run.iter().filter_map(|&(index, (_, quote))| {
+                let kind =
+                    if index == 0 { AnnotationKind::Primary } else { AnnotationKind::Context };
+                Some(kind.span(quote.as_ref()?.span.clone()).label(text(index)))
+            });
+            let snippet = Snippet::source(&quote.line).line_start(location.line as usize);
+            group = group.element(snippet.path(&location.file).annotations(annotations));
         }
         let notes = self.notes.iter().map(|note| Level::NOTE.message(note));
         let help = self.help.iter().map(|help| Level::HELP.message(help));
@@ -61,7 +66,8 @@ impl Quote {
         let bytes = std::fs::read(Some(path).filter(|path| path.is_file())?).ok()?;
         let raw = bytes.split(|&byte| byte == b'\n').nth(location.line.checked_sub(1)? as usize)?;
         let line = String::from_utf8_lossy(raw).trim_end().to_owned();
-        if location.column == 0 {
+        // Code that a directive stands for has columns beyond the line.
+        if location.column == 0 || location.column as usize > raw.len() + 1 {
             return Some(Self { span: line.len() - line.trim_start().len()..line.len(), line });
         }
         let before = String::from_utf8_lossy(raw.get(..location.column as usize - 1)?).len();

@@ -160,7 +160,7 @@ impl Context {
             }
             let name = CString::new(global.source_name.as_str()).unwrap_or_default();
             let (device, name) = (loaded.code.global_address(index)?, Text::kept(&name));
-            self.device.note(Note::Variable { device, host: range.begin, size: range.size() });
+            self.device.note(Note::Variable { device, host: range.begin });
             table.insert(Mapping::new(range, device, Storage::Variable, name, Text::EMPTY));
             lock(&loaded.claims).variables.push((range.begin, None));
         }

@@ -100,6 +100,13 @@ impl Finding {
         self
     }
 
+    /// Shows the kernel's line, unless that is there already.
+    pub(crate) fn in_kernel(self, kernel: &Location) -> Self {
+        let is_shown =
+            self.diagnostic.labels.iter().any(|label| line(&label.location) == line(kernel));
+        if is_shown { self } else { self.label(kernel, "in this kernel") }
+    }
+
     /// Also shows where the object comes from.
     pub(crate) fn about(mut self, object: &Object) -> Self {
         self.object = Some(object.clone());
@@ -111,13 +118,17 @@ impl Finding {
 
     /// Findings of one kind about one object on one line are repeats.
     fn key(&self, severity: Severity) -> Key {
-        let place = match self.diagnostic.labels.first() {
-            Some(label) => Location { column: 0, ..label.location.clone() },
-            None => Location::default(),
-        };
+        // Either access of a race may be the one that meets the other.
+        let sides = if matches!(self.cause, Cause::Race { .. } | Cause::SameValue) { 2 } else { 1 };
+        let lines = self.diagnostic.labels.iter().take(sides).map(|label| line(&label.location));
+        let place = lines.max().unwrap_or_default();
         let name = self.object.as_ref().map(|object| object.description.name.clone());
         (self.cause.kind(), severity, place, name)
     }
+}
+
+fn line(location: &Location) -> Location {
+    Location { column: 0, ..location.clone() }
 }
 
 type Key = (&'static str, Severity, Location, Option<String>);

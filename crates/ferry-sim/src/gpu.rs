@@ -94,6 +94,9 @@ impl Gpu {
             && let Some((allocation, 0..8)) = self.machine.memory.range(address, 1)
             && let Some(mirror) = Mirror::new(&allocation, host)
         {
+            if allocation.object.purpose != Purpose::Allocation {
+                mirror.initialised(&allocation);
+            }
             allocation.mirror.get_or_init(|| mirror);
         }
     }

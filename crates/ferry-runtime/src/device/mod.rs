@@ -93,7 +93,7 @@ pub enum Note {
     /// The thread's next kernel gets this pointer as it is, since it points to nothing mapped.
     Unmapped { pointer: usize, name: Text },
     /// A variable of an image stands for the host's.
-    Variable { device: DeviceAddress, host: usize, size: usize },
+    Variable { device: DeviceAddress, host: usize },
     /// A mapping's data has been stored on the host.
     CopiedBack { device: DeviceAddress, size: usize },
 }

@@ -4,8 +4,8 @@
 //! snapshot is needed: it is stale if it differs from the host's. Each launch compares a page when
 //! it first reads from it. A word that both sides have changed is missed.
 
-use crate::lock;
 use crate::memory::{Allocation, Bytes, host};
+use crate::{is_device_address, lock};
 use ferry_diagnostic::Location;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
@@ -66,6 +66,16 @@ impl Mirror {
         let first = if is_first { offset / WORD } else { offset.div_ceil(WORD) };
         let last = if end == allocation.length() { end.div_ceil(WORD) } else { end / WORD };
         self.words.fill(first, last.saturating_sub(first), COPIED);
+    }
+
+    /// For a variable of a module: it starts as the host's did, but for the addresses in it.
+    pub fn initialised(&self, allocation: &Allocation) {
+        self.words.fill(0, allocation.length().div_ceil(WORD), COPIED);
+        for offset in (0..allocation.length()).step_by(8) {
+            if is_device_address(allocation.data.load(offset, 8)) {
+                self.overwritten(offset, 8);
+            }
+        }
     }
 
     /// The device changed a range, by a copy or a fill.

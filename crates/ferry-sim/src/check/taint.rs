@@ -3,6 +3,7 @@
 use super::undefined::Origin;
 use crate::lanes::{LANES, Mask, Row, lanes, select};
 use crate::program::{Compute, Flow};
+use std::convert::identity;
 
 /// The undefined bits of one value.
 #[derive(Clone, Copy, Default)]
@@ -112,29 +113,25 @@ impl Taint {
             let ([left, right, _], any) = (undefined, undefined[0] | undefined[1] | undefined[2]);
             let (a, b) = (values[0].get(lane), values[1].get(lane));
             let mut culprit = undefined.iter().position(|&bits| bits != 0).unwrap_or(0);
-            let (bits, computed) = match compute.flow {
-                _ if any == 0 => (0, false),
+            let (bits, mark): (_, fn(Origin) -> Origin) = match compute.flow {
+                _ if any == 0 => (0, identity),
                 Flow::Move(count) => match (count.into()..3).find(|&source| undefined[source] != 0)
                 {
                     Some(control) => {
                         culprit = control;
-                        (u64::MAX, true)
+                        (u64::MAX, Origin::computed)
                     }
-                    None => (moved.get(lane), false),
+                    None => (moved.get(lane), identity),
                 },
-                Flow::And => (any & (a | left) & (b | right), false),
-                Flow::Or => (any & (!a | left) & (!b | right), false),
-                Flow::Xor => (any, false),
-                Flow::Carry => (any | any.wrapping_neg(), true),
-                Flow::Equal if (a ^ b) & widths[0] & !any != 0 => (0, false),
-                Flow::Equal | Flow::Mix => (u64::MAX, true),
+                Flow::And => (any & (a | left) & (b | right), Origin::masked),
+                Flow::Or => (any & (!a | left) & (!b | right), Origin::masked),
+                Flow::Xor => (any, Origin::computed),
+                Flow::Carry => (any | any.wrapping_neg(), Origin::computed),
+                Flow::Equal if (a ^ b) & widths[0] & !any != 0 => (0, identity),
+                Flow::Equal | Flow::Mix => (u64::MAX, Origin::computed),
             };
             let origin = self.get(from[culprit], lane).origin;
-            self.set(
-                to,
-                lane,
-                Stain { bits, origin: if computed { origin.computed() } else { origin } },
-            );
+            self.set(to, lane, Stain { bits, origin: mark(origin) });
         }
     }
 }

@@ -11,7 +11,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, OnceLock};
 
-/// Where undefined bits come from: twice the number of a [`FirstRead`], plus [`Origin::COMPUTED`].
+/// Where undefined bits come from: the number of a [`FirstRead`], above two flags.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Origin(pub u32);
 
@@ -19,9 +19,16 @@ impl Origin {
     /// No load has read them.
     pub const UNREAD: Self = Self(0);
     /// They come from an access that has been reported.
-    pub const REPORTED: Self = Self(2);
+    pub const REPORTED: Self = Self(1 << Self::FLAGS);
     /// They went through arithmetic, so they are not padding that was merely copied.
     const COMPUTED: u32 = 1;
+    /// They were kept while a bit-field beside them was set.
+    const MASKED: u32 = 2;
+    const FLAGS: u32 = 2;
+
+    pub fn masked(self) -> Self {
+        Self(self.0 | Self::MASKED)
+    }
 
     pub fn computed(self) -> Self {
         Self(self.0 | Self::COMPUTED)
@@ -139,12 +146,12 @@ impl FirstReads {
         let key = (read.place.clone(), read.object.description.name.clone(), read.may_be_padding);
         *origins.entry(key).or_insert_with(|| {
             reads.push(read);
-            Origin(2 * (reads.len() - 1 + Self::FIRST) as u32)
+            Origin(((reads.len() - 1 + Self::FIRST) as u32) << Origin::FLAGS)
         })
     }
 
     fn get(&self, origin: Origin) -> Option<FirstRead> {
-        lock(&self.0).0.get((origin.0 as usize / 2).checked_sub(Self::FIRST)?).cloned()
+        lock(&self.0).0.get((origin.0 as usize >> Origin::FLAGS).checked_sub(Self::FIRST)?).cloned()
     }
 
     /// The report for a value that has `effect`, such as "decides a branch", at `place`.
@@ -154,7 +161,7 @@ impl FirstReads {
         let finding = Finding::new(Cause::Uninitialized, message)
             .label(&read.place, format!("read by {}", read.reader))
             .label(place, format!("the value {effect} here"));
-        Some(finding.about(&read.object).label(&read.kernel, "in this kernel"))
+        Some(finding.about(&read.object).in_kernel(&read.kernel))
     }
 
     /// Judges a range that goes to the host.
@@ -192,7 +199,8 @@ impl FirstReads {
         let is_result = |origin: &Origin| {
             let is_data =
                 |read: FirstRead| !read.may_be_padding && read.object.purpose != Purpose::Stack;
-            origin.0 & Origin::COMPUTED != 0 || self.get(*origin).is_some_and(is_data)
+            origin.0 & Origin::COMPUTED != 0
+                || (origin.0 & Origin::MASKED == 0 && self.get(*origin).is_some_and(is_data))
         };
         let effect = format!("reaches the host in {object}");
         let report = |origin| self.report(origin, &effect, &Location::default());

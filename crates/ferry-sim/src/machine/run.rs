@@ -177,18 +177,10 @@ impl<'a> Run<'a> {
 
     pub(super) fn report(&self, finding: Finding) {
         let kernel = self.kernel();
-        let shown = |place: &Location| {
-            (&place.file, place.line) == (&kernel.location.file, kernel.location.line)
-        };
-        self.machine.findings.add(
-            match finding.diagnostic.labels.iter().any(|label| shown(&label.location)) {
-                true => finding,
-                false if kernel.location.line == 0 => {
-                    finding.note(format!("in the kernel `{}`", kernel.name))
-                }
-                false => finding.label(&kernel.location, "in this kernel"),
-            },
-        );
+        self.machine.findings.add(match kernel.location.line {
+            0 => finding.note(format!("in the kernel `{}`", kernel.name)),
+            _ => finding.in_kernel(&kernel.location),
+        });
     }
 }
 

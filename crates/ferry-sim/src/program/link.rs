@@ -6,7 +6,7 @@ use crate::lanes::{Constants, Row};
 use crate::memory::{Memory, Purpose};
 use crate::ptx::{self, Initial, Space, error};
 use crate::{Description, Error, address};
-use ferry_abi::side_table::SideTable;
+use ferry_abi::side_table::{Home, SideTable, Variable};
 use ferry_diagnostic::Location;
 use std::collections::HashMap;
 
@@ -149,15 +149,15 @@ impl<'a> Linker<'a> {
         Ok(Symbol::Global(address))
     }
 
-    /// The symbol `__ferry_vINDEX_name` stands for that variable of the side table.
+    /// A symbol is its variable's name, and then a `$` and whatever makes it unique.
     fn describe_shared(&self, symbol: &str) -> Description {
-        let index = || symbol.strip_prefix("__ferry_v")?.split('_').next()?.parse::<usize>().ok();
-        let variable = index().and_then(|index| self.program.table.variables.get(index));
-        Description {
-            name: variable.map_or(symbol, |variable| &variable.name).to_owned(),
-            location: variable.map(|variable| variable.location.clone()),
-            ..Description::default()
-        }
+        let name = symbol.split('$').next().filter(|name| !name.is_empty()).unwrap_or(symbol);
+        let is_named =
+            |variable: &&Variable| variable.home == Home::SharedMemory && variable.name == name;
+        let mut places =
+            self.program.table.variables.iter().filter(is_named).map(|variable| &variable.location);
+        let location = places.next().filter(|&first| places.all(|other| other == first)).cloned();
+        Description { name: name.to_owned(), location, ..Description::default() }
     }
 
     pub fn initialise(&self, variable: &ptx::Variable, symbol: Symbol) -> Result<(), Error> {

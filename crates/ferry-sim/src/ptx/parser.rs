@@ -6,6 +6,7 @@ use super::{
     error,
 };
 use crate::Error;
+use std::path::{Component, PathBuf};
 
 type Result<T> = std::result::Result<T, Error>;
 
@@ -65,7 +66,7 @@ impl<'a> Parser<'a> {
     fn file(&mut self) -> Result<()> {
         self.next();
         let index = self.integer()? as u32;
-        let mut path = std::path::PathBuf::new();
+        let mut path = PathBuf::new();
         while let Token::Text(part) = self.peek() {
             path.push(unescape(part));
             self.next();
@@ -73,6 +74,7 @@ impl<'a> Parser<'a> {
         while self.eat(b',') {
             self.integer()?;
         }
+        let path: PathBuf = path.components().filter(|part| *part != Component::CurDir).collect();
         self.module.files.insert(index, path.to_string_lossy().into_owned());
         Ok(())
     }

@@ -50,7 +50,7 @@ pub fn advise(finding: Finding, unmapped: &[(u64, Text)]) -> Diagnostic {
             format!("if it accumulates, use `reduction(OPERATOR: {name})` or `#pragma omp atomic`")
         }
         (Cause::Race { reach: Reach::Team, .. }, _) => {
-            format!("put `#pragma omp barrier` between the two, or give each thread its own with `private({name})`")
+            format!("order the two with `#pragma omp barrier` or one `critical`, or give each thread its own with `private({name})`")
         }
         (Cause::Race { .. }, _) => {
             format!("no barrier orders teams: use `#pragma omp atomic` or `private({name})`, or split the region in two")
@@ -58,6 +58,7 @@ pub fn advise(finding: Finding, unmapped: &[(u64, Text)]) -> Diagnostic {
         (Cause::SameValue, _) => "use `#pragma omp atomic write`, or let one thread do it".into(),
         (Cause::Barrier, _) => "every thread of a team must reach the same barriers and worksharing constructs, in the same order".into(),
         (Cause::Deadlock, _) => "release each lock, and let no team wait for another: a GPU starts teams only as others end".into(),
+        (Cause::Stale, Some(Storage::Other)) => format!("add `#pragma omp target update to({name})` before the region"),
         (Cause::Stale, _) => {
             format!("`map(to:)` copies nothing that is already present: add `#pragma omp target update to({section})` before the region")
         }

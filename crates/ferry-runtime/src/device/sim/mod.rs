@@ -92,7 +92,10 @@ impl Device for SimDevice {
 
     fn allocate(&self, request: &Allocation) -> Result<DeviceAddress> {
         let description = Description {
-            name: request.name.to_string(),
+            // What a routine allocates has only the routine's name.
+            name: Some(request.name.to_string())
+                .filter(|name| request.host.is_some() || !name.starts_with("omp_"))
+                .unwrap_or_default(),
             location: request.site.location(),
             host: request.host.map(|host| host as u64),
             skipped: request.skipped as u64,
@@ -141,10 +144,7 @@ impl Device for SimDevice {
             Note::Unmapped { pointer, name } => {
                 _ = UNMAPPED.try_with(|list| list.borrow_mut().push((pointer as u64, name)))
             }
-            Note::Variable { device, host, size } => {
-                self.gpu.mirror(device, host as u64);
-                self.gpu.synchronised(device, size as u64);
-            }
+            Note::Variable { device, host } => self.gpu.mirror(device, host as u64),
             Note::CopiedBack { device, size } => self.gpu.synchronised(device, size as u64),
         }
     }
