@@ -204,6 +204,7 @@ impl Gpu {
             table,
             FUNCTIONS.start + offset,
             &self.machine.memory,
+            !self.machine.options.count,
         )?)))
     }
 

@@ -111,12 +111,44 @@ pub fn each(mask: Mask, mut visit: impl FnMut(usize)) {
 
 #[inline(always)]
 pub fn select(mask: Mask, mut keep: impl FnMut(usize) -> bool) -> Mask {
-    lanes(mask).fold(0, |kept, lane| kept | Mask::from(keep(lane)) << lane)
+    let mut kept = 0;
+    each(mask, |lane| kept |= Mask::from(keep(lane)) << lane);
+    kept
 }
 
 #[inline(always)]
 pub fn truth(value: bool) -> u64 {
     u64::from(value).wrapping_neg()
+}
+
+/// Unlike the standard library's, it is always inlined, and so follows [`wide`].
+#[inline(always)]
+pub fn per_lane(value: impl Fn(usize) -> u64) -> [u64; LANES] {
+    let mut values = [0; LANES];
+    for (lane, slot) in values.iter_mut().enumerate() {
+        *slot = value(lane);
+    }
+    values
+}
+
+/// Runs `work`, and what is inlined in it, compiled for the widest vectors that are worth a test.
+#[inline(always)]
+pub fn wide<T>(work: impl FnOnce() -> T) -> T {
+    #[cfg(target_arch = "x86_64")]
+    if has_wide_vectors() {
+        #[target_feature(enable = "avx2,fma")]
+        #[inline(never)]
+        fn widely<T>(work: impl FnOnce() -> T) -> T {
+            work()
+        }
+        // SAFETY: the features were detected just now.
+        return unsafe { widely(work) };
+    }
+    #[inline(never)]
+    fn narrowly<T>(work: impl FnOnce() -> T) -> T {
+        work()
+    }
+    narrowly(work)
 }
 
 #[cfg(target_arch = "x86_64")]

@@ -123,6 +123,21 @@ impl Mirror {
         }
     }
 
+    /// Like [`Mirror::read`] for each word of a range, if they are alike. True if none can be stale.
+    #[inline]
+    pub fn read_run(
+        &self,
+        allocation: &Allocation,
+        launch: u64,
+        offset: usize,
+        length: usize,
+    ) -> bool {
+        let last = offset + length - 1;
+        self.words.span().is_uniform(offset / WORD, last / WORD + 1 - offset / WORD)
+            && !self.read(allocation, launch, offset)
+            && !self.read(allocation, launch, last)
+    }
+
     pub fn is_stale(&self, allocation: &Allocation, offset: usize, width: usize) -> bool {
         let mut bytes = [0; 8];
         self.states()[(offset + width - 1) / WORD].load(Relaxed) == COPIED

@@ -123,6 +123,7 @@ impl Taint {
                     }
                     None => (moved.get(lane), identity),
                 },
+                Flow::Copy => (left, identity),
                 Flow::And => (any & (a | left) & (b | right), Origin::masked),
                 Flow::Or => (any & (!a | left) & (!b | right), Origin::masked),
                 Flow::Xor => (any, Origin::computed),

@@ -62,7 +62,9 @@ impl Definedness {
 
     pub fn define(&self, offset: usize, length: usize, is_all: bool) {
         self.bits.fill(offset, length, 0xff);
-        self.complete.fetch_or(is_all, Relaxed);
+        if is_all {
+            self.complete.store(true, Relaxed);
+        }
     }
 
     pub fn forget(&self, offset: usize, length: usize) {
@@ -90,6 +92,13 @@ impl Definedness {
     #[inline(always)]
     pub fn load(&self, offset: usize, width: usize) -> u64 {
         self.bits.load(offset, width) ^ u64::MAX >> (64 - 8 * width)
+    }
+
+    /// The union of the undefined bits of one value for each lane.
+    #[inline(always)]
+    pub fn load_run(&self, offset: usize, width: usize) -> u64 {
+        let bits = u64::MAX >> (64 - 8 * width);
+        self.bits.span().load_run(offset, width).iter().fold(0, |all, defined| all | defined ^ bits)
     }
 
     #[inline(always)]

@@ -1,14 +1,14 @@
 //! Loads, stores and atomic updates, with the checks on each.
 
 use super::referee::Referee;
-use super::resolve::Part;
+use super::resolve::{Layout, Part};
 use super::worker::Topic;
 use super::{Core, Result};
 use crate::address::{self, UNTAGGED};
 use crate::check::race::Kind;
 use crate::check::taint::Stain;
 use crate::check::undefined::{FirstRead, Origin};
-use crate::lanes::{Mask, each, first, lanes};
+use crate::lanes::{ALL, LANES, Mask, each, first, lanes, wide};
 use crate::memory::Allocation;
 use crate::program::{Access, Atomic, Register};
 use crate::{Cause, Finding, Object, Purpose};
@@ -33,16 +33,39 @@ macro_rules! for_width {
 
 impl Core<'_> {
     pub(super) fn load(&mut self, to: Register, access: &Access, mask: Mask) -> Result {
-        let faulty =
-            self.access(access, mask, false, |core, part| core.load_part(to, access, part))?;
+        let faulty = wide(
+            #[inline(always)]
+            || {
+                self.access(
+                    access,
+                    mask,
+                    false,
+                    #[inline(always)]
+                    |core, part| core.load_part(to, access, part),
+                )
+            },
+        )?;
         self.spoil(to, faulty);
         Ok(())
     }
 
     pub(super) fn store(&mut self, value: Register, access: &Access, mask: Mask) -> Result {
-        self.access(access, mask, true, |core, part| core.store_part(value, access, part)).map(drop)
+        wide(
+            #[inline(always)]
+            || {
+                self.access(
+                    access,
+                    mask,
+                    true,
+                    #[inline(always)]
+                    |core, part| core.store_part(value, access, part),
+                )
+            },
+        )
+        .map(drop)
     }
 
+    #[inline(never)]
     pub(super) fn atomic(&mut self, atomic: &Atomic, mask: Mask) -> Result {
         if let Some(counters) = self.counters() {
             counters.atomics += u64::from(mask.count_ones());
@@ -81,14 +104,32 @@ impl Core<'_> {
             }
             Some(allocation) => for_width!(width, |width| {
                 let data = allocation.data.span();
-                each(mask, |lane| row.set(lane, data.load(part.offset(lane), width)));
+                match part.layout {
+                    Layout::Scattered => {
+                        each(mask, |lane| row.set(lane, data.load(part.offset(lane), width)))
+                    }
+                    Layout::Adjacent => {
+                        let values = data.load_run(part.offset(0), width);
+                        row.fill(ALL, |lane| values[lane]);
+                    }
+                    Layout::Same => {
+                        let value = data.load(part.offset(0), width);
+                        row.fill(ALL, |_| value);
+                    }
+                }
                 if element.is_signed() && width < 8 {
                     row.fill(mask, |lane| element.extend(row.get(lane)));
                 }
                 if let Some(shadow) =
                     allocation.definedness.as_ref().filter(|shadow| !shadow.is_complete())
                 {
-                    each(mask, |lane| undefined |= shadow.load(part.offset(lane), width));
+                    match part.layout {
+                        Layout::Scattered => {
+                            each(mask, |lane| undefined |= shadow.load(part.offset(lane), width))
+                        }
+                        Layout::Adjacent => undefined = shadow.load_run(part.offset(0), width),
+                        Layout::Same => undefined = shadow.load(part.offset(0), width),
+                    }
                 }
             }),
         }
@@ -140,11 +181,15 @@ impl Core<'_> {
                     referee => {
                         referee.into_iter().for_each(|mut referee| referee.share(mask));
                         let data = allocation.data.span();
-                        for_width!(width, |width| each(mask, |lane| data.store(
-                            part.offset(lane),
-                            width,
-                            values.get(lane)
-                        )));
+                        for_width!(width, |width| match part.layout {
+                            Layout::Adjacent =>
+                                data.store_run(part.offset(0), width, |lane| values.get(lane)),
+                            _ => each(mask, |lane| data.store(
+                                part.offset(lane),
+                                width,
+                                values.get(lane)
+                            )),
+                        });
                     }
                 }
             }
@@ -158,12 +203,8 @@ impl Core<'_> {
     fn update_part(&mut self, atomic: &Atomic, part: &Part) {
         let (access, to) = (&atomic.access, self.base + atomic.to.index());
         let (width, bits, mut changed) = (access.width(), access.element.mask(), false);
-        if let Some(allocation) = part.allocation {
-            self.check_stale(
-                allocation,
-                &Part { mask: if atomic.replaces { 0 } else { part.mask }, ..*part },
-                width,
-            );
+        if let Some(allocation) = part.allocation.filter(|_| !atomic.replaces) {
+            self.check_stale(allocation, part, width);
         }
         let checked = self.run.machine.options.checks.uninitialized;
         for lane in lanes(part.mask) {
@@ -230,8 +271,11 @@ impl Core<'_> {
         self.note_change(allocation, part, width);
         if let Some(shadow) = allocation.definedness.as_ref().filter(|shadow| !shadow.is_complete())
         {
-            for_width!(width, |width| each(part.mask, |lane| shadow
-                .store_defined(part.offset(lane), width)));
+            match part.layout {
+                Layout::Adjacent => shadow.define(part.offset(0), LANES * width, false),
+                _ => for_width!(width, |width| each(part.mask, |lane| shadow
+                    .store_defined(part.offset(lane), width))),
+            }
         }
     }
 
@@ -281,6 +325,11 @@ impl Core<'_> {
     #[inline(always)]
     fn check_stale(&mut self, allocation: &Allocation, part: &Part, width: usize) {
         let Some(mirror) = allocation.mirror.get() else { return };
+        if part.layout == Layout::Adjacent
+            && mirror.read_run(allocation, self.run.number, part.offset(0), LANES * width)
+        {
+            return;
+        }
         for lane in lanes(part.mask) {
             if mirror.read(allocation, self.run.number, part.offset(lane))
                 && !self.worker.has_reported(self.place, Topic::Stale)

@@ -16,13 +16,18 @@ const HEADER: usize = 3;
 const ROW_BYTES: u64 = 2;
 
 impl Core<'_> {
-    pub(super) fn enter_kernel(&mut self) -> Result {
+    /// `is_first` is whether this is the warp's first team of the launch.
+    pub(super) fn enter_kernel(&mut self, is_first: bool) -> Result {
         let mask = self.warp.present;
         self.warp.live = mask;
         self.warp.paths.clear();
         self.warp.taint.reset();
         self.warp.stacks.reset();
         self.push_frame(self.run.entry, HEADER, mask)?;
+        if !is_first {
+            self.warp.paths[0].next = self.run.kernel().restart;
+            return Ok(());
+        }
         for (row, &word) in self.warp.rows[HEADER..].iter().zip(self.run.launch.parameters) {
             row.fill(Mask::MAX, |_| word);
         }

@@ -4,7 +4,7 @@
 use super::warp::{Path, State};
 use super::{Core, Result};
 use crate::check::taint::Stain;
-use crate::lanes::{LANES, Mask, first, lanes, select, truth};
+use crate::lanes::{ALL, LANES, Mask, first, lanes, per_lane, select, truth};
 use crate::memory::GARBAGE;
 use crate::program::{Action, Collective, CollectiveKind as Kind, Vote};
 use crate::{Cause, Error, Finding};
@@ -18,7 +18,21 @@ struct Offers {
 }
 
 impl<'a> Core<'a> {
+    /// The usual shuffle: of a whole warp, with literal operands, and nothing undefined.
+    #[inline(always)]
+    pub(super) fn shuffle_quickly(&mut self, collective: &Collective, mask: Mask) -> bool {
+        let Some(route) = collective.route.as_ref().filter(|_| mask == ALL) else { return false };
+        let source = collective.sources[0];
+        if self.warp.taint.lanes(self.index(source)) != 0 {
+            return false;
+        }
+        let values = per_lane(|lane| self.row(source).get(lane));
+        self.set(collective.to, ALL, |lane| values[usize::from(route[lane]) % LANES]);
+        true
+    }
+
     /// Runs it if the path holds all the lanes that it names.
+    #[inline(never)]
     pub(super) fn collective(&mut self, collective: &'a Collective, path: Path) -> Result<bool> {
         let members = self.row(collective.members);
         let strangers = select(path.mask, |lane| members.get(lane) >> lane & 1 == 0);
@@ -113,7 +127,8 @@ impl<'a> Core<'a> {
     fn answer(&mut self, collective: &Collective, lane: usize, offers: &Offers) {
         let (members, values) =
             (self.row(collective.members).get(lane) as Mask & offers.mask, &offers.values);
-        let [_, b, c] = collective.sources.map(|source| self.row(source).get(lane));
+        let (b, c) =
+            (self.row(collective.sources[1]).get(lane), self.row(collective.sources[2]).get(lane));
         let agreeing =
             |bits: u64, value: u64| select(members, |other| (values[other] ^ value) & bits == 0);
         let (value, flag, inputs) = match collective.kind {
@@ -139,7 +154,7 @@ impl<'a> Core<'a> {
                 (total.unwrap_or(0) as u64, false, members)
             }
             shuffle => {
-                let source = shuffle_source(shuffle, lane as i32, b as i32 & 31, c as i32);
+                let source = shuffle.source_lane(lane, b, c);
                 (values[source.unwrap_or(lane)], source.is_some(), 1 << source.unwrap_or(lane))
             }
         };
@@ -151,17 +166,4 @@ impl<'a> Core<'a> {
             self.warp.taint.set(self.base + collective.to.index(), lane, stains[first(stained)]);
         }
     }
-}
-
-/// The lane that a shuffle reads from, if it is in range. `bounds` holds a segment mask and a clamp.
-fn shuffle_source(kind: Kind, lane: i32, operand: i32, bounds: i32) -> Option<usize> {
-    let segment = bounds >> 8 & 31;
-    let limit = lane & segment | bounds & 31 & !segment;
-    let (source, is_valid) = match kind {
-        Kind::ShuffleUp => (lane - operand, lane - operand >= limit),
-        Kind::ShuffleDown => (lane + operand, lane + operand <= limit),
-        Kind::ShuffleButterfly => (lane ^ operand, lane ^ operand <= limit),
-        _ => (lane & segment | operand & !segment, lane & segment | operand & !segment <= limit),
-    };
-    is_valid.then_some(source as usize)
 }

@@ -4,7 +4,7 @@ use super::calls::FRAME;
 use super::warp::{Path, State};
 use super::{Core, Result};
 use crate::address;
-use crate::lanes::{LANES, Mask, first, lanes, select};
+use crate::lanes::{LANES, Mask, first, lanes, select, wide};
 use crate::program::{Action, Compute, Operation, Register, Special};
 
 /// A loop that has polled one address this often gives way.
@@ -16,7 +16,10 @@ impl Core<'_> {
         let mut slice = self.worker.slice();
         loop {
             while let Some((path, meeting)) = self.warp.next_path() {
-                self.follow(path, meeting, &mut slice)?;
+                wide(
+                    #[inline(always)]
+                    || self.follow(path, meeting, &mut slice),
+                )?;
             }
             if self.warp.paths.is_empty() || !(self.gather_collective()? || self.arrive()?) {
                 return Ok(());
@@ -25,6 +28,7 @@ impl Core<'_> {
     }
 
     /// Runs a path until it parts, waits, calls, returns, or gets to `meeting`.
+    #[inline(always)]
     fn follow(&mut self, path: Path, meeting: u32, slice: &mut u32) -> Result {
         let operations = &self.run.program.functions[path.function as usize].operations[..];
         let (mut next, counting) = (path.next, !self.worker.counters.is_empty());
@@ -80,6 +84,7 @@ impl Core<'_> {
                     self.warp.park(rest);
                     return Ok(());
                 }
+                Action::Collective(collective) if self.shuffle_quickly(collective, mask) => {}
                 Action::Collective(collective) if self.collective(collective, taken)? => {}
                 leaving => {
                     self.warp.park(rest);
@@ -90,6 +95,7 @@ impl Core<'_> {
     }
 
     /// The operations after which a path is chosen afresh.
+    #[inline(never)]
     fn leave(&mut self, action: &Action, path: Path, slice: &mut u32) -> Result {
         match action {
             Action::Switch { index, targets } => self.switch(*index, targets, path, slice)?,
@@ -126,14 +132,21 @@ impl Core<'_> {
         next
     }
 
-    #[inline]
+    #[inline(never)]
     fn compute(&mut self, compute: &Compute, mask: Mask) {
-        let (from, to) =
-            (compute.sources.map(|source| self.index(source)), self.base + compute.to.index());
+        let (from, to) = (
+            [
+                self.index(compute.sources[0]),
+                self.index(compute.sources[1]),
+                self.index(compute.sources[2]),
+            ],
+            self.base + compute.to.index(),
+        );
         let (rows, constants) = (&self.warp.rows, &self.run.program.constants.0);
-        let [a, b, c] = [0, 1, 2].map(|at| {
+        let source = |at: usize| {
             from[at].map_or_else(|| &constants[compute.sources[at].index()], |row| &rows[row])
-        });
+        };
+        let (a, b, c) = (source(0), source(1), source(2));
         self.warp.taint.compute(compute, to, from, [a, b, c], mask);
         (compute.lanewise)(&rows[to], a, b, c, mask);
     }
@@ -187,6 +200,7 @@ impl Core<'_> {
         }
     }
 
+    #[inline(always)]
     fn special(&mut self, to: Register, which: Special, mask: Mask) {
         let (run, team) = (self.run, &*self.team);
         let multiprocessors = u64::from(run.machine.options.limits.multiprocessors);
@@ -226,6 +240,7 @@ impl Core<'_> {
         self.set(to, mask, |_| value);
     }
 
+    #[inline(never)]
     fn fence(&mut self, device_wide: bool, mask: Mask) {
         let first_thread = self.warp.first_thread;
         if let Some(clocks) = &mut self.team.clocks {

@@ -53,7 +53,7 @@ pub struct Machine {
     launches: AtomicU64,
     running: AtomicUsize,
     cores: usize,
-    spare_warps: Mutex<Vec<Warp>>,
+    spare_warps: Mutex<Vec<Vec<Warp>>>,
 }
 
 impl Machine {

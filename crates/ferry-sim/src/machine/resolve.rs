@@ -4,7 +4,7 @@
 use super::{Core, Result};
 use crate::address::{self, FUNCTIONS, GLOBAL, LOCAL, SHARED, THREAD_SHIFT, UNTAGGED};
 use crate::check::counters;
-use crate::lanes::{ALL, LANES, Mask, first, lanes, select};
+use crate::lanes::{ALL, LANES, Mask, first, lanes, per_lane, select};
 use crate::memory::Allocation;
 use crate::program::Access;
 use crate::ptx::Space;
@@ -43,6 +43,16 @@ pub struct Part<'a> {
     pub addresses: &'a Addresses,
     pub offsets: &'a Addresses,
     pub mask: Mask,
+    pub layout: Layout,
+}
+
+/// The first two are of a whole warp.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Layout {
+    /// Each lane's element follows that of the one before.
+    Adjacent,
+    Same,
+    Scattered,
 }
 
 impl Core<'_> {
@@ -64,9 +74,8 @@ impl Core<'_> {
             _ => (bits, 0),
         };
         let base = self.row(access.base);
-        let addresses: Addresses = std::array::from_fn(|lane| {
-            base.get(lane).wrapping_add_signed(access.offset) & keep | window
-        });
+        let addresses =
+            per_lane(|lane| base.get(lane).wrapping_add_signed(access.offset) & keep | window);
         Ok(undefined | self.access_at(&addresses, access, mask & !undefined, writes, visit)?)
     }
 
@@ -100,8 +109,18 @@ impl Core<'_> {
                 (faulty, mask) = (faulty | 1 << lane, mask & !(1 << lane));
                 continue;
             }
-            let part =
-                Part { allocation: held.as_deref(), addresses, offsets: &offsets, mask: inside };
+            let layout = if inside == ALL && held.is_some() {
+                layout(&offsets, access.width() as u64)
+            } else {
+                Layout::Scattered
+            };
+            let part = Part {
+                allocation: held.as_deref(),
+                addresses,
+                offsets: &offsets,
+                mask: inside,
+                layout,
+            };
             if !self.worker.counters.is_empty() && access.whole_bytes != 0 {
                 self.count_access(&part, access.whole_bytes.into());
             }
@@ -143,11 +162,11 @@ impl Core<'_> {
             let from_start = address.wrapping_sub(start);
             from_start | last.wrapping_sub(from_start) | (address & (alignment - 1)).wrapping_neg()
         };
-        *offsets = addresses.map(|address| address.wrapping_sub(origin));
-        if mask == ALL
+        *offsets = per_lane(|lane| addresses[lane].wrapping_sub(origin));
+        if mask.count_ones() > 4
             && addresses.iter().fold(0, |flaws, &address| flaws | flaw(address)) >> 63 == 0
         {
-            return ALL;
+            return mask;
         }
         select(mask, |lane| flaw(addresses[lane]) >> 63 == 0)
     }
@@ -163,7 +182,7 @@ impl Core<'_> {
     ) -> Mask {
         let (bottom, stacks) = (self.bottom(0), &self.warp.stacks);
         let (width, alignment) = (u64::from(access.element.bytes()), access.alignment());
-        *offsets = std::array::from_fn(|lane| {
+        *offsets = per_lane(|lane| {
             (addresses[lane] & UNTAGGED).wrapping_sub(bottom + ((lane as u64) << THREAD_SHIFT))
         });
         let flaw = |lane: usize| {
@@ -256,6 +275,7 @@ impl Core<'_> {
         held.clone()
     }
 
+    #[inline(never)]
     fn count_access(&mut self, part: &Part, bytes: u64) {
         let Some(counts) = self.counters() else { return };
         match part.allocation.map(|allocation| allocation.object.purpose) {
@@ -278,11 +298,25 @@ impl Part<'_> {
     pub fn distinct_lanes(&self) -> Mask {
         let (lowest, highest) = (first(self.mask), self.mask.ilog2() as usize);
         let same = |lane| self.offset(lane) == self.offset(lowest);
-        if same(highest) && lanes(self.mask).all(same) {
+        if self.layout == Layout::Same || (same(highest) && lanes(self.mask).all(same)) {
             1 << lowest | 1 << highest
         } else {
             self.mask
         }
+    }
+}
+
+#[inline(always)]
+fn layout(offsets: &Addresses, width: u64) -> Layout {
+    let step = offsets[1].wrapping_sub(offsets[0]);
+    let flaws = || {
+        (1..LANES)
+            .fold(0, |flaws, lane| flaws | offsets[lane].wrapping_sub(offsets[lane - 1]) ^ step)
+    };
+    match step {
+        0 if flaws() == 0 => Layout::Same,
+        _ if step == width && flaws() == 0 => Layout::Adjacent,
+        _ => Layout::Scattered,
     }
 }
 

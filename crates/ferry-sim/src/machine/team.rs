@@ -45,21 +45,19 @@ pub enum Turn {
 pub struct Resident {
     team: Team,
     warps: Vec<Warp>,
+    is_new: bool,
 }
 
 impl Resident {
     pub fn new(run: &Run) -> Self {
-        let mut spare = lock(&run.machine.spare_warps);
-        let warp = |index| spare.pop().unwrap_or_default().placed(index, run.launch.block);
-        Self {
-            team: Team::default(),
-            warps: (0..run.threads.div_ceil(LANES as u32)).map(warp).collect(),
-        }
+        let mut warps = lock(&run.machine.spare_warps).pop().unwrap_or_default();
+        warps.resize_with(run.threads.div_ceil(LANES as u32) as usize, Warp::default);
+        (0..).zip(&mut warps).for_each(|(index, warp)| warp.place(index, run.launch.block));
+        Self { team: Team::default(), warps, is_new: true }
     }
 
-    /// In the order in which [`Resident::new`] would best find them.
-    pub fn into_warps(self) -> impl Iterator<Item = Warp> {
-        self.warps.into_iter().rev()
+    pub fn into_warps(self) -> Vec<Warp> {
+        self.warps
     }
 
     pub fn index(&self) -> u64 {
@@ -76,8 +74,9 @@ impl Resident {
         team.clocks = (run.era.as_ref())
             .map(|era| Clocks::new(&run.machine.timeline, era, index, worker.expected_stamps));
         for warp in &mut self.warps {
-            Core { run, worker, team, warp, base: 0, place: 0 }.enter_kernel()?;
+            Core { run, worker, team, warp, base: 0, place: 0 }.enter_kernel(self.is_new)?;
         }
+        self.is_new = false;
         Ok(())
     }
 

@@ -72,7 +72,7 @@ impl Path {
 }
 
 impl Warp {
-    pub fn placed(mut self, index: u32, block: [u32; 3]) -> Self {
+    pub fn place(&mut self, index: u32, block: [u32; 3]) {
         let first_thread = index * LANES as u32;
         if (self.first_thread, self.block) != (first_thread, block) {
             (self.first_thread, self.block) = (first_thread, block);
@@ -83,7 +83,6 @@ impl Warp {
                 self.coordinates.iter().zip(values).for_each(|(row, value)| row.set(lane, value));
             }
         }
-        self
     }
 
     /// Returns whether it has anything to run.

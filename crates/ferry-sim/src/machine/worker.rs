@@ -54,19 +54,19 @@ impl Worker {
     }
 
     /// Calls `between_turns` now and then.
-    pub fn work(mut self, run: &Run, between_turns: &mut dyn FnMut()) {
+    pub fn work(&mut self, run: &Run, between_turns: &mut dyn FnMut()) {
         let mut spare = Vec::new();
         if let Err(error) = self.run_teams(run, &mut spare, between_turns) {
             run.stop(error);
         }
         if let Some(resident) = spare.pop() {
-            lock(&run.machine.spare_warps).extend(resident.into_warps());
+            lock(&run.machine.spare_warps).push(resident.into_warps());
         }
         if !self.counters.is_empty() {
             run.machine.ledger.add(
                 &run.kernel().name,
                 0,
-                run.program.places.iter().zip(self.counters),
+                run.program.places.iter().zip(self.counters.iter().copied()),
             );
         }
     }

@@ -1,6 +1,7 @@
 //! Raw memory that many threads of the simulator use at once. A simulated program may race, so its
-//! accesses are atomic ones of the host.
+//! accesses are atomic ones of the host, or block copies whose bits may be anything.
 
+use crate::lanes::{LANES, per_lane};
 use std::marker::PhantomData;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
@@ -136,6 +137,35 @@ impl<'a> Span<'a> {
     #[inline(always)]
     pub fn load(self, offset: usize, width: usize) -> u64 {
         in_units!(self, width, |words: Unit| widen(words[offset / size_of::<Unit>()].load(Relaxed)))
+    }
+
+    /// One value for each lane. Like a GPU's, a run is not atomic as a whole.
+    #[inline(always)]
+    pub fn load_run(self, offset: usize, width: usize) -> [u64; LANES] {
+        in_units!(self, width, |words: Unit| {
+            let run = &words[offset / size_of::<Unit>()..][..LANES];
+            // SAFETY: the run has that many units, and any bits are a value.
+            let units = unsafe { run.as_ptr().cast::<[Unit; LANES]>().read() };
+            per_lane(|lane| widen(units[lane]))
+        })
+    }
+
+    #[inline(always)]
+    pub fn store_run(self, offset: usize, width: usize, value: impl Fn(usize) -> u64) {
+        in_units!(self, width, |words: Unit| {
+            let run =
+                words[offset / size_of::<Unit>()..][..LANES].as_ptr().cast::<Unit>().cast_mut();
+            // SAFETY: the run has that many units, which may be changed through a shared reference.
+            (0..LANES).for_each(|lane| unsafe { run.add(lane).write(value(lane) as Unit) });
+        });
+    }
+
+    /// Whether all bytes of a range are equal.
+    #[inline(always)]
+    pub fn is_uniform(self, offset: usize, length: usize) -> bool {
+        let run = self.view::<AtomicU8>()[offset..][..length].as_ptr().cast::<u8>();
+        // SAFETY: both reads stay within the range.
+        length == 0 || unsafe { libc::memcmp(run.cast(), run.add(1).cast(), length - 1) == 0 }
     }
 
     #[inline(always)]

@@ -5,9 +5,9 @@ use super::float::{double, for_each_half, general};
 use super::integer::wide;
 use super::link::Symbol;
 use super::rounding::{Format, Style};
-use super::{Access, Action, Atomic, Order, Register, Site, Special};
-use crate::lanes::Scalar;
-use crate::ptx::{Kind, Operand, Space, Type};
+use super::{Access, Action, Atomic, Flow, Order, Register, Site, Special};
+use crate::lanes::{Scalar, scalar};
+use crate::ptx::{Instruction, Kind, Operand, Space, Type};
 
 /// Hints to the caches, which change no result.
 const CACHE_HINTS: &[&str] = &["nc", "ca", "cg", "cs", "lu", "wb", "wt", "weak"];
@@ -42,6 +42,11 @@ impl<'a> Decoder<'a, '_> {
         let elements = self.elements(value)?;
         let values = elements.iter().map(|v| self.source(v, of)).collect::<Result<Vec<_>>>()?;
         if let Some(fields) = self.parameter_fields(address, of, values.len())? {
+            if self.function.is_entry
+                && fields.iter().any(|(row, _)| row.index() < self.function.parameter_registers)
+            {
+                return self.fail("a kernel can't change its parameters");
+            }
             let fills = matches!(*address, Operand::Address(Some(name), _)
                 if matches!(self.find(name), Some(Symbol::Parameter { bytes, .. }) if bytes == u64::from(of.bytes())));
             for (&value, (row, shift)) in values.iter().zip(fields) {
@@ -61,7 +66,8 @@ impl<'a> Decoder<'a, '_> {
         Ok(())
     }
 
-    pub fn atomic(&mut self, has_result: bool, operands: &[Operand<'a>]) -> Result {
+    pub fn atomic(&mut self, has_result: bool, instruction: &Instruction<'a>) -> Result {
+        let operands = &instruction.operands[..];
         let (of, space, order) = self.qualifiers(true)?;
         let (to, rest) = match operands {
             [to, rest @ ..] if has_result => (self.destination(to)?, rest),
@@ -76,9 +82,43 @@ impl<'a> Decoder<'a, '_> {
             _ => return self.bad_operands(),
         };
         let access = self.access(address, of, 1, space, order)?;
+        if let Some(byte) = instruction
+            .annotation
+            .and_then(|text| text.strip_prefix("byte "))
+            .filter(|_| name == "cas")
+        {
+            let base = self.register(byte)?;
+            self.swap_byte(to, operands, Access { base, offset: 0, narrow: false, ..access });
+            return Ok(());
+        }
         let atomic = Atomic { to, operands, update, replaces: name == "exch", access };
         self.emit(Action::Atomic(Box::new(atomic)));
         Ok(())
+    }
+
+    /// PTX has no atomic for a byte, so `atom.cas.b32 ...; // ferry.byte ADDRESS` swaps the word
+    /// around one. Only that byte is touched here, and the others are as the thread expected them.
+    fn swap_byte(&mut self, to: Register, [expected, new]: [Register; 2], access: Access) {
+        let shift = |address: u64| address % 4 * 8;
+        let operands = [expected, new].map(|word| {
+            self.derive(
+                &[(word, 32), (access.base, 2)],
+                Flow::Move(1),
+                scalar(move |word, at, _| word >> shift(at)),
+            )
+        });
+        let (old, element) = (self.temporary(), Type::new(Kind::Bits, 8));
+        let update = Box::new(|old: u64, a: u64, b| if old as u8 == a as u8 { b } else { old });
+        let access = Access { element, whole_bytes: 1, ..access };
+        self.emit(Action::Atomic(Box::new(Atomic {
+            to: old,
+            operands,
+            update,
+            replaces: false,
+            access,
+        })));
+        let merge = scalar(move |word, old, at| word & !(0xff << shift(at)) | old << shift(at));
+        self.compute(to, &[(expected, 32), (old, 8), (access.base, 2)], Flow::Move(2), merge);
     }
 
     pub fn fence(&mut self) -> Result {

@@ -5,6 +5,7 @@ use super::link::Symbol;
 use super::{
     Action, Barrier, Call, Callee, Collective, CollectiveKind, Register, Special, SystemCall, Vote,
 };
+use crate::lanes::{ALL, Mask};
 use crate::ptx::{Instruction, Literal, Operand, Type};
 
 impl<'a> Decoder<'a, '_> {
@@ -174,6 +175,20 @@ impl<'a> Decoder<'a, '_> {
             }
             _ => return self.bad_operands(),
         };
+        let route = match (values, members, flag) {
+            (
+                &[
+                    _,
+                    Operand::Literal(Literal::Integer(operand)),
+                    Operand::Literal(Literal::Integer(bounds)),
+                ],
+                &Operand::Literal(Literal::Integer(members)),
+                None,
+            ) if members as Mask == ALL => Some(std::array::from_fn(|lane| {
+                kind.source_lane(lane, operand, bounds).unwrap_or(lane) as u8
+            })),
+            _ => None,
+        };
         let of = if name == "vote" { Type::PREDICATE } else { of };
         let mut sources = [Register::ZERO; 3];
         for (source, value) in sources.iter_mut().zip(values) {
@@ -181,7 +196,14 @@ impl<'a> Decoder<'a, '_> {
         }
         let (members, flag) =
             (self.source(members, Type::B32)?, flag.unwrap_or_else(|| self.temporary()));
-        self.emit(Action::Collective(Box::new(Collective { kind, members, sources, to, flag })));
+        self.emit(Action::Collective(Box::new(Collective {
+            kind,
+            members,
+            sources,
+            to,
+            flag,
+            route,
+        })));
         Ok(())
     }
 }

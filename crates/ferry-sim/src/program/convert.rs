@@ -26,6 +26,12 @@ impl<'a> Decoder<'a, '_> {
             (None, None, None) if style.saturate => {
                 scalar(move |a, _, _| clamp(wide(source, a), result))
             }
+            (None, None, None)
+                if source.bits >= result.bits && self.has_width(&operands[0], result.bits) =>
+            {
+                self.copy(to, from[0].0);
+                return Ok(());
+            }
             (None, None, None) if source.bits > result.bits || source == result => {
                 self.extract(to, from[0].0, 0, result);
                 return Ok(());

@@ -2,7 +2,7 @@
 //! module for its family.
 
 use super::link::{Linker, Symbol};
-use super::{Action, Compute, Flow, Function, Guard, Operation, Register, layout};
+use super::{Action, Compute, Flow, Function, Guard, Operation, Register, layout, optimize};
 use crate::Error;
 use crate::lanes::Lanewise;
 use crate::ptx::{self, Instruction, Operand, Space, Statement, Type, error};
@@ -129,9 +129,19 @@ impl<'a, 'l> Decoder<'a, 'l> {
             function.location = kernels[index].location.clone();
         }
         let fixed = function.parameter_registers + function.result_registers;
-        let blocks = merge_unreferenced(self.blocks);
-        (function.operations, function.registers) =
-            layout::arrange(blocks, self.registers as usize, fixed);
+        let (mut blocks, registers) = (merge_unreferenced(self.blocks), self.registers as usize);
+        if self.linker.optimizes {
+            let fixed = [function.parameter_registers, function.result_registers];
+            let once = optimize::optimize(&mut blocks, registers, fixed, function.is_entry);
+            function.restart = once.len() as u32;
+            blocks
+                .iter_mut()
+                .flatten()
+                .flat_map(Operation::targets)
+                .for_each(|target| *target += 1);
+            blocks.insert(0, once);
+        }
+        (function.operations, function.registers) = layout::arrange(blocks, registers, fixed);
         self.function
     }
 
@@ -225,7 +235,7 @@ impl<'a, 'l> Decoder<'a, 'l> {
         match name {
             "ld" | "ldu" => self.load(operands),
             "st" => self.store(operands),
-            "atom" | "red" => self.atomic(name == "atom", operands),
+            "atom" | "red" => self.atomic(name == "atom", instruction),
             "membar" | "fence" => self.fence(),
             "prefetch" | "prefetchu" | "pmevent" => {
                 self.modifiers.clear();

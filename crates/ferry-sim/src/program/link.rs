@@ -29,6 +29,7 @@ pub enum Symbol {
 pub struct Linker<'a> {
     pub program: Program,
     pub symbols: HashMap<&'a str, Symbol>,
+    pub optimizes: bool,
     memory: &'a Memory,
     files: &'a HashMap<u32, String>,
     constants: HashMap<u64, Register>,
@@ -37,7 +38,13 @@ pub struct Linker<'a> {
 
 impl Program {
     /// `code` is the address for its first function.
-    pub fn load(text: &str, table: SideTable, code: u64, memory: &Memory) -> Result<Self, Error> {
+    pub fn load(
+        text: &str,
+        table: SideTable,
+        code: u64,
+        memory: &Memory,
+        optimizes: bool,
+    ) -> Result<Self, Error> {
         let module = ptx::parse(text)?;
         let program = Program {
             functions: Vec::new(),
@@ -53,6 +60,7 @@ impl Program {
         let mut linker = Linker {
             program,
             symbols: HashMap::new(),
+            optimizes,
             memory,
             files: &module.files,
             constants: HashMap::from([(0, Register::ZERO)]),

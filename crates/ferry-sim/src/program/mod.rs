@@ -11,10 +11,11 @@ mod layout;
 mod link;
 mod moves;
 mod operands;
+mod optimize;
 mod rounding;
 
 use crate::Description;
-use crate::lanes::{Constants, Lanewise, Scalar};
+use crate::lanes::{Constants, LANES, Lanewise, Scalar};
 use crate::ptx::{Kind, Space, Type};
 use ferry_abi::side_table::SideTable;
 use ferry_diagnostic::Location;
@@ -43,6 +44,8 @@ pub struct Function {
     /// Where the kernel's directive is, or else the function's first line.
     pub location: Location,
     pub operations: Vec<Operation>,
+    /// Where a warp starts that has run the function for an earlier team of the launch.
+    pub restart: u32,
     pub registers: usize,
     /// The bytes of each parameter. They arrive in the first registers, eight to a register.
     pub parameter_bytes: Vec<u64>,
@@ -168,6 +171,8 @@ pub struct Compute {
 /// How undefined bits of an operation's sources reach its result.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Flow {
+    /// The result is the first source.
+    Copy,
     /// Any spoils it all.
     Mix,
     /// Any spoils the bits from there up.
@@ -314,6 +319,8 @@ pub struct Collective {
     pub sources: [Register; 3],
     pub to: Register,
     pub flag: Register,
+    /// For a shuffle of all lanes whose flag is unused, the lane that each reads, if that is fixed.
+    pub route: Option<[u8; LANES]>,
 }
 
 #[derive(Clone, Copy)]
@@ -327,6 +334,23 @@ pub enum CollectiveKind {
     MatchAny(Type),
     MatchAll(Type),
     Reduce(Type, fn(i64, i64) -> i64),
+}
+
+impl CollectiveKind {
+    /// The lane that a shuffle reads from, if it is in range. `bounds` has a segment mask and a clamp.
+    pub fn source_lane(self, lane: usize, operand: u64, bounds: u64) -> Option<usize> {
+        let (lane, operand, segment) = (lane as i32, operand as i32 & 31, bounds as i32 >> 8 & 31);
+        let limit = lane & segment | bounds as i32 & 31 & !segment;
+        let source = match self {
+            Self::ShuffleUp => {
+                return (lane - operand >= limit).then_some((lane - operand) as usize);
+            }
+            Self::ShuffleDown => lane + operand,
+            Self::ShuffleButterfly => lane ^ operand,
+            _ => lane & segment | operand & !segment,
+        };
+        (source <= limit).then_some(source as usize)
+    }
 }
 
 impl Program {

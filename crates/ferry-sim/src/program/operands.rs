@@ -16,6 +16,11 @@ impl<'a> Decoder<'a, '_> {
         }
     }
 
+    /// Whether an operand is a register of exactly that many bits.
+    pub fn has_width(&mut self, operand: &Operand<'a>, bits: u32) -> bool {
+        matches!(*operand, Operand::Name(name) if matches!(self.find(name), Some(Symbol::Register(_, of)) if of.total_bits() == bits))
+    }
+
     pub fn destination(&mut self, operand: &Operand<'a>) -> Result<Register> {
         match *operand {
             Operand::Name(name) => self.register(name),
@@ -132,7 +137,7 @@ impl<'a> Decoder<'a, '_> {
     }
 
     pub fn copy(&mut self, to: Register, from: Register) {
-        self.compute(to, &[(from, 64)], Flow::Move(1), vector(|a, _, _| a));
+        self.compute(to, &[(from, 64)], Flow::Copy, vector(|a, _, _| a));
     }
 
     pub fn not(&mut self, from: Register) -> Register {
@@ -141,6 +146,9 @@ impl<'a> Decoder<'a, '_> {
 
     /// Takes a value of type `of` from bit `shift` of `from`.
     pub fn extract(&mut self, to: Register, from: Register, shift: u32, of: Type) {
+        if shift == 0 && of.total_bits() == 64 {
+            return self.copy(to, from);
+        }
         let (mask, sign) = (of.mask(), u64::from(of.is_signed()) << (of.total_bits() - 1));
         let how = vector(move |a, _, _| ((a >> shift & mask) ^ sign).wrapping_sub(sign));
         self.compute(to, &[(from, 64)], Flow::Move(1), how);
