@@ -250,6 +250,10 @@ impl Clocks {
         }
     }
 
+    pub fn may_release(&self, order: Order) -> bool {
+        order.release || self.common.fences[0] != 0 || !self.threads.is_empty()
+    }
+
     /// Before an atomic write: releases what the write's order or an earlier fence covers.
     #[inline]
     pub fn release(&mut self, timeline: &Timeline, index: u32, address: u64, order: Order) {

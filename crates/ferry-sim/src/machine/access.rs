@@ -206,14 +206,27 @@ impl Core<'_> {
         if let Some(allocation) = part.allocation.filter(|_| !atomic.replaces) {
             self.check_stale(allocation, part, width);
         }
-        let checked = self.run.machine.options.checks.uninitialized;
+        let operands = atomic.operands.map(|operand| self.index(operand));
+        let checked = match part.allocation.map(|allocation| &allocation.definedness) {
+            Some(Some(shadow)) => {
+                !shadow.is_complete()
+                    || self.warp.taint.lanes(operands[0]) | self.warp.taint.lanes(operands[1]) != 0
+            }
+            Some(None) => false,
+            None => self.run.machine.options.checks.uninitialized,
+        };
+        let orders =
+            self.team.clocks.as_ref().is_some_and(|clocks| clocks.may_release(access.order));
         for lane in lanes(part.mask) {
-            let [a, b] = atomic.operands.map(|operand| self.row(operand).get(lane));
+            let (a, b) =
+                (self.row(atomic.operands[0]).get(lane), self.row(atomic.operands[1]).get(lane));
             let old_stain =
                 if checked { self.stain_in_memory(part, lane, access) } else { Stain::default() };
             let old = match part.allocation {
                 Some(allocation) => {
-                    self.release(allocation, part, lane, access);
+                    if orders {
+                        self.release(allocation, part, lane, access);
+                    }
                     let old = allocation
                         .data
                         .update(part.offset(lane), width, |old| (atomic.update)(old, a, b));
@@ -233,8 +246,7 @@ impl Core<'_> {
             };
             changed = changed || ((atomic.update)(old, a, b) ^ old) & bits != 0;
             if checked {
-                let operands =
-                    atomic.operands.map(|operand| self.warp.taint.get(self.index(operand), lane));
+                let operands = operands.map(|operand| self.warp.taint.get(operand, lane));
                 let mut inputs =
                     operands.into_iter().chain((!atomic.replaces).then_some(old_stain));
                 let new = inputs.find(|stain| stain.bits & bits != 0);
@@ -254,6 +266,9 @@ impl Core<'_> {
                 self.warp.taint.set(to, lane, old_stain);
             }
             self.warp.rows[to].set(lane, old);
+        }
+        if !checked {
+            self.warp.taint.clear(to, part.mask);
         }
         let Some(allocation) = part.allocation else { return };
         if changed {
@@ -308,6 +323,7 @@ impl Core<'_> {
         }
     }
 
+    #[inline(always)]
     fn acquire(&mut self, allocation: &Allocation, part: &Part, lane: usize, access: &Access) {
         let (thread, run) = (self.thread(lane), self.run);
         if let Some(clocks) =

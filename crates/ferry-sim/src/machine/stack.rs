@@ -117,7 +117,7 @@ impl Stacks {
     /// The origin of the lowest of these undefined bits.
     pub fn origin(&self, lane: usize, offset: u64, undefined: u64) -> Origin {
         let offset = offset + u64::from(undefined.trailing_zeros() / 8);
-        Origin((self.origins[offset as usize / 8].get(lane) >> (offset & 4) * 8) as u32)
+        Origin((self.origins[offset as usize / 8].get(lane) >> ((offset & 4) * 8)) as u32)
     }
 
     /// After a store.

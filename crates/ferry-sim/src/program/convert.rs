@@ -6,7 +6,9 @@ use super::float::{double, single};
 use super::integer::{clamp, wide};
 use super::rounding::{Format, Style};
 use crate::lanes::{Lanewise, scalar, vector};
-use crate::ptx::{Operand, Type};
+use crate::ptx::{Kind, Operand, Type};
+
+const INT: Type = Type::new(Kind::Signed, 32);
 
 type ToIntegral = fn(f64) -> f64;
 
@@ -14,13 +16,14 @@ impl<'a> Decoder<'a, '_> {
     pub fn convert(&mut self, operands: &[Operand<'a>]) -> Result {
         let (result, source) = (self.r#type()?, self.r#type()?);
         let style = self.style();
+        let truncates = self.has("rzi");
         let integral = self.modifier(|name| match name {
             "rni" => Some(f64::round_ties_even as ToIntegral),
-            "rzi" => Some(f64::trunc),
             "rmi" => Some(f64::floor),
             "rpi" => Some(f64::ceil),
             _ => None,
         });
+        let integral = if truncates { Some(f64::trunc as ToIntegral) } else { integral };
         let (to, from) = self.operands(operands, &vec![source; 1 + usize::from(result.pair)])?;
         let how = match (Format::of(result), Format::of(source), integral) {
             (None, None, None) if style.saturate => {
@@ -46,6 +49,12 @@ impl<'a> Decoder<'a, '_> {
                 return Ok(());
             }
             (Some(format), None, None) => from_integer(format, source, style),
+            (None, Some(Format::Single), _) if truncates && result == INT => {
+                vector(|a, _, _| single::read(a) as i32 as u64)
+            }
+            (None, Some(Format::Double), _) if truncates && result == INT => vector(|a, _, _| {
+                (if double::read(a).is_nan() { i32::MIN } else { double::read(a) as i32 }) as u64
+            }),
             (None, Some(format), Some(integral)) => to_integer(result, format, integral, style),
             (Some(new), Some(old), _) => between_floats(new, old, result.pair, integral, style),
             _ => return self.unknown(),

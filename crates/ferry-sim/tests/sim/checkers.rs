@@ -57,6 +57,14 @@ fn neighbouring_bytes_do_not_race() {
 }
 
 #[test]
+fn a_swap_that_stands_for_a_bytes_touches_no_other() {
+    let body = "cvt.u64.u32 %d1, %t; add.u64 %d1, %d1, %data; setp.eq.u32 %p1, %t, 1; @!%p1 st.u8 [%d1], 7;
+                @%p1 atom.cas.b32 %r1, [%data], 0x11220033, 0x11225533; // ferry.byte %d1
+                @%p1 st.u32 [%data+4], %r1;";
+    assert_eq!(run("", body, 1, 4).clean()[..2], [0x0707_5507, 0x1122_0033]);
+}
+
+#[test]
 fn atomics_race_with_plain_accesses_only() {
     run("", "red.add.u32 [%data], 1; ld.relaxed.gpu.u32 %r1, [%data];", 4, 64).clean();
     run("", "red.add.u32 [%data], 1; ld.u32 %r1, [%data];", 1, 2).finds("error[race]");

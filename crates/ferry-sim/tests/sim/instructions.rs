@@ -127,6 +127,8 @@ fn conversions() {
         cvt.rzi.u32.f32 %r1, 0fbf800000 => 0
         cvt.rzi.s32.f32 %r1, 0f7fc00000 => 0
         cvt.rzi.s64.f64 %d1, 0d7ff8000000000000 => 8000000000000000
+        cvt.rzi.s32.f64 %r1, 0d7ff8000000000000 => 80000000
+        cvt.rzi.s32.f64 %r1, 0dc00c000000000000 => fffffffd
         cvt.rni.s32.f32 %r1, 0f40200000 => 2
         cvt.rmi.s32.f64 %r1, 0dbfe0000000000000 => ffffffff
         cvt.rpi.f32.f32 %r1, 0fbf000000 => 80000000

@@ -33,6 +33,14 @@ fn lanes_meet_again_after_a_loop() {
 }
 
 #[test]
+fn a_copy_keeps_its_value_when_its_source_moves_on() {
+    let body = "mov.u32 %r1, 0; again: add.u32 %r2, %r1, 1; setp.eq.u32 %p1, %r1, 0; selp.b32 %r4, 0, %r3, %p1;
+                mov.u32 %r3, %r2; mov.u32 %r1, %r2; setp.lt.u32 %p2, %r2, 5; @%p2 bra again;
+                mad.lo.u32 %r5, %g, 10, %r4; st.u32 [%mine], %r5;";
+    assert_eq!(run("", body, 3, 1).clean()[..3], [4, 14, 24]);
+}
+
+#[test]
 fn each_lane_allocates_its_own_size() {
     let body = "mul.wide.u32 %d1, %t, 4; add.u64 %d2, %d1, 4; stacksave.u64 %d4; alloca.u64 %d3, %d2, 8;
                 add.u64 %d3, %d3, %d1; st.local.u32 [%d3], %t; ld.local.u32 %r1, [%d3]; st.u32 [%mine], %r1;
