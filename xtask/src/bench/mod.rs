@@ -3,6 +3,7 @@
 mod chart;
 mod gpu;
 mod host;
+mod simulator;
 mod table;
 mod threads;
 
@@ -53,6 +54,8 @@ enum Part {
     Code,
     /// Instructions and memory sectors on the simulator
     Counts,
+    /// The simulator's slowdown
+    Sim,
     /// Times on the cpu device
     Cpu,
     /// Times of host constructs and loops
@@ -90,11 +93,12 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     };
     std::fs::create_dir_all(&workshop.folder)?;
     let mut series = Vec::new();
-    for part in [Part::Code, Part::Counts, Part::Cpu, Part::Threads, Part::Build] {
+    for part in [Part::Code, Part::Counts, Part::Sim, Part::Cpu, Part::Threads, Part::Build] {
         if arguments.only.is_empty() || arguments.only.contains(&part) {
             let table = match part {
                 Part::Code => gpu::code(&workshop)?,
                 Part::Counts => gpu::counts(&workshop)?,
+                Part::Sim => simulator::slowdown(&workshop)?,
                 Part::Cpu => host::times(&workshop)?,
                 Part::Threads => threads::times(&workshop)?,
                 Part::Build => host::build_times(&workshop)?,
