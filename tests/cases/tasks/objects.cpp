@@ -19,6 +19,16 @@ template <class T> void append(T item, const std::vector<T> &list, T &result) {
   result = list.back() + item;
 }
 
+template <class... Parts> void join(std::string &result, Parts... parts) {
+#pragma omp task shared(result)
+  result = (... + parts);
+}
+
+static void double_all(std::vector<int> &list) {
+#pragma omp taskloop nogroup
+  for (int &item : list) item *= 2;
+}
+
 struct Tree {
   int depth, visits = 0;
   int leaves(int level) {
@@ -47,7 +57,8 @@ static int constants() {
 }
 
 int main() {
-  std::string text;
+  std::string text, joined;
+  std::vector<int> list{1, 2, 3};
   int number = 0, sum = 0;
 #pragma omp parallel num_threads(4)
 #pragma omp single
@@ -59,9 +70,12 @@ int main() {
     }
     append<std::string>("b", {std::string(40, 'a')}, text);
     append(1, {2}, number);
+    join(joined, std::string(40, 'c'), "d", 'e');
+    double_all(list);
     Tree tree{5};
     assert(tree.leaves(0) == 32 && tree.visits == 0 && constants() == 7);
   }
   assert(sum == 4 && copies == 3 && alive == 0);
   assert(text == std::string(40, 'a') + "b" && number == 3);
+  assert(joined == std::string(40, 'c') + "de" && list[2] == 6);
 }

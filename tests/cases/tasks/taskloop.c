@@ -41,6 +41,12 @@ int main(void) {
     for (i = 0; i < 10; i++)
       for (j = i; j < 10; j += 2) sum += last = 10 * i + j;
     assert(i == 10 && last == 99 && sum == 1125);
+#pragma omp taskloop simd linear(run: 2) grainsize(3)
+    for (int k = 0; k < 10; k++) lengths[k] = run, run += 2;
+    assert(lengths[9] == 18 && run == 20);
+#pragma omp taskloop firstprivate(run) lastprivate(run) num_tasks(2)
+    for (int k = 0; k < 10; k++) run++;
+    assert(run == 25);
 #pragma omp taskgroup
     fill(cells, N, 3);
     for (int k = 0; k < N; k++) assert(cells[k] == (k % 3 ? 0 : N));

@@ -3,7 +3,7 @@
 //! `// STOP`, with a condition or without, stops at its line. Each `// (gdb) command => text` that
 //! follows must print that text. The stops are met in the order of the run.
 
-use crate::{Project, support};
+use crate::{ANSWER, Project, support};
 
 struct Stop {
     line: usize,
@@ -33,7 +33,7 @@ fn script(file: &str, stops: &[Stop]) -> String {
             script += &format!("echo <answer>\n{command}\necho </answer>\n");
         }
     }
-    script + "continue\n"
+    script
 }
 
 fn debug(file: &str, device: &'static str) {
@@ -43,8 +43,8 @@ fn debug(file: &str, device: &'static str) {
     project.write(file, &source);
     project.write("script", script(file, &stops));
     let compiler = if file.ends_with(".c") { "ferry-cc" } else { "ferry-cxx" };
-    let session = format!("{compiler} -g {file} -o program; gdb -nx -batch -x script program");
-    let text = project.passes(&session, &["exited normally"]);
+    let session = format!("{compiler} -g {file} -o program; ./program; gdb -nx -batch -x script program");
+    let text = project.passes(&session, &[]);
 
     let answers: Vec<&str> = text.split("<answer>").skip(1).collect();
     let questions: Vec<_> = stops.iter().flat_map(|stop| &stop.commands).collect();
@@ -69,6 +69,18 @@ fn threads_loops_and_tasks() {
 fn kernels_on_cpu() {
     debug("device.c", "cpu");
     debug("objects.cpp", "cpu");
+}
+
+#[test]
+fn unoptimised_ptx_has_dwarf_and_optimised_ptx_is_unchanged() {
+    let project = Project::new();
+    let build = "ferry-cc -g main.c sum.c weight.c; FERRY_DEVICE=sim ./a.out; ferry ptx a.out > a.ptx
+        ${NVCC%/*}/ptxas -g -arch sm_80 a.ptx -o a.cubin; readelf --debug-dump=info a.cubin";
+    project.passes(build, &[ANSWER, ": values\n", ": index\n", "DW_AT_address_class: 6"]);
+    let compare = "for flag in -g -g0; do
+            ferry-cc -O2 $flag main.c sum.c weight.c; ferry ptx a.out | grep -cP '^\\s+[@a-z]'
+        done | uniq | wc -l";
+    assert_eq!(project.passes(compare, &[]), "1\n");
 }
 
 #[test]

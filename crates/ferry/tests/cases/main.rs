@@ -15,9 +15,11 @@ const ARCHITECTURES: [&str; 3] = ["sm_75", "sm_80", "sm_90"];
 
 fn main() {
     let mut trials = Vec::new();
+    let added_flags = std::env::var("FERRY_TEST_FLAGS").ok();
     for folder in ["tests/cases", "bench", "examples/heat.c"] {
         for case in markers::find_cases(&repository().join(folder)) {
-            for variant in case.variants() {
+            for mut variant in case.variants() {
+                variant.flags.extend(added_flags.iter().flat_map(|flags| [" ", flags]));
                 let path = case.path.strip_prefix(repository()).unwrap();
                 let name = format!("{} [{}]", path.display(), variant.flags);
                 let case = case.clone();
@@ -121,6 +123,7 @@ fn inspect(case: &Case, program: &Path, ptx: String) -> Result<(), Failed> {
     std::fs::write(&file, &ptx)?;
     for architecture in ARCHITECTURES {
         let mut ptxas = Command::new(support::nvidia_tool("ptxas"));
+        ptxas.args(ptx.contains(", debug\n").then_some("-g"));
         let outcome = run(ptxas.args(["-arch", architecture, "-o", "/dev/null"]).arg(&file));
         expect(
             outcome.code == Some(0),
