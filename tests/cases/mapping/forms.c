@@ -73,7 +73,22 @@ static void launch(const struct grid *unmapped) {
   CHECK(teams == 3 && threads == 4 && evaluations == 1);
 }
 
+// An unmapped scalar is still one variable for all teams.
+static void league(void) {
+  int next = 0, seen[64] = {0}, sum = 0;
+#pragma omp target teams distribute parallel for num_teams(4)
+  for (int i = 0; i < 64; i++) {
+    int ticket;
+#pragma omp atomic capture
+    ticket = next++;
+    seen[ticket] = 1;
+  }
+  for (int i = 0; i < 64; i++) sum += seen[i];
+  CHECK(sum == 64 && next == 0);
+}
+
 int main(void) {
+  league();
   iterators();
   updates(4);
   members();
