@@ -4,9 +4,10 @@
 use super::data::{KernelRow, Profile, Row};
 use super::units;
 use ferry_abi::counters::Counters;
-use ferry_abi::profile::{Activity, Cost};
+use ferry_abi::profile::{Activity, Cost, Totals};
 use ferry_abi::side_table::Mode;
 use ferry_diagnostic::{Diagnostic, Location};
+use std::collections::{BTreeMap, HashSet};
 
 /// Less often than this is not yet a habit.
 const FEWEST_REPEATS: u64 = 2;
@@ -25,11 +26,14 @@ pub fn all(profile: &Profile) -> Vec<Diagnostic> {
         kernel_weight: profile.kernels().map(|kernel| profile.weight(&kernel)).sum(),
         sectors: profile.line_counters.values().map(|counters| counters.global_sectors).sum(),
     };
-    let mut rows: Vec<_> = profile.rows.iter().collect();
-    rows.sort_by_key(|row| std::cmp::Reverse(row.totals.all.bytes));
-    let data = rows.into_iter().filter_map(|row| {
-        let advice = judge.unread_copy(row).or(judge.repeated_copy(row));
-        Some(at(advice.or(judge.repeated_allocation(row))?, row.subject.location.as_ref()))
+    let mut lines: BTreeMap<_, Vec<&Row>> = BTreeMap::new();
+    for row in &profile.rows {
+        lines.entry(&row.subject.location).or_default().push(row);
+    }
+    let mut lines: Vec<_> = lines.into_iter().collect();
+    lines.sort_by_key(|(_, rows)| std::cmp::Reverse(total(rows, |totals| totals.all).bytes));
+    let data = lines.iter().flat_map(|(location, rows)| {
+        judge.data(rows, location.is_some()).into_iter().map(|advice| at(advice, location.as_ref()))
     });
     let kernels = profile.kernels().flat_map(|k| [judge.few_teams(&k), judge.generic_mode(&k)]);
     let lines =
@@ -45,67 +49,54 @@ struct Judge<'a> {
 }
 
 impl Judge<'_> {
-    fn repeated_copy(&self, row: &Row) -> Option<Diagnostic> {
-        let (repeated, all) = (row.totals.repeated, row.totals.all);
-        let (message, help) = match &row.subject.activity {
-            _ if !is_habit(repeated, all) => return None,
-            Activity::CopyToDevice(name) => (
-                format!("`{name}` is copied to the device again although it has not changed"),
-                format!(
-                    "map it once, with `#pragma omp target data map(to: {name})` around the loop"
-                ),
-            ),
-            Activity::CopyFromDevice(name) => (
-                format!("`{name}` is copied back although it has not changed"),
-                format!("use `map(to: {name})` if kernels only read it"),
-            ),
-            _ => return None,
+    /// The advice for the copies and allocations of one directive, or of the library routines.
+    fn data(&self, rows: &[&Row], is_directive: bool) -> Vec<Diagnostic> {
+        let mut rest = rows.to_vec();
+        let is_repeated = |row: &Row| is_habit(row.totals.repeated, row.totals.all);
+        let mut take = |wanted: &dyn Fn(&Row) -> bool| rest.extract_if(.., |row| wanted(row)).collect::<Vec<_>>();
+        let unread = take(&|row| row.totals.unread.count >= FEWEST_REPEATS && 2 * row.totals.unread.count > row.totals.watched);
+        let sent = take(&|row| matches!(row.subject.activity, Activity::CopyToDevice(_)) && is_repeated(row));
+        let fetched = take(&|row| matches!(row.subject.activity, Activity::CopyFromDevice(_)) && is_repeated(row));
+        // Keeping a variable on the device ends its allocations too.
+        let is_kept = |row: &Row| unread.iter().chain(&sent).any(|kept| name(kept) == name(row));
+        let allocated = take(&|row| matches!(row.subject.activity, Activity::Allocation(_)) && is_repeated(row) && !is_kept(row));
+
+        let comes_back = |row: &&Row| {
+            let is_result = |other: &Row| matches!(other.subject.activity, Activity::CopyFromDevice(_)) && !is_repeated(other);
+            rows.iter().any(|other| name(other) == name(row) && is_result(other))
         };
-        let help = match row.subject.location {
-            Some(_) => help,
-            None => "move the call out of the loop".into(),
-        };
-        let cost = format!("{} of {} copies: {}", repeated.count, all.count, self.cost(repeated));
-        Some(advice("repeated-copy", message, cost, help))
+        let (results, inputs): (Vec<&Row>, Vec<&Row>) = sent.iter().copied().partition(comes_back);
+        let around = |clauses: String| format!("`#pragma omp target data{clauses}` around the loop");
+        let helps = [
+            format!("use {}", around(map_clause("to", &inputs) + &map_clause("tofrom", &results))),
+            format!("use `{}` if kernels only read the data", map_clause("to", &fetched).trim_start()),
+            format!("use {}, and move what changes with `target update`", around(map_clause("alloc", &allocated))),
+        ];
+        let habits = [
+            (&sent, "repeated-copy", "copied to the device again without a change", "copies"),
+            (&fetched, "repeated-copy", "copied back without a change", "copies"),
+            (&allocated, "repeated-allocation", "allocated and freed again and again", "allocations"),
+        ];
+        let habits = habits.into_iter().zip(helps).filter(|((rows, ..), _)| !rows.is_empty());
+        let habits = habits.map(|((rows, kind, habit, events), help)| {
+            let (repeated, all) = (total(rows, |totals| totals.repeated), total(rows, |totals| totals.all));
+            let cost = format!("{} of {} {events}: {}", repeated.count, all.count, self.cost(repeated));
+            let help = if is_directive { help } else { "move the call out of the loop".into() };
+            advice(kind, format!("{} {habit}", subject(rows)), cost, help)
+        });
+        let unread = (!unread.is_empty()).then(|| self.unread_copies(&unread, around(map_clause("from", &unread))));
+        unread.into_iter().chain(habits).collect()
     }
 
-    fn unread_copy(&self, row: &Row) -> Option<Diagnostic> {
-        let (unread, watched, all) = (row.totals.unread, row.totals.watched, row.totals.all);
-        let (_, name) = row.kind_and_name();
-        (unread.count >= FEWEST_REPEATS && 2 * unread.count > watched).then(|| {
-            advice(
-                "unread-copy",
-                format!("`{name}` is copied back, and overwritten before the host reads it"),
-                format!(
-                    "{} of the {watched} copies that were watched; all {} cost {}",
-                    unread.count,
-                    all.count,
-                    self.cost(all)
-                ),
-                format!(
-                    "keep it on the device with `#pragma omp target data map(from: {name})` around \
-                     the loop, and use `target update from` only where the host reads it"
-                ),
-            )
-        })
-    }
-
-    fn repeated_allocation(&self, row: &Row) -> Option<Diagnostic> {
-        let (repeated, all) = (row.totals.repeated, row.totals.all);
-        let Activity::Allocation(name) = &row.subject.activity else { return None };
-        let help = match row.subject.location {
-            Some(_) => format!(
-                "allocate it once, with `#pragma omp target data map(alloc: {name})` around the \
-                 loop, and move what changes with `target update`"
-            ),
-            None => "allocate once, before the loop".into(),
-        };
-        is_habit(repeated, all).then(|| {
-            let message = format!("`{name}` is allocated and freed again and again");
-            let cost =
-                format!("{} of {} allocations: {}", repeated.count, all.count, self.cost(repeated));
-            advice("repeated-allocation", message, cost, help)
-        })
+    fn unread_copies(&self, rows: &[&Row], directive: String) -> Diagnostic {
+        let (unread, all) = (total(rows, |totals| totals.unread), total(rows, |totals| totals.all));
+        let watched: u64 = rows.iter().map(|row| row.totals.watched).sum();
+        advice(
+            "unread-copy",
+            format!("{} copied back, and overwritten before the host reads the copy", subject(rows)),
+            format!("{} of the {watched} copies that were watched; all {} cost {}", unread.count, all.count, self.cost(all)),
+            format!("use {directive}, and `target update from` only where the host reads the data"),
+        )
     }
 
     fn few_teams(&self, kernel: &KernelRow<'_>) -> Option<Diagnostic> {
@@ -162,6 +153,35 @@ impl Judge<'_> {
             if self.is_timed { units::time(weight) } else { format!("{weight} warp instructions") };
         format!("{amount}, which is {} of all kernels'", units::share(weight, self.kernel_weight))
     }
+}
+
+fn name(row: &Row) -> &str {
+    row.kind_and_name().1
+}
+
+/// One variable has a row for each device.
+fn names<'r>(rows: &[&'r Row]) -> Vec<&'r str> {
+    let mut seen = HashSet::new();
+    rows.iter().map(|row| name(row)).filter(|name| seen.insert(*name)).collect()
+}
+
+/// The start of a sentence about the rows' variables: "`a` and `b` are".
+fn subject(rows: &[&Row]) -> String {
+    match &names(rows)[..] {
+        [only] => format!("`{only}` is"),
+        [others @ .., last] => format!("`{}` and `{last}` are", others.join("`, `")),
+        [] => String::new(),
+    }
+}
+
+fn map_clause(map_type: &str, rows: &[&Row]) -> String {
+    if rows.is_empty() { String::new() } else { format!(" map({map_type}: {})", names(rows).join(", ")) }
+}
+
+fn total(rows: &[&Row], part: impl Fn(&Totals) -> Cost) -> Cost {
+    let mut sum = Cost::default();
+    rows.iter().for_each(|row| sum += part(&row.totals));
+    sum
 }
 
 fn is_habit(repeated: Cost, all: Cost) -> bool {
