@@ -26,6 +26,8 @@ pub struct Context {
     pub pool: Pool,
     /// What `omp_target_alloc` has handed out, with each one's size.
     pub program_blocks: Mutex<BTreeMap<DeviceAddress, (Block, usize)>>,
+    /// The same, for host memory under `unified_shared_memory`.
+    pub shared_blocks: Mutex<BTreeMap<usize, usize>>,
     /// In the order of registration.
     images: Mutex<Vec<Arc<Loaded>>>,
     /// Each kernel's image and index there, by the address of its entry.
@@ -59,6 +61,7 @@ impl Context {
             device_count,
             mappings: Environment::default(),
             program_blocks: Mutex::default(),
+            shared_blocks: Mutex::default(),
             images: Mutex::default(),
             kernels: RwLock::default(),
             registrations: AtomicU64::new(0),

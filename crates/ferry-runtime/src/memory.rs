@@ -31,6 +31,12 @@ pub struct Array {
 /// Returns zero if there is no room.
 pub fn allocate(context: Option<&Context>, size: usize) -> Result<usize> {
     let Some(context) = context else { return Ok(host::allocate(size)) };
+    // Under `unified_shared_memory` the host may use it too.
+    if context.mappings.lock().shares_host_memory {
+        let address = host::allocate(size);
+        lock(&context.shared_blocks).extend((address != 0).then_some((address, size)));
+        return Ok(address);
+    }
     let request = Allocation {
         size,
         offset: 0,
@@ -50,7 +56,8 @@ pub fn allocate(context: Option<&Context>, size: usize) -> Result<usize> {
 }
 
 pub fn free(Place { context, address }: Place) -> Result<()> {
-    let Some(context) = context else {
+    let is_devices = |context: &&Context| lock(&context.shared_blocks).remove(&address).is_none();
+    let Some(context) = context.filter(is_devices) else {
         host::free(address);
         return Ok(());
     };
@@ -65,6 +72,7 @@ pub fn free(Place { context, address }: Place) -> Result<()> {
 }
 
 pub fn copy(to: Place, from: Place, size: usize) -> Result<()> {
+    let (to, from) = (to.where_stored(), from.where_stored());
     let (target, source) = (to.address as DeviceAddress, from.address as DeviceAddress);
     match (to.context, from.context) {
         _ if size == 0 => Ok(()),
@@ -127,7 +135,7 @@ pub fn copy_block(to: &Array, from: &Array, volume: &[usize], element_size: usiz
         width *= volume[rank];
     }
     let axes: Vec<_> = (0..rank).map(|at| (volume[at], to_strides[at], from_strides[at])).collect();
-    copy_planes(target, source, width, &axes)
+    copy_planes(target.where_stored(), source.where_stored(), width, &axes)
 }
 
 /// Each axis has a count, and the strides of `to` and `from`.
@@ -188,6 +196,16 @@ fn observed(
 }
 
 impl Place {
+    /// A device that shares the host's memory allocates on the host.
+    fn where_stored(self) -> Self {
+        let is_devices = |context: &&Context| {
+            let blocks = lock(&context.shared_blocks);
+            let before = blocks.range(..=self.address).next_back();
+            before.is_none_or(|(start, size)| self.address - start >= *size)
+        };
+        Self { context: self.context.filter(is_devices), ..self }
+    }
+
     pub fn plus(self, offset: usize) -> Self {
         Self { address: self.address.wrapping_add(offset), ..self }
     }

@@ -2,6 +2,8 @@
 
 use crate::codes::Result;
 use std::ffi::c_int;
+use std::fs::File;
+use std::io::Write;
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::sync::LazyLock;
@@ -19,6 +21,7 @@ pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| Settings {
     registers: read("REGISTERS").unwrap_or(32),
     memory_bytes: read("MEMORY").unwrap_or(64 << 30),
     counts: read("COUNTS"),
+    calls: read::<PathBuf>("CALLS").and_then(|path| File::create(path).ok()),
 });
 
 pub struct Settings {
@@ -36,6 +39,8 @@ pub struct Settings {
     pub memory_bytes: u64,
     /// `COUNTS`: a file that gets the totals of the simulator's counters, as JSON.
     pub counts: Option<PathBuf>,
+    /// `CALLS`: a file that gets the name of each function that is called, one a line.
+    calls: Option<File>,
 }
 
 struct Failure {
@@ -47,6 +52,9 @@ struct Failure {
 
 impl Settings {
     pub fn inject(&self, function: &str) -> Result {
+        if let Some(mut file) = self.calls.as_ref() {
+            let _ = file.write_all(format!("{function}\n").as_bytes());
+        }
         let is_due = |failure: &&Failure| {
             failure.calls.fetch_add(1, Ordering::Relaxed) + 1 >= failure.from_call
         };

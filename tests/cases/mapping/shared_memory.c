@@ -13,6 +13,14 @@ int main(void) {
 #pragma omp target
   heap[1] = count();
   CHECK(heap[1] == 5 && calls == 5 && omp_target_is_accessible(heap, 8, omp_get_default_device()));
+
+  int device = omp_get_default_device(), *own = omp_target_alloc(2 * sizeof *own, device);
+  omp_target_memcpy(own, heap, 2 * sizeof *own, 0, 0, device, omp_get_initial_device());
+  own[0] = 2;
+#pragma omp target
+  own[1] *= own[0];
+  CHECK(own[1] == 10);
+  omp_target_free(own, device);
   free(heap);
   return failures;
 }

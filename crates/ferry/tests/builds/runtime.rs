@@ -1,6 +1,7 @@
 //! The runtime as its users meet it: errors, settings, threads, plug-ins and failing drivers.
 
 use super::Project;
+use std::collections::BTreeMap;
 
 /// A project that also has the programs of `tests/FOLDER`.
 pub fn project_with(folder: &str, build: &str) -> Project {
@@ -92,6 +93,27 @@ fn eight_threads_get_right_answers_in_flat_memory() {
     project.passes("./stress 12500", &["0 wrong"]);
     project.device = "cuda";
     project.passes("./stress 200 || true", &["0 wrong"]);
+}
+
+#[test]
+fn a_launch_on_resident_data_is_one_driver_launch_and_one_wait() {
+    let mut project = built("copies");
+    project.device = "cuda";
+    let calls = |launches: u32| {
+        project.passes(&format!("FERRY_TEST_DRIVER_CALLS=calls ./copies {launches}"), &[]);
+        let mut counts = BTreeMap::new();
+        for name in String::from_utf8(project.read("calls")).unwrap().lines() {
+            *counts.entry(name.to_owned()).or_insert(0) += 1;
+        }
+        counts
+    };
+    let (few, many) = (calls(1), calls(101));
+    let grown = many.iter().map(|(name, count)| (name.as_str(), count - few[name]));
+    let grown: Vec<_> = grown.filter(|(_, more)| *more != 0).collect();
+    assert_eq!(grown, [("cuCtxSetCurrent", 100), ("cuLaunchKernel", 100), ("cuStreamSynchronize", 100)]);
+    // A mapper's 1,000 elements go each way in one copy, and so does a strided section.
+    let copies = few.iter().filter(|(name, _)| name.starts_with("cuMemcpy"));
+    assert_eq!(copies.map(|(_, count)| count).sum::<u32>(), 4, "{few:?}");
 }
 
 #[test]
