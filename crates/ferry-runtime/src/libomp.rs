@@ -1,5 +1,6 @@
 //! What the runtime asks of libomp, which owns the host's threads, tasks and control variables.
 
+use std::cell::Cell;
 use std::ffi::{c_char, c_int, c_void};
 
 unsafe extern "C" {
@@ -9,6 +10,7 @@ unsafe extern "C" {
     pub safe fn omp_get_max_teams() -> c_int;
     pub safe fn omp_get_teams_thread_limit() -> c_int;
     safe fn __kmpc_global_thread_num(place: &Ident) -> i32;
+    safe fn __kmpc_omp_taskwait(place: &Ident, thread: i32) -> i32;
     fn __kmpc_omp_target_task_alloc(
         place: &Ident,
         thread: i32,
@@ -27,6 +29,22 @@ unsafe extern "C" {
         unaliased_count: i32,
         unaliased: *mut Dependence,
     ) -> i32;
+}
+
+thread_local! {
+    static HAS_DEFERRED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Notes that the calling thread is making a target task.
+pub fn note_deferral() {
+    HAS_DEFERRED.set(true);
+}
+
+/// A program may end with target tasks that nothing has awaited, and they need their image.
+pub fn await_target_tasks() {
+    if HAS_DEFERRED.get() {
+        __kmpc_omp_taskwait(NOWHERE, __kmpc_global_thread_num(NOWHERE));
+    }
 }
 
 /// libomp's `ident_t`.

@@ -51,6 +51,7 @@ impl Process {
         if self.forked.load(Ordering::Relaxed) {
             return;
         }
+        libomp::await_target_tasks();
         let registered = lock(&self.images).extract_if(.., |entry| entry.0 == descriptor).next();
         let (Some((_, image)), Some(devices)) = (registered, self.devices.get()) else { return };
         for context in devices.contexts.iter().filter_map(OnceLock::get) {

@@ -163,6 +163,7 @@ pub unsafe extern "C" fn device_address(list: *mut List, base: Address) -> Addre
 }
 
 pub unsafe extern "C" fn snapshot(list: *mut List) {
+    crate::libomp::note_deferral();
     // SAFETY: see the module's header.
     unsafe { &mut *list }.snapshot_firstprivates();
 }
