@@ -36,6 +36,8 @@ pub struct Kernel {
     pub name: String,
     /// The name of its PTX entry.
     pub symbol: String,
+    /// A faster entry, with the same parameters.
+    pub disjoint: Option<Disjoint>,
     pub location: Location,
     pub role: Role,
     pub mode: Mode,
@@ -59,6 +61,15 @@ pub struct Kernel {
     pub globalized: Vec<u32>,
     /// Barriers in its code.
     pub barrier_count: u32,
+}
+
+/// An entry that serves when the storage behind each `written` argument overlaps that of no other
+/// argument in either list.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Disjoint {
+    pub symbol: String,
+    pub written: Vec<u32>,
+    pub read: Vec<u32>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -217,6 +228,14 @@ pub enum SideTableError {
     Corrupt(#[from] serde_json::Error),
     #[error("its side table has format version {0}, but this Ferry reads version {VERSION}")]
     UnknownVersion(u32),
+}
+
+impl Kernel {
+    /// The PTX entry to launch.
+    pub fn entry(&self, arguments_are_disjoint: bool) -> &str {
+        let usual = self.disjoint.as_ref().filter(|_| arguments_are_disjoint);
+        usual.map_or(&self.symbol, |usual| &usual.symbol)
+    }
 }
 
 impl SideTable {

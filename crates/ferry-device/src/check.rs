@@ -186,9 +186,6 @@ fn call_problem(call: Value, library: &Library) -> Option<Problem> {
     if !callee.is_declaration() || Marker::of(call).is_some() || library.provides(callee) {
         return None;
     }
-    if callee.name().starts_with("llvm.va_") {
-        return Problem::new("a device can't run a function with variable arguments", VARIANT);
-    }
     if callee.is_intrinsic() {
         return Problem::new(format!("a GPU has no instruction for `{}`", callee.name()), VARIANT);
     }

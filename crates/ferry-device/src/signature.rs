@@ -37,7 +37,8 @@ pub fn redirect(call: Value, callee: Function, added: &[Value]) {
     call.replace(new);
 }
 
-fn copy_attributes(from: Value, to: Value, parameters: usize) {
+/// Between two functions, or two calls, that begin with the same parameters.
+pub fn copy_attributes(from: Value, to: Value, parameters: usize) {
     for position in
         (0..parameters).map(Position::Parameter).chain([Position::Function, Position::Result])
     {

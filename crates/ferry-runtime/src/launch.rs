@@ -32,9 +32,11 @@ pub fn on_device(context: &Context, list: &mut List, region: Region<'_>) -> Resu
     }
 
     let positive = |value: i32| u32::try_from(value).ok().filter(|&value| value != 0);
+    let disjoint = loaded.image.table.kernels[kernel].disjoint.as_ref();
     let launch = Launch {
         kernel,
         arguments: region.arguments,
+        arguments_are_disjoint: disjoint.is_some_and(|it| list.are_disjoint(&it.written, &it.read)),
         num_teams: positive(region.num_teams),
         thread_limit: positive(region.thread_limit).map(|limit| limit.min(MAX_THREADS)),
         max_teams: positive(libomp::omp_get_max_teams()),
@@ -148,6 +150,7 @@ fn translate_pointers(list: &List, original: HostRange, copy: &mut [u8]) {
 /// Records that the item's bytes are at `copy`.
 fn place(item: &mut Item, copy: u64) {
     item.device_base = Some(copy.wrapping_add(item.base.wrapping_sub(item.range.begin) as u64));
+    item.storage = Some((copy, copy + item.range.size() as u64));
 }
 
 #[cold]

@@ -5,6 +5,7 @@ mod pointer_calls;
 mod sanitizers;
 mod tasks;
 mod variables;
+mod variadics;
 
 use crate::gather::Gathered;
 use crate::{KernelSource, Program, Result, internal};
@@ -27,6 +28,7 @@ pub fn prepare(gathered: &Gathered, settings: Settings) -> Result<Program> {
     tasks::run_at_once(module);
     let mut start_up = constructors::StartUp::new(module, &gathered.initializers);
     let addresses = pointer_calls::make_direct(module);
+    variadics::fix(module);
     let globals = variables::place(gathered, &mut start_up);
     kernels.extend(start_up.finish());
 

@@ -27,6 +27,11 @@ pub fn apply(entry: Function, kernel: &Kernel) {
     if let Some(size) = size {
         entry.set_attribute("nvvm.reqntid", &format!("{size},{rows}"));
     }
+    if let Threads::Exactly(request) = &kernel.threads
+        && let Some(most @ 1..=1024) = formula::as_constant(request)
+    {
+        entry.set_attribute("nvvm.maxntid", &most.to_string());
+    }
     let bound = |call: Value, end: i32| match end {
         1 => call.replace(module.const_i32(0)),
         _ => call.set_metadata(

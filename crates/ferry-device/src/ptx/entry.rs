@@ -2,12 +2,12 @@
 
 use super::constructs::synchronization::UNLOCK;
 use super::generic::Workers;
-use super::hardware::{self, Barriers, Style, shared_variable};
+use super::hardware::{self, Barriers, GLOBAL_SPACE, Style, shared_variable};
 use super::homes::Homes;
 use super::thread_state::{Item, parameter_type};
 use crate::call_graph::{reachable, symbols_in};
 use ferry_abi::side_table::{Kernel, Parameter};
-use ferry_llvm::{Builder, Function, Value};
+use ferry_llvm::{Builder, Function, Opcode, Value};
 use std::collections::HashSet;
 
 const KERNEL_CONVENTION: u32 = 71;
@@ -41,9 +41,14 @@ pub fn build(
         _ => None,
     }));
     kernel.parameters.extend(SLOT_PARAMETERS.iter().filter(|_| has_slot));
-    let ty = |&parameter: &Parameter| match parameter {
+    let generic_type = |parameter: Parameter| match parameter {
         Parameter::Argument(index) => arguments[index as usize].ty(),
         other => parameter_type(other, &module),
+    };
+    // A launch can only pass addresses in global memory.
+    let ty = |&parameter: &Parameter| match generic_type(parameter) {
+        ty if ty.is_pointer() => module.ptr_in(GLOBAL_SPACE),
+        ty => ty,
     };
 
     main.set_name(&format!("{}.main", kernel.symbol));
@@ -57,16 +62,17 @@ pub fn build(
     entry.set_calling_convention(KERNEL_CONVENTION);
     entry.copy_debug_scope(main);
     ["convergent", "nounwind"].into_iter().for_each(|flag| entry.add_flag(flag));
-    let given = |parameter| {
-        kernel
-            .parameters
-            .iter()
-            .position(|&it| it == parameter)
-            .map(|index| entry.parameters()[index])
-    };
 
     let builder = Builder::at_end(entry.add_block("entry"));
     builder.move_before(builder.ret(None));
+    let given = |parameter: Parameter| {
+        let value = entry.parameters()[kernel.parameters.iter().position(|&it| it == parameter)?];
+        Some(if value.ty().is_pointer() {
+            builder.cast(Opcode::LLVMAddrSpaceCast, value, module.ptr())
+        } else {
+            value
+        })
+    };
     for item in items {
         let launched = if let Item::Launch(parameter) = item { given(parameter) } else { None };
         item.store(&builder, launched.unwrap_or(item.ty(&module).zero()));

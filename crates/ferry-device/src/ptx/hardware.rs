@@ -2,10 +2,11 @@
 
 use ferry_abi::side_table::Barrier;
 use ferry_diagnostic::Location;
-use ferry_llvm::{Builder, Function, Module, Value};
+use ferry_llvm::{Builder, Function, Linkage, Module, Value};
 use std::cell::RefCell;
 use std::collections::HashSet;
 
+pub const GLOBAL_SPACE: u32 = 1;
 pub const SHARED_SPACE: u32 = 3;
 pub const WARP: i32 = 32;
 
@@ -41,10 +42,21 @@ pub fn is_main_thread(builder: &Builder) -> Value {
 pub fn shared_variable(module: &Module, name: &str, size: u64, alignment: u32) -> Value {
     let ty = module.int(8).array(size.max(1));
     let variable = module.add_variable(name, ty, SHARED_SPACE);
-    variable.set_initializer(Some(ty.undef()));
     variable.set_alignment(alignment.max(1));
-    variable.make_internal();
+    // An address that may be null keeps the optimiser from loading what the program would not.
+    // Such a load can race with a store, which harms no GPU, but which `sim` would report.
+    variable.set_linkage(Linkage::LLVMExternalWeakLinkage);
     variable.const_pointer_cast(module.ptr())
+}
+
+/// To be called once the optimiser has finished.
+pub fn define_shared_variables(module: &Module) {
+    for variable in module.variables() {
+        if variable.is_declaration() && variable.ty().address_space() == SHARED_SPACE {
+            variable.set_initializer(Some(variable.value_type().undef()));
+            variable.make_internal();
+        }
+    }
 }
 
 /// Inline PTX that no memory access moves across, and that is never copied into two branches.

@@ -15,12 +15,11 @@ const OPENMP: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/gpu-openmp.bc"))
 const BUILT_IN: [&str; 4] = ["malloc", "free", "printf", "__printf_chk"];
 
 /// Intrinsics that belong to a host, or that need a stack that can be walked.
-const HOST_INTRINSICS: [&str; 12] = [
+const HOST_INTRINSICS: [&str; 11] = [
     "x86.",
     "aarch64.",
     "arm.",
     "ppc.",
-    "va_",
     "eh.",
     "frameaddress",
     "returnaddress",

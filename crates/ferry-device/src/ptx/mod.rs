@@ -4,6 +4,7 @@ mod captures;
 mod checking;
 mod constructs;
 mod dimensions;
+mod disjoint;
 mod entry;
 mod escape;
 mod formula;
@@ -53,36 +54,7 @@ pub fn compile(
     constructs::synchronization::mark_orphaned_barriers(module);
     library.link_c_library(module)?;
     simplify::before_analysis(module, &machine, settings)?;
-    for function in
-        module.definitions().into_iter().filter(|&function| Body::user(function).is_none())
-    {
-        captures::pass_by_value(function, settings)?;
-    }
-    module.run_passes("globaldce", None).map_err(internal)?;
-
-    let thread_setters = reaching(module.function("omp_set_num_threads"));
-    library.inline_openmp(module)?;
-    let (sensitive, observers) = (scopes::sensitive_functions(module), Observers::find(module));
-    sensitive.iter().copied().for_each(legalize::expose_copies);
-    let facts =
-        Facts { settings, sensitive, observers, thread_setters, barriers: Default::default() };
-    let mut entries = Vec::new();
-    for (source, main) in program.kernels.iter().zip(program.kernel_functions(module)) {
-        let (name, location) = (source.name.clone(), source.location.clone());
-        let mut kernel = Kernel {
-            symbol: legalize::symbol(&name),
-            name,
-            location,
-            role: source.role,
-            ..Kernel::default()
-        };
-        let (entry, variables) = kernel::lower(main, &mut kernel, &facts)?;
-        kernel.globalized = (table.variables.len() as u32..).take(variables.len()).collect();
-        table.variables.extend(variables);
-        table.kernels.push(kernel);
-        entries.push(entry);
-    }
-    table.barriers = facts.barriers.into_list();
+    let entries = lower_kernels(module, program, &library, table)?;
     table.globals = program.globals.iter().map(|global| export(module, global)).collect();
 
     module.run_passes("globaldce", None).map_err(internal)?;
@@ -97,21 +69,60 @@ pub fn compile(
     simplify::finish(module, &machine, settings)?;
     // The optimiser may have turned one mathematical function into another.
     library.link_libdevice(module)?;
+    for (entry, kernel) in entries.into_iter().zip(&mut table.kernels) {
+        measure(entry, kernel)?;
+        if settings.optimization > 1 {
+            disjoint::add_variant(entry, kernel, &machine)?;
+        }
+    }
+    hardware::define_shared_variables(module);
+
     let is_unified = program.requires.iter().any(|clause| clause == "unified_shared_memory");
     legalize::atomics::add_fences(module, if is_unified { "" } else { "device" });
     legalize::narrow_atomics::expand(module);
-    if settings.optimization == 0 {
-        module
-            .definitions()
-            .into_iter()
-            .for_each(|it| checking::annotate_stack(it, &mut table.variables));
+    for function in module.definitions().into_iter().filter(|_| settings.optimization == 0) {
+        checking::annotate_stack(function, &mut table.variables);
     }
     module.run_passes("function(mem2reg)", None).map_err(internal)?;
-    entries
-        .into_iter()
-        .zip(&mut table.kernels)
-        .try_for_each(|(entry, kernel)| measure(entry, kernel))?;
     emit(module, settings)
+}
+
+/// Returns their entries.
+fn lower_kernels(
+    module: &Module,
+    program: &Program,
+    library: &Library,
+    table: &mut SideTable,
+) -> Result<Vec<Function>> {
+    let settings = &program.settings;
+    for function in module.definitions().into_iter().filter(|&it| Body::user(it).is_none()) {
+        captures::pass_by_value(function, settings)?;
+    }
+    module.run_passes("globaldce", None).map_err(internal)?;
+    let thread_setters = reaching(module.function("omp_set_num_threads"));
+    library.inline_openmp(module)?;
+    let (sensitive, observers) = (scopes::sensitive_functions(module), Observers::find(module));
+    module
+        .definitions()
+        .into_iter()
+        .filter(|it| sensitive.contains(it))
+        .for_each(legalize::expose_copies);
+
+    let facts =
+        Facts { settings, sensitive, observers, thread_setters, barriers: Default::default() };
+    let mut entries = Vec::new();
+    for (source, main) in program.kernels.iter().zip(program.kernel_functions(module)) {
+        let (name, location, role) = (source.name.clone(), source.location.clone(), source.role);
+        let mut kernel =
+            Kernel { symbol: legalize::symbol(&name), name, location, role, ..Kernel::default() };
+        let (entry, variables) = kernel::lower(main, &mut kernel, &facts)?;
+        kernel.globalized = (table.variables.len() as u32..).take(variables.len()).collect();
+        table.variables.extend(variables);
+        table.kernels.push(kernel);
+        entries.push(entry);
+    }
+    table.barriers = facts.barriers.into_list();
+    Ok(entries)
 }
 
 /// Any more than line directives makes `ptxas` build for a debugger, which undoes optimisation.

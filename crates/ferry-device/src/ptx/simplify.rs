@@ -70,14 +70,16 @@ pub fn serial_code(function: Function, settings: &Settings) -> Result<()> {
 pub fn finish(module: &Module, machine: &TargetMachine, settings: &Settings) -> Result<()> {
     forbid_guessed_loads(module);
     if settings.optimization > 0 {
-        return module.run_passes("default<O3>", Some(machine)).map_err(internal);
+        // Alias analysis can tell shared memory from global only once pointers say which they are.
+        let pipeline = "always-inline,function(sroa,infer-address-spaces),default<O3>";
+        return module.run_passes(pipeline, Some(machine)).map_err(internal);
     }
     module.run_passes("always-inline,globaldce", Some(machine)).map_err(internal)?;
     module.definitions().into_iter().try_for_each(|function| to_registers(function, settings))
 }
 
-/// A load that the program would have skipped can race with a store. That harms no GPU, but `sim`
-/// would report it. Without the sanitiser's pass, this attribute has no other effect.
+/// A load that the program would have skipped may race, and `sim` would report that. Without the
+/// sanitiser's pass, this attribute has no other effect.
 fn forbid_guessed_loads(module: &Module) {
     module.definitions().into_iter().for_each(|function| function.add_flag("sanitize_thread"));
 }

@@ -159,6 +159,8 @@ pub struct Launch<'a> {
     pub kernel: usize,
     /// One word for each argument, with device addresses already in place.
     pub arguments: &'a [u64],
+    /// They meet the condition of the kernel's `disjoint` entry.
+    pub arguments_are_disjoint: bool,
     /// The `num_teams` clause: granted exactly.
     pub num_teams: Option<u32>,
     /// The `thread_limit` clause, cut to [`MAX_THREADS`]: granted exactly.

@@ -73,14 +73,19 @@ fn prepare(table: &Table, item: &mut Item, site: Text) -> Result<bool> {
         || (!item.has(MapFlags::MEMBER) && table.containing(item.range).is_some()))
 }
 
+fn found(item: &mut Item, mapping: &super::table::Mapping) {
+    item.device_base = Some(mapping.translate(item.base));
+    item.storage = Some((mapping.device, mapping.device + mapping.range.size() as u64));
+}
+
 fn enter_item(table: &mut Table, item: &mut Item, construct: Construct, plan: &mut Plan) {
     let number = table.construct_number;
     let mapping = if item.is_counted(construct) { table.containing_mut(item.range) } else { None };
     let Some(mapping) = mapping else {
-        item.device_base = table.matching(item.range.begin).map(|m| m.translate(item.base));
+        table.matching(item.range.begin).into_iter().for_each(|mapping| found(item, mapping));
         return;
     };
-    item.device_base = Some(mapping.translate(item.base));
+    found(item, mapping);
     if std::mem::replace(&mut mapping.counted_by, number) != number {
         mapping.references += 1;
     }

@@ -11,6 +11,9 @@ use std::collections::BTreeMap;
 /// A list keeps its storage for the thread's next construct, unless it grew past this many items.
 const KEPT_CAPACITY: usize = 1024;
 
+/// Comparing more items would cost a launch more than it could gain.
+const MOST_COMPARED: usize = 128;
+
 thread_local! {
     static SPARE: Cell<Option<Box<List>>> = const { Cell::new(None) };
 }
@@ -35,6 +38,8 @@ pub struct Item {
     pub pointer: Option<usize>,
     /// The device address of `base`, once the item is entered and found.
     pub device_base: Option<DeviceAddress>,
+    /// The start and end of the device memory that it was found in.
+    pub storage: Option<(DeviceAddress, DeviceAddress)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -107,6 +112,25 @@ impl List {
         }
     }
 
+    /// Whether each written argument is known to lie apart from all the others.
+    pub fn are_disjoint(&self, written: &[u32], read: &[u32]) -> bool {
+        let storage = |argument: u32| {
+            let items =
+                self.items.iter().filter(move |item| item.argument == Some(argument as usize));
+            items.map(|item| item.storage)
+        };
+        let are_apart = |one: u32, other: u32| {
+            let is_apart = |a: Option<(u64, u64)>, b: Option<(u64, u64)>| {
+                a.zip(b).is_some_and(|(a, b)| a.1 <= b.0 || b.1 <= a.0)
+            };
+            one == other || storage(one).all(|a| storage(other).all(|b| is_apart(a, b)))
+        };
+        let all = || written.iter().chain(read).copied();
+        self.items.len() <= MOST_COMPARED
+            && all().all(|argument| storage(argument).next().is_some())
+            && written.iter().all(|&one| all().all(|other| are_apart(one, other)))
+    }
+
     /// Replaces each argument that an item names by the address that was found for it. What an item
     /// of some size found counts for more than a look-up.
     pub fn fill_arguments(&self, arguments: &mut [u64]) {
@@ -132,6 +156,7 @@ impl Item {
             range,
             pointer: None,
             device_base: None,
+            storage: None,
         }
     }
 

@@ -106,7 +106,7 @@ impl<'a> KernelReport<'a> {
     ) -> Self {
         let variables = kernel.globalized.iter().filter_map(|&i| table.variables.get(i as usize));
         Self {
-            name: &kernel.symbol,
+            name: kernel.entry(true),
             location: &kernel.location,
             role: kernel.role,
             mode: kernel.mode,
@@ -122,7 +122,7 @@ impl<'a> KernelReport<'a> {
             shared_bytes: kernel.shared_bytes,
             record_bytes: kernel.record_bytes,
             uses_sharing_stack: kernel.uses_sharing_stack,
-            resources: resources.get(&kernel.symbol).copied().unwrap_or_default(),
+            resources: resources.get(kernel.entry(true)).copied().unwrap_or_default(),
             variables: variables.collect(),
         }
     }

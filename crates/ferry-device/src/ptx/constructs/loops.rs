@@ -221,6 +221,7 @@ impl Emitter {
 
     fn thread_division(&self) -> Division {
         match self.nest.chunk.as_unsigned() {
+            _ if self.nest.flags.contains(LoopFlags::SECTIONS) => Division::Cyclic,
             Some(0) if self.nest.schedule == Schedule::Static => Division::Blocks,
             Some(0 | 1) => Division::Cyclic,
             _ => Division::Chunks(self.at_least_one(self.nest.chunk)),

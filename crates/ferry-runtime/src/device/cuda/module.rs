@@ -21,7 +21,8 @@ pub struct Module {
     image: Arc<Image>,
     handle: Handle,
     /// Found on first use: the driver may load each function's code only then.
-    kernels: Vec<OnceLock<Variants>>,
+    /// Each kernel has its general entry, and then the one for disjoint arguments.
+    kernels: Vec<[OnceLock<Variants>; 2]>,
 }
 
 struct Variants {
@@ -45,15 +46,17 @@ impl Module {
             let module = load_code(driver, image, gpu.architecture)?;
             add_capped_copies(driver, image, module)
         })?;
-        let kernels = image.table.kernels.iter().map(|_| OnceLock::new()).collect();
+        let kernels = image.table.kernels.iter().map(|_| Default::default()).collect();
         Ok(Self { device: device.clone(), image: image.clone(), handle, kernels })
     }
 
-    fn variants(&self, index: usize) -> Result<&Variants> {
-        if let Some(variants) = self.kernels[index].get() {
+    fn variants(&self, launch: &Launch<'_>) -> Result<&Variants> {
+        let (index, is_disjoint) = (launch.kernel, launch.arguments_are_disjoint);
+        let found = &self.kernels[index][usize::from(is_disjoint)];
+        if let Some(variants) = found.get() {
             return Ok(variants);
         }
-        let (gpu, symbol) = (&self.device.0, &self.image.table.kernels[index].symbol);
+        let (gpu, symbol) = (&self.device.0, self.image.table.kernels[index].entry(is_disjoint));
         let variants = gpu.call(|driver| {
             let usual = driver.function(self.handle, &c_string(symbol))?;
             let max_threads = driver.function_attribute(usual, FunctionAttribute::MaxThreads)?;
@@ -62,7 +65,7 @@ impl Module {
             let capped = capped.transpose()?.flatten();
             Ok(Variants { gpu: gpu.clone(), usual, max_threads, capped, residency: 0.into() })
         })?;
-        Ok(self.kernels[index].get_or_init(|| variants))
+        Ok(found.get_or_init(|| variants))
     }
 }
 
@@ -111,8 +114,7 @@ impl LoadedImage for Module {
     }
 
     fn launch(&self, launch: &Launch<'_>) -> Result<Shape> {
-        let (kernel, function) =
-            (&self.image.table.kernels[launch.kernel], self.variants(launch.kernel)?);
+        let (kernel, function) = (&self.image.table.kernels[launch.kernel], self.variants(launch)?);
         self.device.0.launcher.launch(&self.device, kernel, function, launch)
     }
 }

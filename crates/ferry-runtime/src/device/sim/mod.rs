@@ -162,7 +162,8 @@ impl LoadedImage for SimImage {
 
     fn launch(&self, launch: &Launch<'_>) -> Result<Shape> {
         let (device, kernel) = (&self.device, &self.image.table.kernels[launch.kernel]);
-        let entry = self.module.kernel(&kernel.symbol).ok_or_else(|| missing(&kernel.symbol))?;
+        let symbol = kernel.entry(launch.arguments_are_disjoint);
+        let entry = self.module.kernel(symbol).ok_or_else(|| missing(symbol))?;
         let count = |count| (count < LINGERING_LAUNCHES).then_some(count + 1);
         let lingers = libomp::omp_get_active_level() > 0
             && self.lingered[launch.kernel]

@@ -1,0 +1,169 @@
+//! A second entry for the usual case, in which a kernel's arrays don't overlap.
+//!
+//! The runtime knows from its mapping table whether they do. If not, loads may pass stores, and
+//! sums stay in registers, as if every pointer were `restrict`.
+
+use super::hardware::SHARED_SPACE;
+use super::legalize::atomics;
+use crate::cfg::flood;
+use crate::{Result, internal};
+use ferry_abi::side_table::{Disjoint, Grid, Kernel, Parameter};
+use ferry_llvm::{Block, Function, Opcode, Position, TargetMachine, Value};
+use std::collections::{BTreeSet, HashSet};
+
+const IMPROVE: &str =
+    "early-cse<memssa>,gvn,loop-mssa(licm),dse,instcombine<no-verify-fixpoint>,simplifycfg";
+
+/// Takes an optimised entry. The variant keeps its place and name, and the general code is the copy.
+pub fn add_variant(entry: Function, kernel: &mut Kernel, machine: &TargetMachine) -> Result<()> {
+    // Any other may need a copy under a register cap, which the runtime makes of one entry only.
+    let is_bounded =
+        ["nvvm.reqntid", "nvvm.maxntid"].iter().any(|key| entry.attribute(key).is_some());
+    let accesses =
+        Accesses::of(entry).filter(|_| is_bounded || matches!(kernel.grid, Grid::Cover { .. }));
+    let Some(accesses) = accesses.filter(Accesses::would_gain) else { return Ok(()) };
+    let argument = |&index: &usize| match kernel.parameters[index] {
+        Parameter::Argument(argument) => Some(argument),
+        _ => None,
+    };
+    let read_only: Vec<usize> = accesses
+        .read
+        .difference(&accesses.written)
+        .copied()
+        .filter(|it| argument(it).is_some())
+        .collect();
+    let disjoint = Disjoint {
+        symbol: kernel.symbol.clone(),
+        written: accesses.written.iter().filter_map(argument).collect(),
+        read: read_only.iter().filter_map(argument).collect(),
+    };
+    if disjoint.written.len() + disjoint.read.len() < 2 {
+        return Ok(());
+    }
+    kernel.symbol = format!("{}_overlapping", kernel.symbol);
+    entry.duplicate(&kernel.symbol);
+    for &index in &read_only {
+        ["noalias", "readonly"]
+            .into_iter()
+            .for_each(|flag| entry.add_flag_at(Position::Parameter(index), flag, 0));
+    }
+    // `noalias` would also let an access move past a barrier, or past one through a loaded pointer.
+    if accesses.is_self_contained {
+        accesses
+            .written
+            .iter()
+            .for_each(|&index| entry.add_flag_at(Position::Parameter(index), "noalias", 0));
+    }
+    kernel.disjoint = Some(disjoint);
+    entry.run_passes(IMPROVE, Some(machine)).map_err(internal)
+}
+
+/// What a kernel does through its parameters, by their indices.
+#[derive(Default)]
+struct Accesses {
+    read: BTreeSet<usize>,
+    written: BTreeSet<usize>,
+    loads: HashSet<Value>,
+    stores: Vec<Value>,
+    /// It neither synchronises nor reads through any other pointer.
+    is_self_contained: bool,
+}
+
+impl Accesses {
+    /// `None` if it may write through a pointer of unknown origin.
+    fn of(entry: Function) -> Option<Self> {
+        let parameters = entry.parameters();
+        let mut accesses = Self { is_self_contained: true, ..Self::default() };
+        for instruction in entry.instructions().into_iter().filter(|it| it.touches_memory()) {
+            let is_ordered = atomics::address(instruction).is_some();
+            let name = instruction.callee().map(|callee| callee.name()).unwrap_or_default();
+            let operand = |index| instruction.operand(index);
+            let (read, written) = match instruction.opcode()? {
+                Opcode::LLVMLoad if !is_ordered && !instruction.is_volatile() => {
+                    (vec![operand(0)], vec![])
+                }
+                Opcode::LLVMLoad | Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg => {
+                    (vec![], vec![operand(0)])
+                }
+                Opcode::LLVMStore => (vec![], vec![operand(1)]),
+                _ if name.starts_with("llvm.memset") => (vec![], vec![operand(0)]),
+                _ if name.starts_with("llvm.mem") => (vec![operand(1)], vec![operand(0)]),
+                _ if name.starts_with("llvm.") && !name.starts_with("llvm.nvvm.") => continue,
+                // libdevice's helpers reach only their tables and what they are given.
+                _ if name.starts_with("__internal_") || name.starts_with("__nv_") => (
+                    vec![],
+                    instruction.arguments().into_iter().filter(|it| it.ty().is_pointer()).collect(),
+                ),
+                _ if is_synchronization(instruction, &name) => {
+                    accesses.is_self_contained = false;
+                    continue;
+                }
+                _ => return None,
+            };
+            accesses.is_self_contained &= !is_ordered;
+            for pointer in written {
+                let indices = origins(pointer, &parameters)?;
+                accesses.stores.extend((!indices.is_empty()).then_some(instruction));
+                accesses.written.extend(indices);
+            }
+            for indices in read.into_iter().map(|pointer| origins(pointer, &parameters)) {
+                accesses.is_self_contained &= indices.is_some();
+                let indices = indices.unwrap_or_default();
+                accesses.loads.extend((!indices.is_empty()).then_some(instruction));
+                accesses.read.extend(indices);
+            }
+        }
+        Some(accesses)
+    }
+
+    /// Whether some load follows a store. Otherwise there is nothing to reorder.
+    fn would_gain(&self) -> bool {
+        let rest_of_blocks = self
+            .stores
+            .iter()
+            .flat_map(|store| std::iter::successors(store.next(), |it| it.next()));
+        let later_blocks = flood(
+            self.stores.iter().flat_map(|store| store.block().successors()),
+            Block::successors,
+        );
+        rest_of_blocks
+            .chain(later_blocks.into_iter().flat_map(Block::instructions))
+            .any(|it| self.loads.contains(&it))
+    }
+}
+
+fn is_synchronization(instruction: Value, name: &str) -> bool {
+    let is_barrier = || {
+        let called = instruction.called_value();
+        called.is_inline_assembly()
+            && (called.assembly_text().starts_with("bar") || called.assembly_text().is_empty())
+    };
+    instruction.is(Opcode::LLVMFence)
+        || instruction.is_call() && is_barrier()
+        || name.starts_with("llvm.nvvm.")
+            && instruction.arguments().iter().all(|it| !it.ty().is_pointer())
+}
+
+/// The parameters that a pointer may be derived from. `None` if it may come from anywhere but those,
+/// a stack, shared memory or a constant.
+fn origins(pointer: Value, parameters: &[Value]) -> Option<Vec<usize>> {
+    let sources = |value: Value| match value.opcode() {
+        Some(Opcode::LLVMGetElementPtr | Opcode::LLVMAddrSpaceCast | Opcode::LLVMFreeze) => {
+            vec![value.operand(0)]
+        }
+        Some(Opcode::LLVMSelect) => value.operands().split_off(1),
+        Some(Opcode::LLVMPHI) => value.operands(),
+        _ => Vec::new(),
+    };
+    let mut indices = Vec::new();
+    for root in flood([pointer], sources).into_iter().filter(|&value| sources(value).is_empty()) {
+        let is_apart = root.is(Opcode::LLVMAlloca)
+            || root.is_undefined()
+            || root.is_variable()
+                && (root.is_constant_variable() || root.ty().address_space() == SHARED_SPACE);
+        if !is_apart {
+            indices.push(parameters.iter().position(|&parameter| parameter == root)?);
+        }
+    }
+    Some(indices)
+}
