@@ -41,11 +41,12 @@ pub fn fix(module: &Module) {
 
 /// The fields of a `va_list` whose registers are used up.
 fn list(module: &Module, arguments: Value) -> Vec<Value> {
-    let (triple, null) = (module.triple(), module.ptr().zero());
+    // The pointers to saved registers are never followed.
+    let triple = module.triple();
     if triple.starts_with("x86_64") {
-        vec![module.const_i32(48), module.const_i32(176), arguments, null]
+        vec![module.const_i32(48), module.const_i32(176), arguments, arguments]
     } else if triple.starts_with("aarch64") {
-        vec![arguments, null, null, module.const_i32(0), module.const_i32(0)]
+        vec![arguments, arguments, arguments, module.const_i32(0), module.const_i32(0)]
     } else {
         vec![arguments]
     }

@@ -70,9 +70,7 @@ pub fn serial_code(function: Function, settings: &Settings) -> Result<()> {
 pub fn finish(module: &Module, machine: &TargetMachine, settings: &Settings) -> Result<()> {
     forbid_guessed_loads(module);
     if settings.optimization > 0 {
-        // Alias analysis can tell shared memory from global only once pointers say which they are.
-        let pipeline = "always-inline,function(sroa,infer-address-spaces),default<O3>";
-        return module.run_passes(pipeline, Some(machine)).map_err(internal);
+        return module.run_passes("default<O3>", Some(machine)).map_err(internal);
     }
     module.run_passes("always-inline,globaldce", Some(machine)).map_err(internal)?;
     module.definitions().into_iter().try_for_each(|function| to_registers(function, settings))
