@@ -7,9 +7,9 @@ int main(void) {
 #if FIXED
 #pragma omp target teams distribute parallel for firstprivate(scale) map(from: out)
 #else
-#pragma omp target teams distribute parallel for private(scale) map(from: out)
+#pragma omp target teams distribute parallel for private(scale) map(from: out) // BUG: uninitialized
 #endif
   for (int i = 0; i < 16; i++)
-    out[i] = scale * i; // BUG: uninitialized
+    out[i] = scale * i;
   return out[15] != 45;
 }

@@ -340,7 +340,7 @@ impl Core<'_> {
 
     #[inline(always)]
     fn check_stale(&mut self, allocation: &Allocation, part: &Part, width: usize) {
-        let Some(mirror) = allocation.mirror.get() else { return };
+        let Some(mirror) = allocation.mirror.get().filter(|_| self.run.is_region) else { return };
         if part.layout == Layout::Adjacent
             && mirror.read_run(allocation, self.run.number, part.offset(0), LANES * width)
         {

@@ -7,7 +7,7 @@ use crate::check::order::Era;
 use crate::memory::Allocation;
 use crate::program::{Function, Program};
 use crate::{Error, Finding, Launch, lock};
-use ferry_abi::side_table::Parameter;
+use ferry_abi::side_table::{Parameter, Role};
 use ferry_diagnostic::Location;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -33,6 +33,8 @@ pub struct Run<'a> {
     /// team's own, and handing it on must not order all that the two teams do.
     pub(super) slot_flags: Option<u64>,
     pub(super) slots: Option<u64>,
+    /// A constructor or destructor works on the device's own objects, beside the host's.
+    pub(super) is_region: bool,
     pub(super) progress: Progress,
     teams: u64,
     started: AtomicU64,
@@ -64,9 +66,8 @@ impl<'a> Run<'a> {
             .checks
             .race
             .then(|| machine.timeline.begin(number, program.clone(), entry, shape, forget));
-        let roles = program.functions[entry]
-            .kernel
-            .map_or(&[][..], |at| &program.table.kernels[at].parameters);
+        let known = program.functions[entry].kernel.map(|at| &program.table.kernels[at]);
+        let roles = known.map_or(&[][..], |kernel| &kernel.parameters);
         let parameter =
             |role| launch.parameters.get(roles.iter().position(|&known| known == role)?).copied();
         let threads = launch.block.iter().product();
@@ -80,6 +81,7 @@ impl<'a> Run<'a> {
             threads,
             slot_flags: parameter(Parameter::SlotFlags),
             slots: parameter(Parameter::Slots),
+            is_region: known.is_none_or(|kernel| kernel.role == Role::Region),
             progress: Progress::default(),
             teams: launch.grid.iter().map(|&extent| u64::from(extent)).product(),
             started: 0.into(),
