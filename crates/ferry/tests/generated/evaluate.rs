@@ -235,6 +235,10 @@ impl Memory {
             Expression::Binary(operator, both) => {
                 apply(*operator, self.value(thread, &both[0]), self.value(thread, &both[1]))
             }
+            Expression::Quotient(value, divisor) => {
+                (self.value(thread, value).wrapping_sub(20) as i32 / divisor.value as i32) as u32
+            }
+            Expression::Below(value, bound) => (self.value(thread, value) < bound.value).into(),
             Expression::Remainder(value, divisor) => self.value(thread, value) % divisor,
         }
     }

@@ -197,6 +197,9 @@ pub enum Expression {
     Query(Query),
     Binary(Operator, Box<[Expression; 2]>),
     Remainder(Box<Expression>, u32),
+    /// Of the value less 20, as a signed number.
+    Quotient(Box<Expression>, Count),
+    Below(Box<Expression>, Count),
 }
 
 #[derive(Clone, Copy)]

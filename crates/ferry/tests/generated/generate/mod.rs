@@ -163,6 +163,13 @@ impl Generator {
                     Box::new([(); 2].map(|()| self.expression(scope, depth - 1))),
                 )
             }
+            (3, _) if depth > 0 && self.chance(50) => {
+                let divisor = self.pick(&[3, 8, 16, 25]);
+                Expression::Quotient(
+                    Box::new(self.expression(scope, depth - 1)),
+                    self.count(divisor),
+                )
+            }
             (3..5, _) if !queries.is_empty() && !scope.is_in_simd => {
                 Expression::Query(self.pick(&queries))
             }
@@ -277,7 +284,13 @@ impl Generator {
                     scope.with(Visible { is_named: false, ..visible }),
                 )
             }
-            6..8 => (
+            6 => {
+                let bound = self.rng.u32(1..70);
+                let test =
+                    Expression::Below(Box::new(self.expression(deciding, 1)), self.count(bound));
+                (Kind::If(test), scope.clone())
+            }
+            7 => (
                 Kind::If(Expression::Remainder(Box::new(self.expression(deciding, 1)), 3)),
                 scope.clone(),
             ),

@@ -1,11 +1,7 @@
 //! Writes the statements that are OpenMP constructs.
 
-use super::{Place, Printer, symbol};
+use super::{Place, Printer, number, symbol};
 use crate::tree::*;
-
-fn number(count: Count) -> String {
-    if count.is_opaque { format!("({} + (int)zero)", count.value) } else { count.value.to_string() }
-}
 
 /// Whether some statement needs a region's lock or table.
 fn mentions(body: &[Statement], variable: Variable) -> bool {

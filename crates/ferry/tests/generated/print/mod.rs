@@ -160,6 +160,12 @@ impl<'a> Printer<'a> {
                     self.expression(&both[1])
                 )
             }
+            Expression::Quotient(value, divisor) => {
+                format!("(unsigned)((int)({} - 20) / {})", self.expression(value), number(*divisor))
+            }
+            Expression::Below(value, bound) => {
+                format!("(unsigned)({} < {})", self.expression(value), number(*bound))
+            }
             Expression::Remainder(value, divisor) => {
                 format!("({} % {divisor})", self.expression(value))
             }
@@ -354,4 +360,9 @@ fn symbol(operator: Operator) -> &'static str {
         Operator::Xor => "^",
         Operator::Max => "max",
     }
+}
+
+/// As an `int`.
+fn number(count: Count) -> String {
+    if count.is_opaque { format!("({} + (int)zero)", count.value) } else { count.value.to_string() }
 }
