@@ -38,7 +38,7 @@ impl Lowering<'_> {
         }
         let is_ordinary = match allocator {
             Some(span) => self.constant(construct, span).is_some_and(|it| PREDEFINED.contains(&it)),
-            None => self.regions.iter().any(|region| region.leaf.kind == DirectiveKind::Target),
+            None => self.is_in_target(),
         };
         if is_ordinary && alignment.is_none() {
             return Ok(None);

@@ -342,6 +342,10 @@ impl Lowering<'_> {
         Code::string(&format!(";{};{function};{};{};;", place.file, place.line, place.column))
     }
 
+    fn is_in_target(&self) -> bool {
+        self.regions.iter().any(|region| region.leaf.kind == DirectiveKind::Target)
+    }
+
     fn is_cxx(&self) -> bool {
         self.options.language == Language::Cxx
     }

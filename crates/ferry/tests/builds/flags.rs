@@ -74,6 +74,9 @@ fn warnings_are_those_of_the_source_as_written() {
     );
     assert_eq!(project.passes("ferry-cc -Wall -Wextra -Wpedantic -Werror -c clean.c", &[]), "");
     assert_eq!(project.passes("ferry-cc -Werror=parentheses -c clean.c", &[]), "");
+    project.write("one.c", "void f(int used, int spare) {\n#pragma omp parallel if(used)\n;\n}\n");
+    let text = project.passes("ferry-cc -Wextra -c one.c", &["unused parameter 'spare'"]);
+    assert!(!text.contains("'used'"), "{text}");
     project.write(
         "untidy.c",
         "#warning first\nvoid f(void) {\n#pragma omp parallel\n  {    int spare; }\n}\n",

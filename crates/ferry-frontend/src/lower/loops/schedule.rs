@@ -60,6 +60,18 @@ impl Lowering<'_> {
             }
             chunk = Code::new("__ferry_device_kind()").choose(all, on_host);
             flags.insert(LoopFlags::MONOTONIC);
+        } else if clause.is_none()
+            && step.leaf.kind == DirectiveKind::For
+            && !space.nest.is_rectangular()
+            && !self.is_in_target()
+        {
+            // Equal blocks of a triangle's box hold unequal work, so its rows are dealt in turn.
+            let row = space
+                .counts()
+                .iter()
+                .skip(1)
+                .fold(Code::new(1), |product, it| product.binary("*", it));
+            (schedule, chunk) = (Schedule::Static, row.binary("+", row.unary("!")));
         }
         let length = |kind| self.argument(step, kind).unwrap_or(Code::new(0));
         let (simdlen, safelen) = (length(ClauseKind::Simdlen), length(ClauseKind::Safelen));
