@@ -6,7 +6,7 @@
 use clang_sys::*;
 use std::ffi::{CStr, CString, c_char, c_int, c_longlong, c_uint, c_void};
 use std::marker::PhantomData;
-use std::ptr::{null, null_mut};
+use std::ptr::null_mut;
 use std::sync::OnceLock;
 
 const LIBRARY_NAMES: [&str; 2] = ["libclang-22.so.1", "libclang.so.22.1"];
@@ -157,7 +157,8 @@ impl Functions {
         // SAFETY: the characters are copied before they are disposed of.
         unsafe {
             let characters = (self.characters)(string);
-            let text = (characters != null()).then(|| CStr::from_ptr(characters).to_string_lossy());
+            let text =
+                (!characters.is_null()).then(|| CStr::from_ptr(characters).to_string_lossy());
             let text = text.unwrap_or_default().into_owned();
             (self.dispose_string)(string);
             text

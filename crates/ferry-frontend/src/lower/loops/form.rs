@@ -91,9 +91,9 @@ impl Lowering<'_> {
             self.start(first, test.to(increment)).ok_or_else(|| self.malformed(first, problem))?;
         let known = self.bindings.variable(variable);
         let name = &known.name;
-        if !(known.ty.is_integer() || known.ty.is_pointer())
-            && !(self.is_cxx() && matches!(known.ty.kind, TypeKind::Record | TypeKind::Dependent))
-        {
+        let may_be_iterator =
+            self.is_cxx() && matches!(known.ty.kind, TypeKind::Record | TypeKind::Dependent);
+        if !(known.ty.is_integer() || known.ty.is_pointer() || may_be_iterator) {
             let message = format!(
                 "the loop's variable `{name}` must be an integer, a pointer or an iterator"
             );
