@@ -54,6 +54,8 @@ pub struct Kernel {
     pub record_bytes: u64,
     /// Whether it allocates on the data-sharing stack.
     pub uses_sharing_stack: bool,
+    /// The bytes that each thread is known to need there. Threads get at least half of it.
+    pub shown_bytes: u64,
     /// Whether its call stack has no bound that `ptxas` can compute.
     pub recursive: bool,
     pub shared_bytes: u64,

@@ -23,6 +23,13 @@ int main(void) {
     wrong += descend(1, omp_get_thread_num(), 5);
 #pragma omp parallel if (wrong) reduction(+: wrong)
     wrong += omp_get_level() != 1 || omp_in_parallel() || omp_get_num_threads() != 1;
+    int sum = 0;
+#pragma omp parallel num_threads(4)
+    if (omp_get_thread_num() == 3) {
+#pragma omp parallel for reduction(+: sum)
+      for (int i = 0; i < 5; i++) sum += i;
+    }
+    wrong += sum != 10;
   }
 #pragma omp target map(tofrom: wrong)
   {

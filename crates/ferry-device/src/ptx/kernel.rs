@@ -6,11 +6,11 @@ use super::escape::{Escapes, Side};
 use super::generic::Workers;
 use super::hardware::{Barriers, SHARED_SPACE};
 use super::homes::{self, Homes, Overlaps, SHARED_BYTES, Sharing};
-use super::launch::{self, League};
+use super::league::{self, League};
 use super::legalize::atomics;
 use super::scopes::{Observers, Scope, Scopes};
 use super::spmd::{self, Plan};
-use super::{captures, dimensions, entry, locals, simplify};
+use super::{captures, dimensions, entry, launch, locals, simplify};
 use crate::call_graph::{below, reachable, symbols_in};
 use crate::{Result, source};
 use ferry_abi::side_table::{Grid, Kernel, Mode, Remark, Threads, Variable};
@@ -58,7 +58,7 @@ pub fn lower(
 ) -> Result<(Function, Vec<Variable>)> {
     let observes =
         [&facts.observers.of_teams, &facts.observers.of_threads].map(|all| all.contains(&main));
-    let league = launch::dissolve_teams(main, observes == [false; 2]);
+    let league = league::dissolve(main, observes == [false; 2]);
     let scopes = Scopes::new(main, &facts.sensitive);
     let chooses_teams = league.is_some_and(|league| !league.has_num_teams) && !observes[0];
     let mut lowering = Lowering {
@@ -141,7 +141,7 @@ impl Lowering<'_> {
 
     fn lower(mut self) -> Result<(Function, Vec<Variable>)> {
         let (main, settings, barriers) = (self.main, self.facts.settings, &self.facts.barriers);
-        let escapes = Escapes::analyze(main);
+        let escapes = Escapes::analyze(main, &self.scopes);
         let (plan, mut sharing) = self.choose_mode(&escapes)?;
         let is_generic = self.kernel.mode == Mode::Generic;
         let mut shown = escapes.shown_by_threads(&self.scopes);
@@ -199,6 +199,7 @@ impl Lowering<'_> {
 
         self.kernel.reduction_bytes = reductions.scratch_bytes;
         self.kernel.record_bytes = homes.record_bytes;
+        self.kernel.shown_bytes = homes.shown_bytes;
         self.kernel.uses_sharing_stack = homes.has_team_stack || homes.has_thread_stacks;
         let entry = entry::build(main, self.kernel, &homes, workers.as_ref(), barriers);
         self.pack_teams(entry);

@@ -2,115 +2,22 @@
 
 use super::constructs::loops::{axes, can_cover};
 use super::constructs::runs_once;
+use super::formula;
 use super::hardware::WARP;
+use super::league::{League, is_absent, only_effect};
 use super::scopes::{Scope, Scopes};
-use super::{formula, locals};
-use crate::call_graph::reachable;
+
 use crate::cfg::flood;
 use ferry_abi::formula::Formula;
 use ferry_abi::side_table::{Grid, Threads};
-use ferry_builder::region::{
-    Dimension, Loop, LoopFlags, Marker, Parallel, Reduce, ReduceScope, Teams, origin,
-};
-use ferry_llvm::{Builder, Function, Opcode, Value};
+use ferry_builder::region::{Dimension, Loop, LoopFlags, Marker, Parallel, origin};
+use ferry_llvm::{Function, Opcode, Value};
 
 const MOST_THREADS: u64 = 1024;
 /// For a region of which nothing is known.
 const USUAL_THREADS: u64 = 128;
 /// Enough warps to hide latency, and few enough that several teams share a multiprocessor.
 const WIDE_TEAM: u64 = 256;
-/// The most stack that a team's variables may take for each to become a thread's.
-const MOST_SPREAD_BYTES: u64 = 4096;
-
-fn is_absent(clause: Value) -> bool {
-    clause.as_unsigned() == Some(0)
-}
-
-/// The clauses of a kernel's `teams` construct.
-#[derive(Clone, Copy)]
-pub struct League {
-    pub has_num_teams: bool,
-    pub has_thread_limit: bool,
-    /// Its value, if that is constant.
-    pub thread_limit: Option<u64>,
-}
-
-/// Takes the `teams` construct out of a kernel, since the launch has made the teams.
-///
-/// With `may_spread`, a `distribute` loop that has no `parallel` in it gets a thread for each
-/// iteration, and not a team with one busy thread. The program can't tell.
-pub fn dissolve_teams(kernel: Function, may_spread: bool) -> Option<League> {
-    let call = kernel.calls().into_iter().find(|&call| Marker::of(call) == Some(Marker::Teams))?;
-    let (teams, builder, module) = (Teams::of(call), Builder::before(call), kernel.module());
-    let mut league = League {
-        has_num_teams: !is_absent(teams.num_teams),
-        has_thread_limit: !is_absent(teams.thread_limit),
-        thread_limit: teams
-            .thread_limit
-            .as_signed()
-            .filter(|&limit| limit > 0)
-            .map(|limit| limit as u64),
-    };
-    if may_spread && !league.has_num_teams && can_spread(&teams) {
-        let body = teams.body.function.duplicate(&teams.body.function.name());
-        for inner in body.calls() {
-            match Marker::of(inner) {
-                Some(Marker::Reduce) => {
-                    inner.set_operand(1, module.const_i32(ReduceScope::ThreadsAndTeams as i32))
-                }
-                Some(Marker::Loop) if Loop::of(inner).flags.contains(LoopFlags::DISTRIBUTE) => {
-                    inner.set_operand(
-                        1,
-                        module.const_i32((Loop::of(inner).flags | LoopFlags::FOR).bits() as i32),
-                    );
-                }
-                _ => {}
-            }
-        }
-        let clauses =
-            [call.operand(0), module.const_i32(1), module.const_i32(0), module.const_i32(0), *body];
-        builder.call(
-            Marker::Parallel.declare(&module),
-            &[&clauses[..], &teams.body.captures].concat(),
-        );
-        (league.has_thread_limit, league.thread_limit) = (false, None);
-    } else {
-        teams.body.call(&builder, &[]).inline();
-    }
-    call.erase();
-    Some(league)
-}
-
-fn can_spread(teams: &Teams) -> bool {
-    let body = teams.body.function;
-    let instructions: Vec<Value> =
-        reachable(&[body]).into_iter().flat_map(Function::instructions).collect();
-    let is_harmless = |&call: &Value| match Marker::of(call) {
-        Some(Marker::Loop) => {
-            let flags = Loop::of(call).flags;
-            !flags.contains(LoopFlags::FOR)
-                && (call.function() == body || !flags.contains(LoopFlags::DISTRIBUTE))
-        }
-        Some(Marker::Reduce) => {
-            call.function() == body && Reduce::of(call).scope == ReduceScope::Teams
-        }
-        marker => matches!(marker, None | Some(Marker::CriticalBegin | Marker::CriticalEnd)),
-    };
-    let distributes = |&call: &Value| {
-        Marker::of(call) == Some(Marker::Loop)
-            && Loop::of(call).flags.contains(LoopFlags::DISTRIBUTE)
-    };
-    let slots = instructions.iter().filter(|it| it.is(Opcode::LLVMAlloca));
-    let stack_bytes: Option<u64> = slots.map(|&slot| locals::fixed_size(slot)).sum();
-    // Such a scalar is written, and each team has its own. Threads would race for it.
-    let is_scratch = |capture: &Value| {
-        capture.is(Opcode::LLVMAlloca) && capture.allocated_type().parts().is_empty()
-    };
-    instructions.iter().all(is_harmless)
-        && instructions.iter().filter(|it| distributes(it)).count() == 1
-        && stack_bytes.is_some_and(|bytes| bytes <= MOST_SPREAD_BYTES)
-        && !teams.body.captures.iter().any(is_scratch)
-}
 
 fn trips(kernel: Function, dimensions: &[Dimension]) -> Option<Formula> {
     formula::product(
@@ -128,19 +35,7 @@ pub fn over_teams(kernel: Function, scopes: &Scopes) -> Grid {
 
 /// For a kernel that is one `distribute` loop, and so can have a team for each iteration.
 pub fn cover_teams(kernel: Function) -> Option<Grid> {
-    let module = kernel.module();
-    let is_private = |pointer: Value| pointer.strip_offsets(&module).0.is(Opcode::LLVMAlloca);
-    let has_effect = |&instruction: &Value| match instruction.callee().map(|callee| callee.name()) {
-        Some(name) if name.starts_with("llvm.mem") => !is_private(instruction.operand(0)),
-        _ if instruction.is(Opcode::LLVMStore) => !is_private(instruction.operand(1)),
-        _ => {
-            instruction.touches_memory()
-                && !instruction.is(Opcode::LLVMLoad)
-                && locals::lifetime_marker(instruction).is_none()
-        }
-    };
-    let effects: Vec<Value> = kernel.instructions().into_iter().filter(has_effect).collect();
-    let [call] = effects[..] else { return None };
+    let call = only_effect(kernel)?;
     let nest = (Marker::of(call) == Some(Marker::Loop) && runs_once(call, kernel))
         .then(|| Loop::of(call))?;
     let trips = axes(&nest.dimensions).into_iter().map(|dimensions| trips(kernel, dimensions));

@@ -13,6 +13,7 @@ mod hardware;
 mod homes;
 mod kernel;
 mod launch;
+mod league;
 mod legalize;
 mod library;
 mod locals;

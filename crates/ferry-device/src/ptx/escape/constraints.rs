@@ -4,6 +4,7 @@ use super::Side;
 use super::solver::{INERT, Node, OUTSIDE, Rule, Solver, Step};
 use crate::ptx::constructs::reductions::only_main_thread_combines;
 use crate::ptx::legalize::math;
+use crate::ptx::scopes::{Scope, Scopes};
 use crate::ptx::{locals, thread_state};
 use crate::source::STOP;
 use ferry_builder::region::{Body, Marker, Reduce};
@@ -44,12 +45,13 @@ pub struct Constraints {
     pub instances: Vec<(Instance, Summary)>,
 }
 
-pub fn collect(kernel: Function) -> Constraints {
+pub fn collect(kernel: Function, scopes: &Scopes) -> Constraints {
     let module = kernel.module();
     let mut solver = Solver::new();
     let [outside, inert] = [OUTSIDE, INERT].map(|object| solver.address_of(object));
     let mut reader = Reader {
         module: &module,
+        scopes,
         solver,
         outside,
         inert,
@@ -73,6 +75,7 @@ pub fn collect(kernel: Function) -> Constraints {
 
 struct Reader<'m> {
     module: &'m Module,
+    scopes: &'m Scopes<'m>,
     solver: Solver,
     outside: Node,
     inert: Node,
@@ -275,8 +278,10 @@ impl Reader<'_> {
                 for parameter in &reduce.combine.function.parameters()[..2] {
                     self.copy(*parameter, reduce.private, None);
                 }
-                let kind =
-                    if only_main_thread_combines(&reduce) { Kind::MainWrite } else { Kind::Write };
+                // Any thread may be a nested region's first.
+                let is_nested = self.scopes.of(call.function()) == Some(Scope::Nested);
+                let is_mains = only_main_thread_combines(&reduce) && !is_nested;
+                let kind = if is_mains { Kind::MainWrite } else { Kind::Write };
                 self.access(call, reduce.original, kind);
                 self.access(call, reduce.private, Kind::Write);
                 self.effect(call, Kind::Exclusive);
@@ -315,6 +320,11 @@ impl Reader<'_> {
             "memset" => self.access(call, arguments[0], Kind::Write),
             "stacksave" | "stackrestore" | "trap" | "__assertfail" | STOP => {
                 self.effect(call, Kind::Exclusive)
+            }
+            "malloc" | "free" => {
+                self.effect(call, Kind::Write);
+                let to = self.node(call);
+                self.solver.add(Rule::Copy { to, from: self.outside, shift: None, step: None });
             }
             "printf" | "__printf_chk" | "vprintf" => {
                 // `vprintf` finds its strings through the list of arguments.

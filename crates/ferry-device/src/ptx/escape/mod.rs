@@ -67,9 +67,9 @@ pub struct Escapes {
 }
 
 impl Escapes {
-    pub fn analyze(kernel: Function) -> Self {
+    pub fn analyze(kernel: Function, scopes: &Scopes) -> Self {
         let constraints::Constraints { mut solver, nodes, instances } =
-            constraints::collect(kernel);
+            constraints::collect(kernel, scopes);
         solver.solve();
 
         let mut seen_by_threads = BTreeMap::<Object, Usage>::new();

@@ -40,6 +40,8 @@ pub struct Homes {
     pub record_bytes: u64,
     pub has_team_stack: bool,
     pub has_thread_stacks: bool,
+    /// What one thread's variables of fixed size take there, without recursion.
+    pub shown_bytes: u64,
     /// Variables that share bytes have one number.
     classes: HashMap<Object, usize>,
 }
@@ -61,6 +63,9 @@ impl Homes {
         let reason = "each thread has its own, and shows it to others";
         let advice = "pass its value through a team array, rather than its address";
         self.has_thread_stacks = !shown.is_empty();
+        let locals = shown.keys().filter_map(|&object| escapes.local(object));
+        self.shown_bytes =
+            locals.map(|it| it.size.unwrap_or(0) + u64::from(it.slot.alignment())).sum();
         self.stack(Item::ThreadStack, escapes, shown, |_| (reason.to_owned(), advice.to_owned()));
     }
 

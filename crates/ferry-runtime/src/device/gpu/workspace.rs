@@ -45,9 +45,12 @@ struct Area {
 
 impl Needs {
     pub fn of(kernel: &Kernel, geometry: &Geometry, function: &dyn Function) -> Result<Self> {
-        let stack = if kernel.uses_sharing_stack { SETTINGS.sharing_stack_bytes } else { 0 };
+        let usual = if kernel.uses_sharing_stack { SETTINGS.sharing_stack_bytes as u64 } else { 0 };
+        let for_threads =
+            kernel.shown_bytes.next_multiple_of(16) * u64::from(geometry.shape().threads);
+        let stack = usual.max(2 * for_threads);
         let aligned = |bytes: u64| bytes.next_multiple_of(ALIGNMENT as u64);
-        let slot_bytes = aligned(kernel.record_bytes) + aligned(stack as u64);
+        let slot_bytes = aligned(kernel.record_bytes) + aligned(stack);
         let slot_count = if kernel.parameters.contains(&Parameter::SlotFlags) {
             let resident = function.resident_teams(geometry.shape().threads)?;
             let affordable = MAX_SLOT_BYTES / slot_bytes.max(1);
