@@ -5,6 +5,7 @@
 
 use super::hardware::SHARED_SPACE;
 use super::legalize::atomics;
+use super::pointers::roots;
 use crate::cfg::flood;
 use crate::{Result, internal};
 use ferry_abi::side_table::{Disjoint, Grid, Kernel, Parameter};
@@ -14,14 +15,19 @@ use std::collections::{BTreeSet, HashSet};
 const IMPROVE: &str =
     "early-cse<memssa>,gvn,loop-mssa(licm),dse,instcombine<no-verify-fixpoint>,simplifycfg";
 
-/// Takes an optimised entry. The variant keeps its place and name, and the general code is the copy.
-pub fn add_variant(entry: Function, kernel: &mut Kernel, machine: &TargetMachine) -> Result<()> {
+/// Takes an optimised entry. The variant keeps its place and name, and the general code is a
+/// copy, which is returned.
+pub fn add_variant(
+    entry: Function,
+    kernel: &mut Kernel,
+    machine: &TargetMachine,
+) -> Result<Option<Function>> {
     // Any other may need a copy under a register cap, which the runtime makes of one entry only.
     let is_bounded =
         ["nvvm.reqntid", "nvvm.maxntid"].iter().any(|key| entry.attribute(key).is_some());
-    let accesses =
-        Accesses::of(entry).filter(|_| is_bounded || matches!(kernel.grid, Grid::Cover { .. }));
-    let Some(accesses) = accesses.filter(Accesses::would_gain) else { return Ok(()) };
+    let accesses = Accesses::of(entry, kernel)
+        .filter(|_| is_bounded || matches!(kernel.grid, Grid::Cover { .. }));
+    let Some(accesses) = accesses.filter(Accesses::would_gain) else { return Ok(None) };
     let argument = |&index: &usize| match kernel.parameters[index] {
         Parameter::Argument(argument) => Some(argument),
         _ => None,
@@ -38,10 +44,10 @@ pub fn add_variant(entry: Function, kernel: &mut Kernel, machine: &TargetMachine
         read: read_only.iter().filter_map(argument).collect(),
     };
     if disjoint.written.len() + disjoint.read.len() < 2 {
-        return Ok(());
+        return Ok(None);
     }
     kernel.symbol = format!("{}_overlapping", kernel.symbol);
-    entry.duplicate(&kernel.symbol);
+    let general = entry.duplicate(&kernel.symbol);
     for &index in &read_only {
         ["noalias", "readonly"]
             .into_iter()
@@ -55,7 +61,8 @@ pub fn add_variant(entry: Function, kernel: &mut Kernel, machine: &TargetMachine
             .for_each(|&index| entry.add_flag_at(Position::Parameter(index), "noalias", 0));
     }
     kernel.disjoint = Some(disjoint);
-    entry.run_passes(IMPROVE, Some(machine)).map_err(internal)
+    entry.run_passes(IMPROVE, Some(machine)).map_err(internal)?;
+    Ok(Some(general))
 }
 
 /// What a kernel does through its parameters, by their indices.
@@ -71,8 +78,10 @@ struct Accesses {
 
 impl Accesses {
     /// `None` if it may write through a pointer of unknown origin.
-    fn of(entry: Function) -> Option<Self> {
+    fn of(entry: Function, kernel: &Kernel) -> Option<Self> {
         let parameters = entry.parameters();
+        let is_argument =
+            |&index: &usize| matches!(kernel.parameters[index], Parameter::Argument(_));
         let mut accesses = Self { is_self_contained: true, ..Self::default() };
         for instruction in entry.instructions().into_iter().filter(|it| it.touches_memory()) {
             let is_ordered = atomics::address(instruction).is_some();
@@ -103,13 +112,13 @@ impl Accesses {
             accesses.is_self_contained &= !is_ordered;
             for pointer in written {
                 let indices = origins(pointer, &parameters)?;
-                accesses.stores.extend((!indices.is_empty()).then_some(instruction));
+                accesses.stores.extend(indices.iter().any(is_argument).then_some(instruction));
                 accesses.written.extend(indices);
             }
             for indices in read.into_iter().map(|pointer| origins(pointer, &parameters)) {
                 accesses.is_self_contained &= indices.is_some();
                 let indices = indices.unwrap_or_default();
-                accesses.loads.extend((!indices.is_empty()).then_some(instruction));
+                accesses.loads.extend(indices.iter().any(is_argument).then_some(instruction));
                 accesses.read.extend(indices);
             }
         }
@@ -147,16 +156,8 @@ fn is_synchronization(instruction: Value, name: &str) -> bool {
 /// The parameters that a pointer may be derived from. `None` if it may come from anywhere but those,
 /// a stack, shared memory or a constant.
 fn origins(pointer: Value, parameters: &[Value]) -> Option<Vec<usize>> {
-    let sources = |value: Value| match value.opcode() {
-        Some(Opcode::LLVMGetElementPtr | Opcode::LLVMAddrSpaceCast | Opcode::LLVMFreeze) => {
-            vec![value.operand(0)]
-        }
-        Some(Opcode::LLVMSelect) => value.operands().split_off(1),
-        Some(Opcode::LLVMPHI) => value.operands(),
-        _ => Vec::new(),
-    };
     let mut indices = Vec::new();
-    for root in flood([pointer], sources).into_iter().filter(|&value| sources(value).is_empty()) {
+    for root in roots(pointer) {
         let is_apart = root.is(Opcode::LLVMAlloca)
             || root.is_undefined()
             || root.is_variable()

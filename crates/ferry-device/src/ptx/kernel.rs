@@ -50,12 +50,15 @@ struct Lowering<'a> {
     regions: Vec<(Value, Scope)>,
 }
 
-/// Returns the PTX entry, and the variables that left the stack.
-pub fn lower(
-    main: Function,
-    kernel: &mut Kernel,
-    facts: &Facts,
-) -> Result<(Function, Vec<Variable>)> {
+pub struct Lowered {
+    pub entry: Function,
+    /// Those that left the stack.
+    pub variables: Vec<Variable>,
+    /// It may store the address of a local in global memory.
+    pub publishes_locals: bool,
+}
+
+pub fn lower(main: Function, kernel: &mut Kernel, facts: &Facts) -> Result<Lowered> {
     let observes =
         [&facts.observers.of_teams, &facts.observers.of_threads].map(|all| all.contains(&main));
     let league = league::dissolve(main, observes == [false; 2]);
@@ -139,7 +142,7 @@ impl Lowering<'_> {
         }
     }
 
-    fn lower(mut self) -> Result<(Function, Vec<Variable>)> {
+    fn lower(mut self) -> Result<Lowered> {
         let (main, settings, barriers) = (self.main, self.facts.settings, &self.facts.barriers);
         let escapes = Escapes::analyze(main, &self.scopes);
         let (plan, mut sharing) = self.choose_mode(&escapes)?;
@@ -204,7 +207,11 @@ impl Lowering<'_> {
         let entry = entry::build(main, self.kernel, &homes, workers.as_ref(), barriers);
         self.pack_teams(entry);
         dimensions::apply(entry, self.kernel);
-        Ok((entry, homes.variables))
+        Ok(Lowered {
+            entry,
+            variables: homes.variables,
+            publishes_locals: escapes.publishes_locals(),
+        })
     }
 
     fn lower_loops_and_synchronization(&self, is_chosen: impl Fn(Scope) -> bool) {

@@ -17,6 +17,7 @@ mod league;
 mod legalize;
 mod library;
 mod locals;
+mod pointers;
 mod scopes;
 mod simplify;
 mod spmd;
@@ -31,7 +32,7 @@ use ferry_abi::unit::Settings;
 use ferry_builder::region::Body;
 use ferry_diagnostic::Diagnostic;
 use ferry_llvm::{EmissionKind, Function, Module, TargetMachine};
-use kernel::Facts;
+use kernel::{Facts, Lowered};
 use scopes::Observers;
 
 /// Each is passed in 8 bytes at most, and a launch has 4,096.
@@ -55,7 +56,8 @@ pub fn compile(
     constructs::synchronization::mark_orphaned_barriers(module);
     library.link_c_library(module)?;
     simplify::before_analysis(module, &machine, settings)?;
-    let entries = lower_kernels(module, program, &library, table)?;
+    let kernels = lower_kernels(module, program, &library, table)?;
+    let entries: Vec<Function> = kernels.iter().map(|it| it.entry).collect();
     table.globals = program.globals.iter().map(|global| export(module, global)).collect();
 
     module.run_passes("globaldce", None).map_err(internal)?;
@@ -70,10 +72,14 @@ pub fn compile(
     simplify::finish(module, &machine, settings)?;
     // The optimiser may have turned one mathematical function into another.
     library.link_libdevice(module)?;
-    for (entry, kernel) in entries.into_iter().zip(&mut table.kernels) {
-        measure(entry, kernel)?;
+    for (lowered, kernel) in kernels.iter().zip(&mut table.kernels) {
+        measure(lowered.entry, kernel)?;
         if settings.optimization > 1 {
-            disjoint::add_variant(entry, kernel, &machine)?;
+            let general = disjoint::add_variant(lowered.entry, kernel, &machine)?;
+            let variants = general.into_iter().chain([lowered.entry]);
+            variants
+                .filter(|_| !lowered.publishes_locals)
+                .for_each(pointers::mark_loaded_as_global);
         }
     }
     hardware::define_shared_variables(module);
@@ -88,13 +94,12 @@ pub fn compile(
     emit(module, settings)
 }
 
-/// Returns their entries.
 fn lower_kernels(
     module: &Module,
     program: &Program,
     library: &Library,
     table: &mut SideTable,
-) -> Result<Vec<Function>> {
+) -> Result<Vec<Lowered>> {
     let settings = &program.settings;
     for function in module.definitions().into_iter().filter(|&it| Body::user(it).is_none()) {
         captures::pass_by_value(function, settings)?;
@@ -111,19 +116,20 @@ fn lower_kernels(
 
     let facts =
         Facts { settings, sensitive, observers, thread_setters, barriers: Default::default() };
-    let mut entries = Vec::new();
+    let mut all = Vec::new();
     for (source, main) in program.kernels.iter().zip(program.kernel_functions(module)) {
         let (name, location, role) = (source.name.clone(), source.location.clone(), source.role);
         let mut kernel =
             Kernel { symbol: legalize::symbol(&name), name, location, role, ..Kernel::default() };
-        let (entry, variables) = kernel::lower(main, &mut kernel, &facts)?;
-        kernel.globalized = (table.variables.len() as u32..).take(variables.len()).collect();
-        table.variables.extend(variables);
+        let mut lowered = kernel::lower(main, &mut kernel, &facts)?;
+        kernel.globalized =
+            (table.variables.len() as u32..).take(lowered.variables.len()).collect();
+        table.variables.append(&mut lowered.variables);
         table.kernels.push(kernel);
-        entries.push(entry);
+        all.push(lowered);
     }
     table.barriers = facts.barriers.into_list();
-    Ok(entries)
+    Ok(all)
 }
 
 /// Any more than line directives makes `ptxas` build for a debugger, which undoes optimisation.

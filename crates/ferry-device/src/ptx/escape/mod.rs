@@ -184,6 +184,11 @@ impl Escapes {
         exposed
     }
 
+    /// Whether the address of a local may be stored outside the kernel's own variables.
+    pub fn publishes_locals(&self) -> bool {
+        self.solver.contents(OUTSIDE).any(|(object, _)| object > INERT)
+    }
+
     /// The variables that one thread of a region can show to another. Without synchronisation in
     /// its lifetime no other thread could use one, so those of other functions stay private.
     pub fn shown_by_threads(&self, scopes: &Scopes) -> BTreeMap<Object, Vec<Remark>> {
