@@ -5,9 +5,10 @@ use super::float::{double, for_each_half, general};
 use super::integer::wide;
 use super::link::Symbol;
 use super::rounding::{Format, Style};
-use super::{Access, Action, Atomic, Flow, Order, Register, Site, Special};
+use super::{Access, Action, Atomic, Flow, Operation, Order, Register, Site, Special};
 use crate::lanes::{Scalar, scalar};
 use crate::ptx::{Instruction, Kind, Operand, Space, Type};
+use std::collections::{HashMap, HashSet};
 
 /// Hints to the caches, which change no result.
 const CACHE_HINTS: &[&str] = &["nc", "ca", "cg", "cs", "lu", "wb", "wt", "weak"];
@@ -91,7 +92,14 @@ impl<'a> Decoder<'a, '_> {
             self.swap_byte(to, operands, Access { base, offset: 0, narrow: false, ..access });
             return Ok(());
         }
-        let atomic = Atomic { to, operands, update, replaces: name == "exch", access };
+        let atomic = Atomic {
+            to,
+            operands,
+            update,
+            replaces: name == "exch",
+            compares: name == "cas",
+            access,
+        };
         self.emit(Action::Atomic(Box::new(atomic)));
         Ok(())
     }
@@ -115,6 +123,7 @@ impl<'a> Decoder<'a, '_> {
             operands,
             update,
             replaces: false,
+            compares: true,
             access,
         })));
         let merge = scalar(move |word, old, at| word & !(0xff << shift(at)) | old << shift(at));
@@ -229,6 +238,31 @@ impl<'a> Decoder<'a, '_> {
         let element = Type::new(of.kind, of.total_bits());
         let site = sites.len() as u32 - 1;
         Access { base, offset, narrow: false, space, element, whole_bytes: 0, order, site }
+    }
+}
+
+/// A loop around `atom.cas` starts from a plain load, in LLVM's code as in hand-written CUDA. The
+/// swap checks that guess, so the load is no race.
+pub fn excuse_guesses(blocks: &mut [Vec<Operation>]) {
+    let (mut guesses, mut copies) = (Vec::new(), HashMap::<_, Vec<_>>::new());
+    for operation in blocks.iter().flatten() {
+        match &operation.action {
+            Action::Atomic(atomic) if atomic.compares => guesses.push(atomic.operands[0].0),
+            Action::Compute(copy) if copy.flow == Flow::Copy => {
+                copies.entry(copy.to.0).or_default().push(copy.sources[0].0)
+            }
+            _ => {}
+        }
+    }
+    let mut excused = HashSet::new();
+    while let Some(register) = guesses.pop() {
+        excused.insert(register);
+        guesses.extend(copies.remove(&register).unwrap_or_default());
+    }
+    for operation in blocks.iter_mut().flatten() {
+        if let Action::Load { to, access } = &mut operation.action {
+            access.order.strong |= excused.contains(&to.0);
+        }
     }
 }
 

@@ -2,7 +2,9 @@
 //! module for its family.
 
 use super::link::{Linker, Symbol};
-use super::{Action, Compute, Flow, Function, Guard, Operation, Register, layout, optimize};
+use super::{
+    Action, Compute, Flow, Function, Guard, Operation, Register, access, layout, optimize,
+};
 use crate::Error;
 use crate::lanes::Lanewise;
 use crate::ptx::{self, Instruction, Operand, Space, Statement, Type, error};
@@ -130,6 +132,7 @@ impl<'a, 'l> Decoder<'a, 'l> {
         }
         let fixed = function.parameter_registers + function.result_registers;
         let (mut blocks, registers) = (merge_unreferenced(self.blocks), self.registers as usize);
+        access::excuse_guesses(&mut blocks);
         if self.linker.optimizes {
             let fixed = [function.parameter_registers, function.result_registers];
             let once = optimize::optimize(&mut blocks, registers, fixed, function.is_entry);

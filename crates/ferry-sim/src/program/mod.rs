@@ -265,6 +265,8 @@ pub struct Atomic {
     pub update: Scalar,
     /// Whether the new value owes nothing to the old.
     pub replaces: bool,
+    /// Whether its first operand is the value that it expects.
+    pub compares: bool,
     pub access: Access,
 }
 

@@ -65,6 +65,13 @@ fn a_swap_that_stands_for_a_bytes_touches_no_other() {
 }
 
 #[test]
+fn the_load_that_starts_a_swap_loop_is_no_race() {
+    let body = "ld.u32 %r1, [%data]; again: mov.b32 %r2, %r1; add.u32 %r3, %r2, 2;
+                atom.cas.b32 %r1, [%data], %r2, %r3; setp.ne.u32 %p1, %r1, %r2; @%p1 bra again;";
+    assert_eq!(run("", body, 3, 50).clean()[0], 300);
+}
+
+#[test]
 fn atomics_race_with_plain_accesses_only() {
     run("", "red.add.u32 [%data], 1; ld.relaxed.gpu.u32 %r1, [%data];", 4, 64).clean();
     run("", "red.add.u32 [%data], 1; ld.u32 %r1, [%data];", 1, 2).finds("error[race]");

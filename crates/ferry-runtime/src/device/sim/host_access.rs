@@ -39,9 +39,10 @@ unsafe extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, state: *m
 
 fn describe(address: u64) -> Diagnostic {
     let object = lock(&GPUS).iter().find_map(|gpu| gpu.object_at(address));
-    let owner = object.as_ref().map_or_else(|| "device memory".into(), ToString::to_string);
+    let named = object.as_ref().filter(|object| !object.description.name.is_empty());
+    let owner = named.map_or_else(String::new, |object| format!(" of {object}"));
     let mut error =
-        Diagnostic::error(format!("the host uses {address:#x}, a device address of {owner}"))
+        Diagnostic::error(format!("the host uses {address:#x}, a device address{owner}"))
             .kind("unmapped");
     if let Some(location) = object.and_then(|object| object.description.location) {
         error = error.label(location, "the device memory comes from here");
