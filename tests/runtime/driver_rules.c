@@ -22,7 +22,7 @@ int main(void) {
   assert(cuMemAlloc(&word, 4) == CUDA_ERROR_INVALID_CONTEXT);
   assert(!cuCtxSetCurrent(context) && !cuMemAlloc(&word, 4));
   assert(cuMemcpyHtoD(word + 1, &value, 4) == CUDA_ERROR_INVALID_VALUE);
-  assert(cuModuleLoadData(&module, ".version 7.0 nonsense") == CUDA_ERROR_INVALID_PTX);
+  assert(cuModuleLoadData(&module, ".version 7.0\nnonsense") == CUDA_ERROR_INVALID_PTX);
   assert(!cuModuleLoadData(&module, ptx) && !cuModuleGetFunction(&mark, module, "mark"));
   assert(cuModuleGetFunction(&mark, module, "absent") == CUDA_ERROR_NOT_FOUND);
   assert(launch(mark, 1025, word) == CUDA_ERROR_INVALID_VALUE);

@@ -109,6 +109,7 @@ fn programs(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
         }
     }
     files.retain(|file| file.extension().is_some_and(|ending| ending == "c" || ending == "cpp"));
+    files.retain(|file| !file.to_string_lossy().ends_with("_lib.c"));
     files.sort();
     Ok(files)
 }
@@ -141,6 +142,10 @@ impl Subject<'_> {
             .args(is_cxx.then_some("-std=c++20"))
             .args(["-O0", "-I"])
             .arg(self.file.with_file_name("."));
+        let stem = self.file.file_stem().unwrap_or_default().to_string_lossy();
+        compile.args(
+            Some(self.file.with_file_name(format!("{stem}_lib.c"))).filter(|file| file.exists()),
+        );
         let Ok(messages) = shell::read(compile.arg(&copy).args(["-lm", "-o"]).arg(&program)) else {
             return Ok(None);
         };
