@@ -13,6 +13,7 @@ mod runtime;
 #[path = "../support/mod.rs"]
 mod support;
 mod test_driver;
+mod tutorial;
 
 use std::fs;
 use std::path::Path;
