@@ -23,7 +23,7 @@ use crate::{Program, Result, internal};
 use ferry_abi::cpu;
 use ferry_abi::side_table::ADDRESS_TABLE;
 use ferry_builder::region::Marker;
-use ferry_llvm::{Context, Function, Module, TargetMachine, Value};
+use ferry_llvm::{Context, Function, Module, Opcode, TargetMachine, Value};
 use generate::Support;
 use groups::Unsplit;
 use independence::Independence;
@@ -59,12 +59,25 @@ pub fn lower(context: &Context, module: &Module, program: &Program) -> Result<()
     let splitter =
         Splitter { takes_thread: &takes_thread, independence: &independence, machine: &machine };
     unsplit.iter().try_for_each(|region| splitter.split(region))?;
-    // A large frame must not step over the guard at the end of its stack.
-    module.definitions().iter().for_each(|f| f.set_attribute("probe-stack", "inline-asm"));
     if cfg!(debug_assertions) {
         module.verify().map_err(internal)?;
     }
-    optimize::finish(module, &machine, &program.settings, &independence)
+    optimize::finish(module, &machine, &program.settings, &independence)?;
+    module.definitions().into_iter().for_each(probe_stack);
+    Ok(())
+}
+
+/// A large frame must not step over the guard at the end of its stack.
+fn probe_stack(function: Function) {
+    const PAGE: u32 = 4096;
+    let variables = function.instructions().into_iter().filter(|i| i.is(Opcode::LLVMAlloca));
+    let alignment = variables.map(Value::alignment).max().unwrap_or(1);
+    function.set_attribute("probe-stack", "inline-asm");
+    // On x86, LLVM 22 miscompiles the probes of a frame that is aligned to the probes' interval.
+    function.set_attribute(
+        "stack-probe-size",
+        &(2 * u64::from(alignment)).max(PAGE.into()).to_string(),
+    );
 }
 
 /// Lowers the markers that have bodies. The support code defines the others.

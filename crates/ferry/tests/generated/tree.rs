@@ -97,7 +97,7 @@ pub enum Kind {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Storage {
     Fixed,
-    Aligned,
+    Aligned(u32),
     VariableLength,
 }
 
@@ -111,6 +111,8 @@ pub enum Route {
     Returned,
     Stored,
     Selected,
+    /// Two pointers, which take turns.
+    Twice,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

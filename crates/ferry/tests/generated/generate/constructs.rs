@@ -130,8 +130,11 @@ impl Generator {
         let (mut dimensions, mut inside) = (Vec::new(), scope.clone());
         let rank = self.pick(&[1, 1, 1, 2, 2, 3]);
         for _ in 0..rank {
-            let sizes: &[u32] =
-                if rank == 1 { &[0, 1, 3, 4, 7, 8, 33, 40, 100, 130] } else { &[1, 2, 3, 4, 11] };
+            let sizes: &[u32] = if rank == 1 {
+                &[0, 0, 1, 3, 4, 7, 8, 33, 40, 100, 130]
+            } else {
+                &[0, 1, 1, 2, 2, 3, 3, 4, 11, 11]
+            };
             let count = self.size(&inside, sizes);
             inside = inside.repeated(count);
             dimensions.push(Dimension {

@@ -14,7 +14,9 @@ const MOST_WORK: u32 = 3000;
 
 pub fn program(seed: u64) -> Program {
     let mut rng = Rng::with_seed(seed);
-    let mut generator = Generator { fuel: rng.u32(6..28), rng, variables: 0 };
+    // Only the simplest kernels get the cheapest modes.
+    let fuel = if rng.bool() { rng.u32(1..6) } else { rng.u32(6..28) };
+    let mut generator = Generator { fuel, rng, variables: 0 };
     let mapped: Vec<Variable> = [520, 130, 4, 1].map(|length| generator.variable(length)).into();
     let visible = mapped.iter().map(|&variable| Visible::new(variable, Right::Write)).collect();
     let scope = Scope { visible, work: 1, ..Scope::default() };
@@ -242,7 +244,7 @@ impl Generator {
         let length = if is_huge { 12_500 } else { self.size(scope, &[1, 1, 1, 1, 3, 8, 40, 130]) };
         let (variable, value) = (self.variable(length), self.expression(scope, 1));
         let storage = match self.rng.u32(..12) {
-            0 => Storage::Aligned,
+            0 => Storage::Aligned(if scope.level == 0 && self.chance(20) { 4096 } else { 64 }),
             1 if (2..200).contains(&length) => Storage::VariableLength,
             _ => Storage::Fixed,
         };
@@ -277,6 +279,8 @@ impl Generator {
                     Returned,
                     Stored,
                     Selected,
+                    Twice,
+                    Twice,
                 ]);
                 let visible = self.pick_visible(scope, |_| true)?;
                 (

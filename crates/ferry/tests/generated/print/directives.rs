@@ -173,7 +173,7 @@ impl Printer<'_> {
         all.extend(construct.reductions.iter().map(|(variable, operator)| {
             match &self.places[variable] {
                 Place::Named => format!("reduction({}: v{})", symbol(*operator), variable.id),
-                Place::Pointer(name) => {
+                Place::Pointer(name) | Place::Either([name, _]) => {
                     format!("reduction({}: {name}[0:{}])", symbol(*operator), variable.length)
                 }
             }

@@ -37,6 +37,7 @@ struct Files {
 enum Place {
     Named,
     Pointer(String),
+    Either([String; 2]),
 }
 
 /// Prints one function.
@@ -107,6 +108,7 @@ impl<'a> Printer<'a> {
             Some(Place::Named) if variable.length == 1 => format!("&v{}", variable.id),
             Some(Place::Named) => format!("v{}", variable.id),
             Some(Place::Pointer(pointer)) => pointer.clone(),
+            Some(Place::Either(pointers)) => pointers[self.lines.len() % 2].clone(),
             None => {
                 if !self.parameters.contains(&(variable, ty)) {
                     self.parameters.push((variable, ty));
@@ -175,7 +177,8 @@ impl<'a> Printer<'a> {
     fn declare(&mut self, variable: Variable, value: &Expression, storage: Storage) {
         let (Variable { id, length }, value) = (variable, self.expression(value));
         self.places.insert(variable, Place::Named);
-        let alignment = if storage == Storage::Aligned { "_Alignas(64) " } else { "" };
+        let bytes = if let Storage::Aligned(bytes) = storage { Some(bytes) } else { None };
+        let alignment = bytes.map(|bytes| format!("_Alignas({bytes}) ")).unwrap_or_default();
         if length == 1 {
             self.line(format!("{alignment}unsigned v{id} = {value};"));
         } else {
@@ -183,9 +186,9 @@ impl<'a> Printer<'a> {
             self.line(format!("{alignment}unsigned v{id}[{length}{extra}];"));
             self.line(format!("fill(v{id}, {length}, {value});"));
         }
-        if storage == Storage::Aligned {
+        if let Some(bytes) = bytes {
             let address = self.address(variable);
-            self.line(format!("*{address} += ((uintptr_t){address} + zero) % 64;"));
+            self.line(format!("*{address} += ((uintptr_t){address} + zero) % {bytes};"));
         }
     }
 
@@ -287,6 +290,11 @@ impl<'a> Printer<'a> {
             ),
             Route::Returned => (format!("unsigned *{a} = returned({address});"), a),
             Route::Stored => (format!("unsigned *{a}; store(&{a}, {address});"), a),
+            Route::Twice => {
+                self.line(format!("unsigned *{a} = {address}, *{a}b = {address} + zero;"));
+                self.places.insert(variable, Place::Either([format!("{a}b"), a]));
+                return;
+            }
             Route::Selected => (format!("unsigned *{a} = zero ? &zero : {address};"), a),
         };
         self.line(declaration);
