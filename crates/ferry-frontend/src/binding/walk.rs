@@ -378,6 +378,10 @@ impl Walker<'_> {
         extent: Extent,
         only_reads: bool,
     ) -> Option<VariableId> {
+        // Clang places the captures that `[=]` or `[&]` implies at that sign.
+        if matches!(self.source.bytes(extent), b"=" | b"&") {
+            return None;
+        }
         let declared_at = self.probe.nearest_origin(declaration.first_declaration().offset());
         let kind = self.variable_kind(declaration, declared_at)?;
         let source = self.source;

@@ -14,6 +14,9 @@ use ferry_builder::region::ReduceScope;
 use ferry_directive::{AccessorKind, Clause, Item, Span};
 use operators::Method;
 
+/// The most unused elements that a copy may start with.
+const MOST_PADDING: i64 = 64;
+
 /// One list item of a reduction clause, as `count` elements in a row.
 pub(in crate::lower) struct Reduced {
     pub used: Use,
@@ -26,6 +29,8 @@ pub(in crate::lower) struct Reduced {
     pub element: Code,
     /// The subscripts and sections that lead from the variable to the first element.
     path: Vec<Hop>,
+    /// The few elements before a section of a one-dimensional array of scalars.
+    padding: Option<i64>,
     method: Method,
 }
 
@@ -66,7 +71,7 @@ impl Lowering<'_> {
         let bindings = self.bindings;
         let mut ty: &Type = &bindings.variable(used.variable).ty;
         let (mut object, mut count, mut path) = (self.spell(&used), Code::new(1), Vec::new());
-        let mut has_section = false;
+        let (mut has_section, mut padding) = (false, None);
         for accessor in item.accessors.iter().filter(|it| it.span.start >= item.designator().end) {
             let (lower, length) = match accessor.kind {
                 AccessorKind::Member { .. } => return Err(not_a_variable(self)),
@@ -88,7 +93,9 @@ impl Lowering<'_> {
                 return Err(self.error(construct, accessor.span, problem).into());
             }
             has_section |= matches!(accessor.kind, AccessorKind::Section { .. });
-            let lower = lower.filter(|&span| self.constant(construct, span) != Some(0));
+            let known = lower.and_then(|span| self.constant(construct, span));
+            padding = known.filter(|first| path.is_empty() && (1..=MOST_PADDING).contains(first));
+            let lower = lower.filter(|_| known != Some(0));
             let lower = lower.map(|span| self.evaluated(construct, span));
             let first = lower.clone().unwrap_or(Code::new(0));
             // The count outlives the variable's name, so it names only types.
@@ -122,7 +129,17 @@ impl Lowering<'_> {
         }
         let pointer = element.pointer_type();
         let original = self.out.local("original", &pointer, first.address().cast(&pointer));
-        Ok(Reduced { used, private: original.clone(), original, count, element, path, method })
+        let padding = padding.filter(|_| ty.is_scalar());
+        Ok(Reduced {
+            used,
+            private: original.clone(),
+            original,
+            count,
+            element,
+            path,
+            padding,
+            method,
+        })
     }
 
     /// An integer in a clause, evaluated once. A constant stays one.
@@ -146,17 +163,7 @@ impl Lowering<'_> {
     ) -> Outcome {
         let (is_single, pointer) = (self.is_single(item), item.element.pointer_type());
         if !item.path.is_empty() {
-            item.private = self.out.fresh("section");
-            self.out.declare(&item.element, &item.private.index(&item.count));
-            if let Some(allocation) = allocation {
-                let ty = std::iter::successors(
-                    Some(&*self.bindings.variable(item.used.variable).ty),
-                    |ty| ty.subscripted(),
-                );
-                let element = ty.last().unwrap_or(&self.bindings.variable(item.used.variable).ty);
-                item.private = self.relocate(&item.private, element, allocation).cast(pointer);
-            }
-            self.redirect(item, &item.private);
+            self.declare_section(item, allocation);
             return self.reset_copy(item);
         }
         if is_single {
@@ -172,6 +179,48 @@ impl Lowering<'_> {
         }
         item.private = self.spell(&item.used).address().cast(pointer);
         if is_single { Ok(()) } else { self.reset_copy(item) }
+    }
+
+    /// The variable of a section leads to a place before the copy, unless the section starts at 0.
+    /// LLVM assumes that no subscript leaves the object that it starts in. So the copy is either
+    /// padded in front, or reached only through an address whose object LLVM cannot see.
+    fn declare_section(&mut self, item: &mut Reduced, allocation: Option<&Allocation>) {
+        let buffer = self.out.fresh("section");
+        let padding = item.padding.filter(|_| allocation.is_none());
+        self.out
+            .declare(&item.element, &buffer.index(item.count.binary("+", padding.unwrap_or(0))));
+        if let Some(padding) = padding {
+            let offset = item.path[0].offset.take();
+            self.redirect(item, &buffer);
+            (item.path[0].offset, item.private) = (offset, buffer.binary("+", padding));
+            return;
+        }
+        let pointer = item.element.pointer_type();
+        item.private = match allocation {
+            Some(allocation) => {
+                let whole = &*self.bindings.variable(item.used.variable).ty;
+                let element = std::iter::successors(Some(whole), |ty| ty.subscripted()).last();
+                self.relocate(&buffer, element.unwrap_or(whole), allocation).cast(&pointer)
+            }
+            None => buffer,
+        };
+        if item.path.iter().any(|hop| hop.offset.is_some()) {
+            item.private = self.obscure(&item.private, &pointer);
+        }
+        self.redirect(item, &item.private);
+    }
+
+    fn obscure(&mut self, address: &Code, pointer: &Code) -> Code {
+        let hidden = self.out.local("hidden", format_args!("{pointer} volatile"), address);
+        self.out.local("address", pointer, hidden)
+    }
+
+    /// A new pointer variable's address, which a subscript of an outer pointer will reach.
+    fn cell(&mut self, ty: &Code, value: &Code) -> Code {
+        let cell = self.out.local("cell", ty, 0);
+        let address = self.obscure(&cell.address(), &ty.pointer_type());
+        self.out.statement(address.dereference().assign(value.cast(ty)));
+        address
     }
 
     /// Gives each element of the copy the operator's initial value.
@@ -213,10 +262,15 @@ impl Lowering<'_> {
                     self.out.define(&hop.ty, &name, address.cast(&hop.ty));
                     return self.rename(item.used.variable, name);
                 }
-                Some(true) => self.out.local("cell", &hop.ty, address.cast(&hop.ty)).address(),
+                Some(true) => self.cell(&hop.ty, &address),
                 None => {
-                    let cell = self.out.local("cell", "void *", address.cast("void *"));
-                    call!("__is_pointer", hop.ty).choose(cell.address().cast("void *"), &cell)
+                    let cell = self.out.alias("void *");
+                    let cell = match depth {
+                        0 => self.out.local("cell", &cell, address.cast(&cell)).address(),
+                        _ => self.cell(&cell, &address),
+                    };
+                    call!("__is_pointer", hop.ty)
+                        .choose(cell.cast("void *"), address.cast("void *"))
                 }
             };
         }
