@@ -58,6 +58,8 @@ pub struct Kernel {
     pub shown_bytes: u64,
     /// Whether its call stack has no bound that `ptxas` can compute.
     pub recursive: bool,
+    /// If so, the parts of that stack whose sizes are known at launch.
+    pub stack_bytes: Vec<Formula>,
     pub shared_bytes: u64,
     /// Indices into [`SideTable::variables`] of those that left the stack.
     pub globalized: Vec<u32>,

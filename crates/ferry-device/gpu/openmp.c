@@ -31,10 +31,13 @@ int omp_get_num_teams(void) { return __nvvm_read_ptx_sreg_nctaid_x(); }
 int omp_get_max_teams(void) { return 0; }
 int omp_get_thread_limit(void) { return SELF(thread_limit); }
 int omp_get_teams_thread_limit(void) { return SELF(thread_limit); }
-int omp_get_num_procs(void) { return team_size(); }
+
+/* A kernel without regions has one thread, but programs size buffers for later kernels by these. */
+int omp_get_num_procs(void) { return team_size() == 1 ? SELF(thread_limit) : team_size(); }
 
 int omp_get_max_threads(void) {
-  return SELF(next_threads) && SELF(next_threads) < team_size() ? SELF(next_threads) : team_size();
+  int most = omp_get_num_procs();
+  return SELF(next_threads) && SELF(next_threads) < most ? SELF(next_threads) : most;
 }
 
 void omp_set_num_threads(int count) {
@@ -62,14 +65,11 @@ double omp_get_wtime(void) { return (double)__nvvm_read_ptx_sreg_globaltimer() *
 unsigned __ferry_shuffle(unsigned mask, unsigned value, int lane) { return __nvvm_shfl_sync_idx_i32(mask, value, lane, 31); }
 unsigned __ferry_ballot(unsigned mask, int predicate) { return __nvvm_vote_ballot_sync(mask, predicate); }
 
-/* Locks. The second word of a nestable lock holds its depth, below the number of its owner. */
+/* Locks. The flag of a nestable lock names its owner. */
 
 typedef struct {
-  int flag;
-  unsigned holder;
+  int flag, depth;
 } Lock;
-
-enum { DEPTH_BITS = 8, DEPTH = (1 << DEPTH_BITS) - 1 };
 
 void __ferry_lock(int *flag) { acquire(flag); }
 void __ferry_unlock(int *flag) { release(flag); }
@@ -86,15 +86,9 @@ void omp_init_nest_lock_with_hint(Lock *lock, int) { omp_init_lock(lock); }
 void omp_destroy_nest_lock(Lock *) {}
 
 int omp_test_nest_lock(Lock *lock) {
-  unsigned me = ((unsigned)omp_get_team_num() * team_size() + lane_in_team()) << DEPTH_BITS;
-  unsigned holder = __atomic_load_n(&lock->holder, __ATOMIC_RELAXED);
-  if (!(holder & DEPTH) || (holder & ~DEPTH) != me) {
-    if (!try_acquire(&lock->flag)) return 0;
-    holder = me;
-  }
-  if ((holder & DEPTH) == DEPTH) __ferry_stop("a nestable lock was set more than 255 times", "", 0);
-  __atomic_store_n(&lock->holder, holder + 1, __ATOMIC_RELAXED);
-  return (holder & DEPTH) + 1;
+  int me = ((unsigned)omp_get_team_num() * team_size() + lane_in_team()) % INT32_MAX + 1, owner = 0;
+  __atomic_compare_exchange_n(&lock->flag, &owner, me, false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
+  return !owner || owner == me ? ++lock->depth : 0;
 }
 
 void omp_set_nest_lock(Lock *lock) {
@@ -102,9 +96,7 @@ void omp_set_nest_lock(Lock *lock) {
 }
 
 void omp_unset_nest_lock(Lock *lock) {
-  unsigned holder = __atomic_load_n(&lock->holder, __ATOMIC_RELAXED) - 1;
-  __atomic_store_n(&lock->holder, holder, __ATOMIC_RELAXED);
-  if (!(holder & DEPTH)) release(&lock->flag);
+  if (!--lock->depth) release(&lock->flag);
 }
 
 /* Team slots. No team waits for one that has yet to start: a slot's holder is always running. */

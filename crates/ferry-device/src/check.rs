@@ -70,6 +70,16 @@ pub fn specialize(
     module.run_passes("globaldce", None).map_err(internal)
 }
 
+/// Warns of routines that a device accepts but doesn't act on.
+pub fn ignored_calls(module: &Module) -> impl Iterator<Item = Diagnostic> {
+    let calls = module.function("omp_set_schedule").map(Function::call_sites).unwrap_or_default();
+    calls.into_iter().map(|call| {
+        Diagnostic::warning("`omp_set_schedule` has no effect on a device")
+            .at(source::location(call))
+            .help("give the schedule in the loop's `schedule` clause")
+    })
+}
+
 /// For each function on a chain of direct calls, the call by which the shortest such chain enters it.
 fn direct_callers(kernels: &[Function]) -> HashMap<Function, Option<Value>> {
     let mut callers: HashMap<_, _> = kernels.iter().map(|&kernel| (kernel, None)).collect();

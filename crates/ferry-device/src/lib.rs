@@ -73,7 +73,8 @@ pub fn link(units: &[Unit], library_units: &[Unit], options: &Options) -> Result
         ..SideTable::default()
     };
     let ptx = ptx::compile(&gpu, &program, library, &mut side_table)?;
-    let (cubins, warnings) = image::assemble(&ptx, &program.settings, options.ptxas.as_deref());
+    let (cubins, mut warnings) = image::assemble(&ptx, &program.settings, options.ptxas.as_deref());
+    warnings.extend(check::ignored_calls(&cpu));
     cpu::lower(&context, &cpu, &program)?;
     let object = image::emit(&cpu, &program.settings, &ptx, &side_table, &cubins)?;
     Ok(Image { object, ptx, side_table, warnings })

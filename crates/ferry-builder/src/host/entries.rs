@@ -172,6 +172,9 @@ fn name_kernel(call: Value, unit: impl FnOnce() -> u64) -> Function {
     kernel.set_name(&name.unwrap_or_default());
     kernel.set_linkage(Linkage::LLVMWeakODRLinkage);
     kernel.set_attribute(attribute::KERNEL, &ident);
+    if !Target::of(call).thread_limit.is_zero() {
+        kernel.set_attribute(attribute::THREAD_LIMIT, "");
+    }
     kernel
 }
 

@@ -14,6 +14,7 @@ use ferry_llvm::{Function, Module, Type, Value};
 /// Attributes of symbols in kept IR.
 pub mod attribute {
     pub const KERNEL: &str = "ferry-kernel";
+    pub const THREAD_LIMIT: &str = "ferry-thread-limit";
     pub const DECLARE_TARGET: &str = "ferry-declare-target";
     pub const INDIRECT: &str = "ferry-indirect";
     pub const SOURCE_NAME: &str = "ferry-source-name";

@@ -18,8 +18,12 @@ pub fn pass_by_value(function: Function, settings: &Settings) -> Result<()> {
     }
     for call in calls.into_iter().filter(|&call| Marker::of(call) != Some(Marker::Reduce)) {
         let body = Body::of(call).expect("these calls have bodies");
-        let pairs = body.captures.iter().zip(body.parameters());
-        let chosen: Vec<bool> = pairs.map(|(&capture, inside)| can_pass(capture, inside)).collect();
+        let pairs = || body.captures.iter().copied().zip(body.parameters());
+        // After inlining, several captures may be one variable.
+        let is_only_read =
+            |variable| pairs().all(|(it, inside)| it != variable || is_used_plainly(inside, false));
+        let chosen: Vec<bool> =
+            body.captures.iter().map(|&it| is_confined_scalar(it) && is_only_read(it)).collect();
         let inner =
             if chosen.contains(&true) { rewrite(call, &body, &chosen) } else { body.function };
         pass_by_value(inner, settings)?;
@@ -28,16 +32,14 @@ pub fn pass_by_value(function: Function, settings: &Settings) -> Result<()> {
     to_registers(function, settings)
 }
 
-fn can_pass(capture: Value, inside: Value) -> bool {
+fn is_confined_scalar(capture: Value) -> bool {
     if !capture.is(Opcode::LLVMAlloca) || capture.operand(0).as_unsigned() != Some(1) {
         return false;
     }
     let ty = capture.allocated_type();
     // While the body runs its caller waits, so only the body could change a variable that has no
     // other way in.
-    (ty.is_pointer() || ty.is_floating() || ty.bits().is_some())
-        && is_used_plainly(inside, false)
-        && is_used_plainly(capture, true)
+    (ty.is_pointer() || ty.is_floating() || ty.bits().is_some()) && is_used_plainly(capture, true)
 }
 
 /// Whether a pointer is only read through, or also written through, here and in bodies.
@@ -84,6 +86,8 @@ fn rewrite(call: Value, body: &Body, chosen: &[bool]) -> Function {
     copy.erase();
     new.remove_flag("memory");
     operands[body.operand] = *new;
-    call.replace(builder.call_pointer(call.called_type(), call.called_value(), &operands));
+    for (index, operand) in operands.into_iter().enumerate() {
+        call.set_operand(index, operand);
+    }
     new
 }

@@ -3,7 +3,7 @@
 use super::constructs::synchronization::UNLOCK;
 use super::generic::Workers;
 use super::hardware::{self, Barriers, GLOBAL_SPACE, Style, shared_variable};
-use super::homes::Homes;
+use super::homes::{Homes, RECORD_ALIGNMENT};
 use super::thread_state::{Item, parameter_type};
 use crate::call_graph::{reachable, symbols_in};
 use ferry_abi::side_table::{Kernel, Parameter};
@@ -13,8 +13,6 @@ use std::collections::HashSet;
 const KERNEL_CONVENTION: u32 = 71;
 const SLOT_PARAMETERS: [Parameter; 4] =
     [Parameter::SlotFlags, Parameter::SlotCount, Parameter::Slots, Parameter::SlotBytes];
-/// Where the data-sharing stack starts, after the record.
-const RECORD_ALIGNMENT: u64 = 256;
 
 /// Fills in the kernel's parameters. `main` becomes an ordinary function.
 pub fn build(

@@ -156,6 +156,7 @@ impl Lowering<'_> {
         let serial_atomics = self.guard_atomics(&escapes, &sharing, &shown);
         let mut homes = Homes::default();
         homes.place_threads_variables(&escapes, &shown);
+        self.kernel.stack_bytes = launch::variable_stack_bytes(main, &self.scopes);
 
         if let Some(plan) = &plan {
             self.try_flat(plan, &escapes, &sharing, &shown);
@@ -167,9 +168,9 @@ impl Lowering<'_> {
             .calls(Marker::Reduce)
             .into_iter()
             .partition(|&(_, scope)| scope == Scope::Team);
-        others
-            .into_iter()
-            .for_each(|(call, scope)| reductions.lower(call, Group::new(scope, self.kernel)));
+        others.into_iter().for_each(|(call, scope)| {
+            reductions.lower(call, Group::new(scope, self.kernel).at(call))
+        });
 
         let timelines = plan.as_ref().map(spmd::guards::insert);
         let calls: Vec<Value> = self.regions.iter().map(|&(call, _)| call).collect();
@@ -188,11 +189,19 @@ impl Lowering<'_> {
                 .iter()
                 .filter(|&&(call, scope)| spmd::ends_in_barrier(call, scope, barriers));
             let closed = closed.map(|&(call, _)| call).collect();
-            spmd::barriers::place(&timelines, |object| homes.class(object), &closed, barriers);
+            let first =
+                spmd::barriers::place(&timelines, |object| homes.class(object), &closed, barriers);
+            if let Some(location) = first.filter(|_| self.kernel.mode == Mode::Flat) {
+                self.kernel.mode = Mode::Spmd;
+                self.explain_mode(
+                    location,
+                    "this region may overwrite what the serial code reads, so it waits",
+                );
+            }
         }
-        serial_reductions
-            .into_iter()
-            .for_each(|(call, scope)| reductions.lower(call, Group::new(scope, self.kernel)));
+        serial_reductions.into_iter().for_each(|(call, scope)| {
+            reductions.lower(call, Group::new(scope, self.kernel).at(call))
+        });
         if plan.is_some() {
             self.regions
                 .iter()
@@ -226,8 +235,8 @@ impl Lowering<'_> {
         for (function, scope) in
             self.scopes.functions().into_iter().rev().filter(|&(_, scope)| is_chosen(scope))
         {
-            let group = Group::new(scope, self.kernel);
             for call in function.calls() {
+                let group = Group::new(scope, self.kernel).at(call);
                 match Marker::of(call) {
                     Some(Marker::Loop) if is_covered(call) => loops::cover(call),
                     Some(Marker::Loop) => loops::lower(call, group, barriers),

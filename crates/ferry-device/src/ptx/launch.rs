@@ -1,11 +1,11 @@
 //! What the runtime must know to shape a launch: how many threads and teams can be used.
 
+use super::constructs::always_runs_once;
 use super::constructs::loops::{axes, can_cover};
-use super::constructs::runs_once;
-use super::formula;
 use super::hardware::WARP;
 use super::league::{League, is_absent, only_effect};
 use super::scopes::{Scope, Scopes};
+use super::{formula, locals};
 
 use crate::cfg::flood;
 use ferry_abi::formula::Formula;
@@ -36,7 +36,7 @@ pub fn over_teams(kernel: Function, scopes: &Scopes) -> Grid {
 /// For a kernel that is one `distribute` loop, and so can have a team for each iteration.
 pub fn cover_teams(kernel: Function) -> Option<Grid> {
     let call = only_effect(kernel)?;
-    let nest = (Marker::of(call) == Some(Marker::Loop) && runs_once(call, kernel))
+    let nest = (Marker::of(call) == Some(Marker::Loop) && always_runs_once(call, kernel))
         .then(|| Loop::of(call))?;
     let trips = axes(&nest.dimensions).into_iter().map(|dimensions| trips(kernel, dimensions));
     let fits = nest.flags.contains(LoopFlags::DISTRIBUTE)
@@ -182,8 +182,22 @@ pub fn cover(kernel: Function, scopes: &Scopes, loops: &[Value]) -> Option<Vec<F
                 .all(|it| matches!(it, Marker::Loop | Marker::CriticalBegin | Marker::CriticalEnd))
     };
     let fits = can_cover(&nest)
-        && runs_once(call, kernel)
+        && always_runs_once(call, kernel)
         && scopes.functions().into_iter().all(is_independent);
     let trips = axes(&nest.dimensions).into_iter().map(|dimensions| trips(kernel, dimensions));
     fits.then(|| trips.collect())?
+}
+
+/// The sizes of the threads' variable-length arrays, as far as they depend on the arguments alone.
+pub fn variable_stack_bytes(kernel: Function, scopes: &Scopes) -> Vec<Formula> {
+    let module = kernel.module();
+    let functions = scopes.functions().into_iter().filter(|&(function, _)| function != kernel);
+    let slots = functions.flat_map(|(function, _)| locals::slots(function));
+    let bytes = |slot: Value| {
+        formula::product(
+            kernel,
+            &[slot.operand(0), module.const_i64(module.size_of(slot.allocated_type()) as i64)],
+        )
+    };
+    slots.filter(|&slot| locals::fixed_size(slot).is_none()).filter_map(bytes).collect()
 }

@@ -7,7 +7,9 @@ use super::constructs::runs_once;
 use super::constructs::synchronization::drop_closing_barriers;
 use super::locals;
 use crate::call_graph::reachable;
-use ferry_builder::region::{Body, Loop, LoopFlags, Marker, Parallel, Reduce, ReduceScope, Teams};
+use ferry_builder::region::{
+    Body, Loop, LoopFlags, Marker, Parallel, Reduce, ReduceScope, Teams, attribute,
+};
 use ferry_llvm::{Builder, Function, Opcode, Value};
 
 /// The most stack that a team's variables may take for each to become a thread's.
@@ -77,16 +79,20 @@ fn is_lone_loop(call: Value) -> bool {
     else {
         return false;
     };
-    let is_part = |&it: &Value| match Marker::of(it) {
-        Some(Marker::Loop) => Loop::of(it).flags.contains(LoopFlags::FOR),
-        marker => marker == Some(Marker::Reduce),
+    let (kernel, module) = (call.function(), call.function().module());
+    // Every team would have its own variable, or repeat the load after another's loop has begun.
+    let is_serial_state = |it: Value| {
+        it.is(Opcode::LLVMAlloca)
+            || it.is(Opcode::LLVMLoad) && {
+                let source = it.operand(0).strip_offsets(&module).0;
+                !(source.is_variable() && source.is_constant_variable())
+            }
     };
     drop_closing_barriers(region.body.function);
     is_absent(region.num_threads)
         && region.condition.as_unsigned().is_some_and(|condition| condition != 0)
-        // Each team would have its own.
-        && !region.body.captures.iter().any(|capture| capture.is(Opcode::LLVMAlloca))
-        && effects(region.body.function).iter().all(is_part)
+        && kernel.attribute(attribute::THREAD_LIMIT).is_none()
+        && !kernel.instructions().into_iter().any(is_serial_state)
         && can_spread(&region.body, LoopFlags::FOR)
 }
 
@@ -120,7 +126,9 @@ fn can_spread(body: &Body, sharing: LoopFlags) -> bool {
     let is_scratch = |capture: &Value| {
         capture.is(Opcode::LLVMAlloca) && capture.allocated_type().parts().is_empty()
     };
+    let is_part = |&it: &Value| shares(&it) || Marker::of(it) == Some(Marker::Reduce);
     instructions.iter().all(is_harmless)
+        && effects(body.function).iter().all(is_part)
         && instructions.iter().filter(|it| shares(it)).count() == 1
         && stack_bytes.is_some_and(|bytes| bytes <= MOST_SPREAD_BYTES)
         && !body.captures.iter().any(is_scratch)

@@ -53,7 +53,7 @@ pub fn compile(
     legalize::retarget(module, &machine);
     library.link_complex(module)?;
     legalize::math::describe(module, &library.libdevice);
-    constructs::synchronization::mark_orphaned_barriers(module);
+    constructs::mark_orphans(module);
     library.link_c_library(module)?;
     simplify::before_analysis(module, &machine, settings)?;
     let kernels = lower_kernels(module, program, &library, table)?;
@@ -171,6 +171,10 @@ fn measure(entry: Function, kernel: &mut Kernel) -> Result<()> {
     kernel.barrier_count =
         assembly.filter(|called| called.assembly_text().starts_with("bar")).count() as u32;
     kernel.recursive = has_recursion(&functions) || functions.iter().copied().any(grows_stack);
+    if kernel.recursive {
+        let slots = functions.iter().flat_map(|&function| locals::slots(function));
+        kernel.stack_bytes.push(formula::constant(slots.filter_map(locals::fixed_size).sum()));
+    }
     kernel.shared_bytes = kernel::shared_bytes(entry);
     let refusal = if kernel.parameters.len() > MOST_PARAMETERS {
         Diagnostic::error(format!(

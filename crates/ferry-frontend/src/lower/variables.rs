@@ -181,12 +181,12 @@ impl Lowering<'_> {
             let clause = leaves.iter().find_map(|leaf: &Leaf| leaf.clause(kind))?;
             Some(self.operand(construct, clause.expression()?))
         };
-        let has_teams = leaves.first().is_some_and(|leaf| leaf.kind == DirectiveKind::Teams);
+        
         let thread_limit = find(ClauseKind::ThreadLimit)
             .or_else(|| self.argument(step, ClauseKind::ThreadLimit))
             .or_else(|| find(ClauseKind::NumThreads));
         Launch {
-            num_teams: find(ClauseKind::NumTeams).unwrap_or(Code::new(u8::from(!has_teams))),
+            num_teams: find(ClauseKind::NumTeams).unwrap_or(Code::new(0)),
             thread_limit: thread_limit.unwrap_or(Code::new(0)),
             values,
         }

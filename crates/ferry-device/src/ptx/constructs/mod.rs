@@ -8,10 +8,23 @@ use super::dimensions::is_one_warp;
 use super::hardware::{self, Style};
 use super::scopes::Scope;
 use super::thread_state::Item;
-use crate::cfg::cycles;
+use crate::cfg::{cycles, flood};
 use ferry_abi::side_table::{Kernel, Mode};
 use ferry_builder::region::{Body, Marker, Parallel};
-use ferry_llvm::{Builder, Function, Value};
+use ferry_llvm::{Builder, Function, Module, Value};
+
+/// Marks a construct in a function that is no body. Threads may reach it through different calls,
+/// which inlining turns into different instructions.
+const ORPHANED: &str = "ferry-orphaned";
+
+/// To be called before any inlining.
+pub fn mark_orphans(module: &Module) {
+    let waits = [Marker::Barrier, Marker::Broadcast, Marker::Reduce, Marker::Loop];
+    let calls = waits.into_iter().flat_map(|marker| marker.calls(module));
+    calls
+        .filter(|call| Body::user(call.function()).is_none())
+        .for_each(|call| call.set_attribute(ORPHANED, ""));
+}
 
 /// The threads of the innermost region at some point in the code.
 #[derive(Clone, Copy)]
@@ -30,6 +43,12 @@ impl Group {
             style: if has_idlers { Style::WithIdlers } else { Style::Aligned },
             is_one_warp: is_one_warp(kernel),
         }
+    }
+
+    /// For the barriers of one marker call.
+    pub fn at(self, call: Value) -> Self {
+        let may_differ = self.style == Style::Aligned && call.attribute(ORPHANED).is_some();
+        Self { style: if may_differ { Style::Unaligned } else { self.style }, ..self }
     }
 
     pub fn thread(self, builder: &Builder) -> Value {
@@ -67,4 +86,15 @@ pub fn runs_once(instruction: Value, kernel: Function) -> bool {
     };
     (function == kernel || is_entered_once())
         && !cycles(function).iter().any(|cycle| cycle.contains(&instruction.block()))
+}
+
+/// Whether each thread runs an instruction exactly once in a launch.
+pub fn always_runs_once(instruction: Value, kernel: Function) -> bool {
+    let (function, block) = (instruction.function(), instruction.block());
+    let before =
+        flood([function.entry()], |it| if it == block { Vec::new() } else { it.successors() });
+    before.into_iter().all(|it| it == block || !it.successors().is_empty())
+        && runs_once(instruction, kernel)
+        && Body::user(function)
+            .is_none_or(|(call, _)| function == kernel || always_runs_once(call, kernel))
 }

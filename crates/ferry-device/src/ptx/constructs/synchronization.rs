@@ -1,24 +1,11 @@
 //! `barrier`, `single`, `masked`, `critical`, `ordered` and `copyprivate`.
 
 use super::Group;
-use crate::ptx::hardware::{Barriers, Style, shared_variable};
+use crate::ptx::hardware::{Barriers, shared_variable};
 use crate::ptx::locals::lifetime_marker;
 use crate::source;
-use ferry_builder::region::{Barrier, BarrierKind, Body, Marker};
+use ferry_builder::region::{Barrier, BarrierKind, Marker};
 use ferry_llvm::{Builder, Function, Module, Opcode, Value};
-
-/// Marks a barrier in a function that is no body. Threads may reach it through different calls,
-/// which inlining turns into different instructions.
-const ORPHANED: &str = "ferry-orphaned";
-
-/// To be called before any inlining.
-pub fn mark_orphaned_barriers(module: &Module) {
-    for call in Marker::Barrier.calls(module) {
-        if Body::user(call.function()).is_none() {
-            call.set_attribute(ORPHANED, "");
-        }
-    }
-}
 
 /// Removes the implicit barriers that only the end of a region follows.
 pub fn drop_closing_barriers(body: Function) {
@@ -54,11 +41,9 @@ pub fn lower(call: Value, group: Group, barriers: &Barriers) {
             builder.call_named(action, module.void(), &[lock(&module, &name)]);
         }
         Marker::Barrier if group.scope.has_threads() => {
-            let is_orphaned = group.style == Style::Aligned && call.attribute(ORPHANED).is_some();
-            let style = if is_orphaned { Style::Unaligned } else { group.style };
             barriers.emit(
                 &builder,
-                style,
+                group.style,
                 &source::location(call),
                 describe(Barrier::of(call).kind),
             );

@@ -190,8 +190,8 @@ impl Reader<'_> {
             }
             Opcode::LLVMCall => self.call(instruction),
             Opcode::LLVMICmp | Opcode::LLVMFCmp => {}
-            Opcode::LLVMSub
-                if instruction.operands().iter().all(|it| it.is(Opcode::LLVMPtrToInt)) => {}
+            // Clang's name for a difference of pointers, which must be into one object.
+            Opcode::LLVMSub if instruction.name().starts_with("sub.ptr.sub") => {}
             Opcode::LLVMSelect => {
                 (1..3).for_each(|index| self.copy(instruction, operand(index), Some(0)))
             }

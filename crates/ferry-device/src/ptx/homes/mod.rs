@@ -20,6 +20,8 @@ use std::collections::{BTreeMap, HashMap};
 pub type Sharing = BTreeMap<Object, Vec<Remark>>;
 
 pub const SHARED_BYTES: u64 = 48 * 1024;
+/// That of a slot, and of the data-sharing stack that follows the record in it.
+pub const RECORD_ALIGNMENT: u64 = 256;
 
 /// A GPU sets a kernel's stack frame aside for every thread that it can hold, not just for the
 /// main threads. So a team's variable of more bytes leaves the stack even if it is private.
@@ -136,9 +138,11 @@ impl Homes {
             let name = format!("{}$", locals::name(place.members[0].1.slot));
             shared_variable(&module, &name, place.size, place.alignment)
         });
-        let offset = self.record_bytes.next_multiple_of(place.alignment.into());
+        let alignment = u64::from(place.alignment);
+        let offset = self.record_bytes.next_multiple_of(alignment.min(RECORD_ALIGNMENT));
+        let slack = alignment.saturating_sub(RECORD_ALIGNMENT);
         if shared.is_none() {
-            self.record_bytes = offset + place.size;
+            self.record_bytes = offset + slack + place.size;
         }
         for &(_, Local { slot, .. }) in &place.members {
             for (marker, kind) in lifetime_markers(slot) {
@@ -150,7 +154,14 @@ impl Homes {
             }
             slot.replace(shared.unwrap_or_else(|| {
                 let builder = prologue(slot.function());
-                builder.offset(Item::Record.load(&builder), module.const_i64(offset as i64))
+                let start =
+                    builder.offset(Item::Record.load(&builder), module.const_i64(offset as i64));
+                if slack == 0 {
+                    return start;
+                }
+                let short =
+                    builder.sub(module.const_i64(0), builder.reinterpret(start, module.int(64)));
+                builder.offset(start, builder.and(short, module.const_i64(alignment as i64 - 1)))
             }));
         }
     }

@@ -87,13 +87,14 @@ struct Step {
 }
 
 /// `class` numbers the stretches of memory that threads share, and is `None` for private variables.
-/// The regions in `closed` end in a barrier of their own.
+/// The regions in `closed` end in a barrier of their own. Returns where the first barrier
+/// before an event stands.
 pub fn place(
     timelines: &[Timeline],
     class: impl Fn(Object) -> Option<usize>,
     closed: &HashSet<Value>,
     barriers: &Barriers,
-) {
+) -> Option<Location> {
     let step = |event: &Event| Step {
         accesses: Accesses::of(event, &class),
         follows_barrier: false,
@@ -133,9 +134,11 @@ pub fn place(
         }
     }
 
+    let mut first = None;
     for (timeline, steps) in timelines.iter().zip(steps) {
         for (event, _) in timeline.events.iter().zip(steps).filter(|(_, step)| step.follows_barrier)
         {
+            first.get_or_insert_with(|| event.location.clone());
             let construct = match event.runner {
                 Runner::Region => "the start of a `parallel` region",
                 _ => "a team's serial code",
@@ -154,6 +157,7 @@ pub fn place(
             builder.call(builder.module().intrinsic("llvm.trap", &[]), &[]);
         }
     }
+    first
 }
 
 impl Step {

@@ -13,7 +13,7 @@ use crate::text::Text;
 use driver::{DeviceAttribute, Driver, Failure, Handle, Limit};
 use std::cell::Cell;
 use std::ffi::c_int;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 const OLDEST_DRIVER: c_int = 11_000;
 const OLDEST_ARCHITECTURE: u32 = 70;
@@ -53,6 +53,8 @@ struct Gpu {
     architecture: u32,
     multiprocessors: u32,
     launcher: Launcher,
+    /// The limit that we last set on a thread's stack.
+    stack_bytes: Mutex<usize>,
 }
 
 /// The GPUs that can run Ferry's code; at least one.
@@ -114,6 +116,7 @@ impl Candidate {
             architecture,
             multiprocessors,
             launcher,
+            stack_bytes: Mutex::new(0),
         };
         gpu.set_limit(Limit::PrintfBuffer, None, PRINTF_BYTES)?;
         gpu.set_limit(
@@ -145,6 +148,16 @@ impl Gpu {
     fn finish(&self, work: impl FnOnce(&Driver) -> driver::Result<()>) -> Result<()> {
         UNFINISHED.set(None);
         self.call(work)
+    }
+
+    /// It never shrinks, since each change makes the driver wait and reallocate.
+    fn grow_stack(&self, bytes: usize) -> Result<()> {
+        let mut current = crate::lock(&self.stack_bytes);
+        if bytes > *current {
+            self.set_limit(Limit::Stack, Some(("FERRY_STACK_SIZE", bytes)), bytes)?;
+            *current = bytes;
+        }
+        Ok(())
     }
 
     /// A default may be refused: the program's own CUDA code may have fixed the limit already.

@@ -1,11 +1,11 @@
 //! An image on a GPU: its module, and the functions in it.
 
-use super::driver::{self, Driver, FunctionAttribute, Handle, Limit};
+use super::driver::{self, Driver, FunctionAttribute, Handle};
 use super::{CudaDevice, Gpu, capped, errors};
 use crate::device::gpu::{self, Function, Grid};
 use crate::device::{DeviceAddress, Launch, LoadedImage, MAX_THREADS, Result, Shape};
 use crate::image::Image;
-use crate::settings::SETTINGS;
+
 use ferry_abi::side_table::{ADDRESS_TABLE, Kernel};
 use std::ffi::CString;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -13,8 +13,6 @@ use std::sync::{Arc, OnceLock};
 
 /// The most registers that each thread of the largest team can have.
 const REGISTERS_AT_FULL_SIZE: u32 = 64;
-/// The stack for each thread, where recursion keeps the driver from working one out.
-const RECURSION_STACK_BYTES: usize = 8 << 10;
 
 pub struct Module {
     device: CudaDevice,
@@ -38,10 +36,6 @@ struct Variants {
 impl Module {
     pub fn load(device: &CudaDevice, image: &Arc<Image>) -> Result<Self> {
         let gpu = &device.0;
-        if SETTINGS.stack_bytes.is_some() || image.table.kernels.iter().any(|k| k.recursive) {
-            let setting = SETTINGS.stack_bytes.map(|bytes| ("FERRY_STACK_SIZE", bytes));
-            gpu.set_limit(Limit::Stack, setting, RECURSION_STACK_BYTES)?;
-        }
         let handle = gpu.call(|driver| {
             let module = load_code(driver, image, gpu.architecture)?;
             add_capped_copies(driver, image, module)
@@ -115,6 +109,9 @@ impl LoadedImage for Module {
 
     fn launch(&self, launch: &Launch<'_>) -> Result<Shape> {
         let (kernel, function) = (&self.image.table.kernels[launch.kernel], self.variants(launch)?);
+        if let Some(bytes) = gpu::stack_bytes(kernel, launch) {
+            self.device.0.grow_stack(bytes as usize)?;
+        }
         self.device.0.launcher.launch(&self.device, kernel, function, launch)
     }
 }

@@ -7,12 +7,17 @@ mod workspace;
 pub use geometry::Grid;
 
 use super::{Device, Launch, Result, Shape};
+use crate::settings::SETTINGS;
 use ferry_abi::side_table::{self, Kernel, Parameter};
 use geometry::{Geometry, Tile};
 use workspace::{Needs, Workspace, Workspaces};
 
 /// A launch with at most this many parameters keeps them on the stack.
 const USUAL_PARAMETERS: usize = 64;
+
+/// For recursion, and for arrays whose sizes only the kernel knows.
+const SPARE_STACK_BYTES: u64 = 8 << 10;
+const MOST_STACK_BYTES: u64 = 500 << 10;
 
 /// A PTX entry that is ready to run.
 pub trait Function {
@@ -72,6 +77,15 @@ impl Launcher {
         }
         Ok(shape)
     }
+}
+
+/// The stack that each thread gets, for a kernel whose needs the driver can't work out.
+pub fn stack_bytes(kernel: &Kernel, launch: &Launch<'_>) -> Option<u64> {
+    // A size past the hardware's limit belongs to a branch that is not taken, or can't be helped.
+    let sizes = kernel.stack_bytes.iter().map(|bytes| bytes.evaluate(launch.arguments));
+    let known: u64 = sizes.filter(|&bytes| bytes <= MOST_STACK_BYTES).sum();
+    let usual = (known + SPARE_STACK_BYTES).min(MOST_STACK_BYTES);
+    kernel.recursive.then(|| SETTINGS.stack_bytes.map_or(usual, |bytes| bytes as u64))
 }
 
 /// Whether the kernel can tell how large its teams are, so that a request must be granted.
