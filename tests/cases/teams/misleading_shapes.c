@@ -60,7 +60,7 @@ int main(int argc, char **argv) {
   }
   assert(flag == 1);
 
-#pragma omp target map(from: seen)
+#pragma omp target
   {
     double pair[2] = {0};
     volatile uintptr_t distance = (uintptr_t)pair - (uintptr_t)a;

@@ -128,6 +128,7 @@ fn lower_kernels(
         table.kernels.push(kernel);
         all.push(lowered);
     }
+    constructs::release_orphans(module);
     table.barriers = facts.barriers.into_list();
     Ok(all)
 }

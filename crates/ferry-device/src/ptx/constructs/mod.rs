@@ -21,9 +21,21 @@ const ORPHANED: &str = "ferry-orphaned";
 pub fn mark_orphans(module: &Module) {
     let waits = [Marker::Barrier, Marker::Broadcast, Marker::Reduce, Marker::Loop];
     let calls = waits.into_iter().flat_map(|marker| marker.calls(module));
-    calls
-        .filter(|call| Body::user(call.function()).is_none())
-        .for_each(|call| call.set_attribute(ORPHANED, ""));
+    for call in calls.filter(|call| Body::user(call.function()).is_none()) {
+        call.set_attribute(ORPHANED, "");
+        // Every copy must use the same shared memory, so there is one until it has been lowered.
+        if matches!(Marker::of(call), Some(Marker::Broadcast | Marker::Reduce)) {
+            call.function().remove_flag("alwaysinline");
+            call.function().add_flag("noinline");
+            call.function().set_attribute(ORPHANED, "");
+        }
+    }
+}
+
+/// To be called once all constructs have been lowered.
+pub fn release_orphans(module: &Module) {
+    let held = module.definitions().into_iter().filter(|it| it.attribute(ORPHANED).is_some());
+    held.for_each(|function| function.remove_flag("noinline"));
 }
 
 /// The threads of the innermost region at some point in the code.
