@@ -235,6 +235,10 @@ pub enum SideTableError {
 }
 
 impl Kernel {
+    pub fn has_entry(&self, symbol: &str) -> bool {
+        self.entry(false) == symbol || self.entry(true) == symbol
+    }
+
     /// The PTX entry to launch.
     pub fn entry(&self, arguments_are_disjoint: bool) -> &str {
         let usual = self.disjoint.as_ref().filter(|_| arguments_are_disjoint);

@@ -67,8 +67,12 @@ pub struct Symbols {
 
 impl Symbols {
     pub(super) fn new(root: Cursor, source: &Source, tree: &Tree, probe: &Probe) -> Self {
-        use DirectiveKind::{BeginDeclareTarget, BeginDeclareVariant, DeclareMapper, DeclareTarget, DeclareVariant};
-        let has = |kinds: &[DirectiveKind]| tree.constructs.iter().any(|it| kinds.contains(&it.directive.kind()));
+        use DirectiveKind::{
+            BeginDeclareTarget, BeginDeclareVariant, DeclareMapper, DeclareTarget, DeclareVariant,
+        };
+        let has = |kinds: &[DirectiveKind]| {
+            tree.constructs.iter().any(|it| kinds.contains(&it.directive.kind()))
+        };
         let mut collector = Collector {
             source,
             tree,
@@ -78,11 +82,23 @@ impl Symbols {
             types: Types::default(),
             symbols: Self::default(),
         };
-        if collector.needs_fields || collector.needs_calls || has(&[DeclareTarget, BeginDeclareTarget]) {
-            let file = Scope { qualifier: "::", extent: source.whole(), in_template: false, in_class: false, in_function: false };
+        if collector.needs_fields
+            || collector.needs_calls
+            || has(&[DeclareTarget, BeginDeclareTarget])
+        {
+            let file = Scope {
+                qualifier: "::",
+                extent: source.whole(),
+                in_template: false,
+                in_class: false,
+                in_function: false,
+            };
             collector.scope(root, file);
         }
-        collector.symbols.calls.sort_by_key(|call| (call.extent.start, std::cmp::Reverse(call.extent.end)));
+        collector
+            .symbols
+            .calls
+            .sort_by_key(|call| (call.extent.start, std::cmp::Reverse(call.extent.end)));
         collector.symbols.calls.dedup_by_key(|call| call.extent);
         collector.symbols
     }
@@ -95,15 +111,22 @@ impl Symbols {
     /// Every declaration of what a name, perhaps qualified, means at an offset. Where no enclosing
     /// scope declares it, a `using` directive must have brought it in.
     pub fn look_up(&self, written: &str, offset: usize) -> Vec<&Symbol> {
-        let written: String = written.split('<').next().unwrap_or_default().split_whitespace().collect();
+        let written: String =
+            written.split('<').next().unwrap_or_default().split_whitespace().collect();
         let suffix = format!("::{}", written.trim_start_matches("::"));
-        let named = self.all.iter().filter(|it| suffix.ends_with(&it.name) && it.full_name().ends_with(&suffix));
+        let named = self
+            .all
+            .iter()
+            .filter(|it| suffix.ends_with(&it.name) && it.full_name().ends_with(&suffix));
         let named: Vec<_> = named.filter(|it| !it.is_local || it.scope.contains(offset)).collect();
-        let nearness = |it: &&&Symbol| (it.scope.contains(offset).then_some(it.scope.start), it.name_at);
-        let Some(nearest) = named.iter().filter(|it| it.name_at < offset).max_by_key(nearness) else {
+        let nearness =
+            |it: &&&Symbol| (it.scope.contains(offset).then_some(it.scope.start), it.name_at);
+        let Some(nearest) = named.iter().filter(|it| it.name_at < offset).max_by_key(nearness)
+        else {
             return Vec::new();
         };
-        let is_same = |it: &&Symbol| (&it.qualifier, it.is_local) == (&nearest.qualifier, nearest.is_local);
+        let is_same =
+            |it: &&Symbol| (&it.qualifier, it.is_local) == (&nearest.qualifier, nearest.is_local);
         named.iter().copied().filter(is_same).collect()
     }
 
@@ -171,10 +194,14 @@ impl Collector<'_> {
             if self.needs_calls && cursor.kind() == cx::CXCursor_CallExpr {
                 self.call(cursor, extent);
             }
-            if holds_directive || (self.needs_calls && !is_system) || (self.needs_fields && scope.in_function) {
+            if holds_directive
+                || (self.needs_calls && !is_system)
+                || (self.needs_fields && scope.in_function)
+            {
                 let is_block = cursor.kind() == cx::CXCursor_CompoundStmt;
                 let extent = if is_block { extent } else { scope.extent };
-                let in_template = scope.in_template || cursor.kind() == cx::CXCursor_FunctionTemplate;
+                let in_template =
+                    scope.in_template || cursor.kind() == cx::CXCursor_FunctionTemplate;
                 let in_function = scope.in_function || is_block;
                 self.scope(cursor, Scope { extent, in_template, in_function, ..scope });
             }
@@ -186,7 +213,10 @@ impl Collector<'_> {
             return self.scope(cursor, outer);
         }
         let in_class = cursor.kind() != cx::CXCursor_Namespace;
-        let is_template = matches!(cursor.kind(), cx::CXCursor_ClassTemplate | cx::CXCursor_ClassTemplatePartialSpecialization);
+        let is_template = matches!(
+            cursor.kind(),
+            cx::CXCursor_ClassTemplate | cx::CXCursor_ClassTemplatePartialSpecialization
+        );
         if in_class {
             self.symbols.classes.push(extent);
         }
@@ -202,10 +232,14 @@ impl Collector<'_> {
     }
 
     fn fields(&mut self, class: Cursor) {
-        let fields = class.children().into_iter().filter(|child| child.kind() == cx::CXCursor_FieldDecl);
+        let fields =
+            class.children().into_iter().filter(|child| child.kind() == cx::CXCursor_FieldDecl);
         let fields: Vec<_> = fields
             .filter(|field| !types::is_reference(field.clang_type()))
-            .map(|field| Field { name: field.spelling(), ty: self.types.convert(field.clang_type()) })
+            .map(|field| Field {
+                name: field.spelling(),
+                ty: self.types.convert(field.clang_type()),
+            })
             .collect();
         if !fields.is_empty() {
             self.symbols.fields.insert(class.clang_type().unqualified_spelling(), fields);
@@ -215,7 +249,8 @@ impl Collector<'_> {
     fn symbol(&mut self, cursor: Cursor, extent: Extent, scope: Scope, is_system: bool) {
         let is_function = is_function(cursor);
         // A member of a class template may be defined outside it.
-        let is_templated = scope.in_template || self.source.spelling(self.source.token_at(extent.start)) == "template";
+        let is_templated = scope.in_template
+            || self.source.spelling(self.source.token_at(extent.start)) == "template";
         let has_linker_name = !is_templated && !is_system && cursor.has_linkage();
         let children = if is_function && self.needs_calls { cursor.children() } else { Vec::new() };
         let parameters = children.into_iter().filter(|child| child.kind() == cx::CXCursor_ParmDecl);
@@ -237,7 +272,11 @@ impl Collector<'_> {
             is_member: scope.in_class,
             is_local: scope.in_function,
             linker_name: has_linker_name.then(|| cursor.linker_name()),
-            signature: if self.needs_calls { cursor.clang_type().unqualified_spelling() } else { String::new() },
+            signature: if self.needs_calls {
+                cursor.clang_type().unqualified_spelling()
+            } else {
+                String::new()
+            },
             parameters: parameters.map(Cursor::spelling).collect(),
         });
     }
@@ -247,16 +286,21 @@ impl Collector<'_> {
         let source = self.source;
         let tokens = source.tokens_of(extent);
         let close = tokens.end.saturating_sub(1);
-        let Some(open) = source.partner(close).filter(|&open| open > tokens.start && source.spelling(open) == "(") else {
+        let Some(open) = source
+            .partner(close)
+            .filter(|&open| open > tokens.start && source.spelling(open) == "(")
+        else {
             return;
         };
         let children = cursor.children();
         let Some((function, arguments)) = children.split_first() else { return };
         // The place of a name that only an instantiation can resolve is that of its qualifier.
         let start = source.token_at(self.probe.nearest_origin(function.offset()));
-        let is_name = |&token: &usize| source.spelling(token) != "::" && source.spelling(token + 1) != "::";
+        let is_name =
+            |&token: &usize| source.spelling(token) != "::" && source.spelling(token + 1) != "::";
         let name = (start..open).find(is_name).unwrap_or(open);
-        if !(tokens.start..open).contains(&name) || !matches!(source.spelling(name + 1), "(" | "<") {
+        if !(tokens.start..open).contains(&name) || !matches!(source.spelling(name + 1), "(" | "<")
+        {
             return;
         }
         let callee = Some(cursor.referenced()).filter(|callee| is_function(*callee));
@@ -264,8 +308,14 @@ impl Collector<'_> {
         self.symbols.calls.push(Call {
             extent,
             name: source.tokens[name].extent,
-            callee: callee.map(|callee| self.probe.nearest_origin(callee.pattern().first_declaration().offset())),
-            arguments: arguments.iter().map(|it| self.extent(*it)).filter(|it| it.start < it.end && inside.covers(*it)).collect(),
+            callee: callee.map(|callee| {
+                self.probe.nearest_origin(callee.pattern().first_declaration().offset())
+            }),
+            arguments: arguments
+                .iter()
+                .map(|it| self.extent(*it))
+                .filter(|it| it.start < it.end && inside.covers(*it))
+                .collect(),
             parenthesis: source.tokens[open].extent.start,
         });
     }

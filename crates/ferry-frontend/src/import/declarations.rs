@@ -29,7 +29,8 @@ pub(super) fn apply(module: &Module) {
             None => {}
         }
     }
-    let shares_memory = variable.as_string().is_some_and(|text| text.contains("requires unified_shared_memory"));
+    let shares_memory =
+        variable.as_string().is_some_and(|text| text.contains("requires unified_shared_memory"));
     variable.erase();
     if shares_memory {
         link_undeclared_variables(module);
@@ -40,8 +41,10 @@ pub(super) fn apply(module: &Module) {
 fn link_undeclared_variables(module: &Module) {
     for variable in module.variables() {
         let name = variable.name();
-        let is_compilers = name.contains('.') || ["_ZG", "_ZT", "_ZZ", "__"].iter().any(|it| name.starts_with(it));
-        let is_plain = !is_compilers && !variable.is_constant_variable() && !variable.is_thread_local();
+        let is_compilers =
+            name.contains('.') || ["_ZG", "_ZT", "_ZZ", "__"].iter().any(|it| name.starts_with(it));
+        let is_plain =
+            !is_compilers && !variable.is_constant_variable() && !variable.is_thread_local();
         if is_plain && variable.attribute(attribute::DECLARE_TARGET).is_none() {
             mark(variable, "link");
         }

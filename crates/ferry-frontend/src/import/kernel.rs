@@ -102,7 +102,9 @@ fn take_bindings(module: &Module, target: Value, body: &Body) -> Result<Vec<Bind
         };
         let copy = match (call.operand(1).as_unsigned(), call.operand(2).as_unsigned()) {
             (Some(0), _) => None,
-            (Some(1 | CLOSURE), Some(size)) => Some(Copied::of_size(module, outside, size, call.operand(4))),
+            (Some(1 | CLOSURE), Some(size)) => {
+                Some(Copied::of_size(module, outside, size, call.operand(4)))
+            }
             (Some(2), _) => Some(Copied { ty: module.ptr(), align: 8 }),
             _ => return Err(internal_error(target, &format!("`{name}` has no constant binding"))),
         };
@@ -172,8 +174,11 @@ impl Binding {
     fn translate_captures(&self, builder: &Builder, maps: Value) {
         let module = builder.module();
         let words = self.copy.map(|copy| copy.words(&module)).unwrap_or_default();
-        for (&argument, (offset, _)) in self.arguments.iter().zip(words).filter(|(_, word)| word.1.is_pointer()) {
-            let operands = [maps, step(builder, self.outside, offset), module.const_i32(argument as i32)];
+        for (&argument, (offset, _)) in
+            self.arguments.iter().zip(words).filter(|(_, word)| word.1.is_pointer())
+        {
+            let operands =
+                [maps, step(builder, self.outside, offset), module.const_i32(argument as i32)];
             builder.call_named("__ferry_pass_pointer", module.void(), &operands);
         }
     }
@@ -224,8 +229,10 @@ impl Copied {
         Self::of(address).filter(|it| module.size_of(it.ty) == size).unwrap_or_else(|| {
             // A type's size is a multiple of its alignment.
             let align = 1 << size.trailing_zeros().min(6);
-            let stepped = Some(end).filter(|it| it.is_instruction() && it.is(Opcode::LLVMGetElementPtr));
-            let ty = stepped.map(Value::source_element_type).filter(|ty| module.size_of(*ty) == size);
+            let stepped =
+                Some(end).filter(|it| it.is_instruction() && it.is(Opcode::LLVMGetElementPtr));
+            let ty =
+                stepped.map(Value::source_element_type).filter(|ty| module.size_of(*ty) == size);
             Self { ty: ty.unwrap_or(module.int(8).array(size)), align }
         })
     }

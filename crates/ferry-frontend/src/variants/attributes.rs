@@ -37,9 +37,13 @@ pub(super) fn as_pragmas(source: &Source) -> Outcome<Edits> {
             text += &format!("#pragma omp {}", one_line(source, directive.clone()));
         }
         // The null statement is only there to carry the attribute.
-        let association = ferry_directive::parse(&one_line(source, last.clone())).map(|it| it.association());
+        let association =
+            ferry_directive::parse(&one_line(source, last.clone())).map(|it| it.association());
         let takes_semicolon = source.spelling(close + 2) == ";"
-            && !matches!(association, Ok(Association::Block | Association::Loop | Association::Variant));
+            && !matches!(
+                association,
+                Ok(Association::Block | Association::Loop | Association::Variant)
+            );
         let replaced = source.extent_of(open..close + 2 + usize::from(takes_semicolon));
         text += &line_marker(source, replaced.end);
         if !others.is_empty() {
@@ -55,15 +59,22 @@ fn has_namespace(source: &Source, token: usize) -> bool {
 }
 
 /// Adds the tokens of each directive in an attribute.
-fn collect(source: &Source, attribute: Range<usize>, directives: &mut Vec<Range<usize>>) -> Outcome {
+fn collect(
+    source: &Source,
+    attribute: Range<usize>,
+    directives: &mut Vec<Range<usize>>,
+) -> Outcome {
     let mut pending = vec![attribute];
     while let Some(attribute) = pending.pop() {
         let name = attribute.start + if has_namespace(source, attribute.start) { 2 } else { 0 };
-        let has_arguments = source.partner(name + 1).is_some_and(|close| close + 1 == attribute.end);
+        let has_arguments =
+            source.partner(name + 1).is_some_and(|close| close + 1 == attribute.end);
         let arguments = name + 2..attribute.end - 1;
         match source.spelling(name) {
             "directive" if has_arguments => directives.push(arguments),
-            "sequence" if has_arguments => pending.extend(split_at_commas(source, arguments).into_iter().rev()),
+            "sequence" if has_arguments => {
+                pending.extend(split_at_commas(source, arguments).into_iter().rev())
+            }
             _ => {
                 let message = "expected `omp::directive(...)` or `omp::sequence(...)`";
                 return Err(source.error(source.extent_of(attribute).start, message).into());

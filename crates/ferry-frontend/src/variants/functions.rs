@@ -5,8 +5,21 @@ use std::ops::Range;
 
 /// Words that take parentheses in a declaration, and are not its name.
 const SPECIFIERS: &[&str] = &[
-    "__attribute__", "__attribute", "__declspec", "__typeof__", "__typeof", "typeof", "decltype",
-    "alignas", "_Alignas", "_Atomic", "requires", "static_assert", "_Static_assert", "void", "int",
+    "__attribute__",
+    "__attribute",
+    "__declspec",
+    "__typeof__",
+    "__typeof",
+    "typeof",
+    "decltype",
+    "alignas",
+    "_Alignas",
+    "_Atomic",
+    "requires",
+    "static_assert",
+    "_Static_assert",
+    "void",
+    "int",
     "sizeof",
 ];
 
@@ -45,8 +58,10 @@ fn opens_scope(source: &Source, head: Range<usize>) -> bool {
 }
 
 fn name_in(source: &Source, head: Range<usize>) -> Option<usize> {
-    let is_template = source.outermost(head.clone()).any(|token| source.spelling(token) == "template");
-    let mut words = source.outermost(head).take_while(|&token| is_template || source.spelling(token) != "=");
+    let is_template =
+        source.outermost(head.clone()).any(|token| source.spelling(token) == "template");
+    let mut words =
+        source.outermost(head).take_while(|&token| is_template || source.spelling(token) != "=");
     let name = words.find(|&token| {
         source.kind(token) == Some(TokenKind::Word)
             && source.spelling(token + 1) == "("

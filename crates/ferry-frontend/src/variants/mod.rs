@@ -65,15 +65,18 @@ fn delimited(
     end: DirectiveKind,
 ) -> Outcome<Vec<(Delimiter, Delimiter)>> {
     let unpaired = |delimiter: &Delimiter, other: DirectiveKind| {
-        let message = format!("this `{}` has no `{}`", delimiter.directive.spelling(), other.name());
+        let message =
+            format!("this `{}` has no `{}`", delimiter.directive.spelling(), other.name());
         let line = source.tokens[delimiter.token].extent;
         source.error(line.end - delimiter.text.len() + delimiter.directive.name.start, message)
     };
     let (mut open, mut pairs) = (Vec::new(), Vec::new());
     for (token, line) in source.tokens.iter().enumerate() {
         let text = Some(line).filter(|line| line.kind == TokenKind::Directive);
-        let text = text.and_then(|line| str::from_utf8(omp_pragma_text(source.bytes(line.extent))?).ok());
-        let is_delimiter = |text: &&str| matches!(text.split_whitespace().next(), Some("begin" | "end"));
+        let text =
+            text.and_then(|line| str::from_utf8(omp_pragma_text(source.bytes(line.extent))?).ok());
+        let is_delimiter =
+            |text: &&str| matches!(text.split_whitespace().next(), Some("begin" | "end"));
         let Some(text) = text.filter(is_delimiter) else { continue };
         let Ok(directive) = ferry_directive::parse(text) else { return Ok(Vec::new()) };
         let delimiter = Delimiter { token, directive, text: text.to_owned() };

@@ -45,11 +45,15 @@ pub(super) fn disguise(source: &Source, tokens: &[usize], options: &Options) -> 
 fn assembly(source: &Source, keyword: usize) -> Edits {
     let open = (keyword + 1..).find(|&token| source.kind(token) != Some(TokenKind::Word));
     let open = open.filter(|&token| source.spelling(token) == "(");
-    let begins_statement = matches!(source.spelling(keyword - 1), ";" | "{" | "}" | ":" | "else" | "do")
-        || source.partner(keyword - 1).is_some_and(|open| {
-            matches!(source.spelling(open.wrapping_sub(1)), "if" | "for" | "while" | "constexpr")
-        })
-        || source.kind(keyword - 1) == Some(TokenKind::Pragma);
+    let begins_statement =
+        matches!(source.spelling(keyword - 1), ";" | "{" | "}" | ":" | "else" | "do")
+            || source.partner(keyword - 1).is_some_and(|open| {
+                matches!(
+                    source.spelling(open.wrapping_sub(1)),
+                    "if" | "for" | "while" | "constexpr"
+                )
+            })
+            || source.kind(keyword - 1) == Some(TokenKind::Pragma);
     let Some((open, close)) = open.and_then(|open| Some((open, source.partner(open)?))) else {
         return Edits::new();
     };
@@ -57,7 +61,9 @@ fn assembly(source: &Source, keyword: usize) -> Edits {
         return Edits::new();
     }
     let (mut edits, mut letters) = (Edits::new(), String::new());
-    let is_constraint = |&token: &usize| source.spelling(token).starts_with('"') && source.spelling(token + 1) == "(";
+    let is_constraint = |&token: &usize| {
+        source.spelling(token).starts_with('"') && source.spelling(token + 1) == "("
+    };
     for token in source.outermost(open + 1..close).filter(is_constraint) {
         let written = source.spelling(token);
         let letter = written.chars().find(char::is_ascii_alphanumeric).unwrap_or('r');

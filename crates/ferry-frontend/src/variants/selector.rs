@@ -54,7 +54,8 @@ impl<'a> Selector<'a> {
 
     /// Where its `device` and `implementation` traits hold.
     pub fn possible_devices(&self, options: &Options) -> Devices {
-        let vendors = self.properties(TraitSet::Implementation).filter(|(name, _)| *name == "vendor");
+        let vendors =
+            self.properties(TraitSet::Implementation).filter(|(name, _)| *name == "vendor");
         let vendors = vendors.map(|(_, vendor)| match vendor {
             "ferry" | "llvm" => Devices::all(),
             _ => Devices::empty(),
@@ -77,7 +78,9 @@ impl<'a> Selector<'a> {
 
     /// All properties must hold, unless one of LLVM's extensions says otherwise.
     fn combine(&self, properties: impl Iterator<Item = Devices>) -> Devices {
-        let has = |extension| self.properties(TraitSet::Implementation).any(|it| it == ("extension", extension));
+        let has = |extension| {
+            self.properties(TraitSet::Implementation).any(|it| it == ("extension", extension))
+        };
         if has("match_any") {
             properties.reduce(Devices::union).unwrap_or(Devices::all())
         } else if has("match_none") {
@@ -116,7 +119,8 @@ impl<'a> Selector<'a> {
     /// The score of its device traits, inside `depth` constructs.
     pub fn device_score(&self, depth: usize) -> u128 {
         let traits = self.of_set(TraitSet::Device).chain(self.of_set(TraitSet::TargetDevice));
-        let ranks = traits.filter_map(|(name, _)| ["kind", "arch", "isa"].iter().position(|it| *it == name));
+        let ranks = traits
+            .filter_map(|(name, _)| ["kind", "arch", "isa"].iter().position(|it| *it == name));
         ranks.map(|rank| weight(depth + rank)).sum()
     }
 }

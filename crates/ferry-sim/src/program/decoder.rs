@@ -126,7 +126,7 @@ impl<'a, 'l> Decoder<'a, 'l> {
     fn finish(mut self) -> Function {
         let function = &mut self.function;
         let kernels = &self.linker.program.table.kernels;
-        function.kernel = kernels.iter().position(|kernel| kernel.symbol == function.name);
+        function.kernel = kernels.iter().position(|kernel| kernel.has_entry(&function.name));
         if let Some(index) = function.kernel {
             function.location = kernels[index].location.clone();
         }

@@ -62,5 +62,8 @@ fn each_rank_has_its_own_files_and_the_simulator_shows_no_times() {
         !report.split_whitespace().any(|word| ["time", "us", "ms"].contains(&word)),
         "{report}"
     );
+    let mut kernels = report.lines().skip_while(|line| !line.starts_with("Kernels on"));
+    let instructions = kernels.nth(2).and_then(|row| row.split_whitespace().nth(2)).unwrap();
+    assert!(instructions.parse::<u64>().unwrap() > 1000, "{report}");
     project.fails("ferry profile --html missing/t.html advice", &["cannot write `missing/t.html`"]);
 }

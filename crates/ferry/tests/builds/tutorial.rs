@@ -26,10 +26,14 @@ fn lines(text: &str) -> Vec<String> {
 /// A line of `...` stands for any lines, and `...` in a line for any text.
 fn fits(shown: &[String], printed: &[String]) -> bool {
     match (shown, printed) {
-        ([gap, rest @ ..], _) if gap == "..." => (0..=printed.len()).any(|at| fits(rest, &printed[at..])),
+        ([gap, rest @ ..], _) if gap == "..." => {
+            (0..=printed.len()).any(|at| fits(rest, &printed[at..]))
+        }
         ([line, shown @ ..], [other, printed @ ..]) => {
             let is_same = match line.split_once("...") {
-                Some((start, end)) => other.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
+                Some((start, end)) => {
+                    other.strip_prefix(start).is_some_and(|rest| rest.ends_with(end))
+                }
                 None => line == other,
             };
             is_same && fits(shown, printed)

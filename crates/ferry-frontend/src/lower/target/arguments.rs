@@ -103,7 +103,10 @@ impl Lowering<'_> {
             }
             _ => {
                 matches!(clause.kind, Private | Firstprivate | IsDevicePtr | HasDeviceAddr)
-                    && clause.items().iter().any(|item| is_it(self.base_variable(step.construct, item)))
+                    && clause
+                        .items()
+                        .iter()
+                        .any(|item| is_it(self.base_variable(step.construct, item)))
             }
         })
     }
@@ -120,12 +123,16 @@ impl Lowering<'_> {
         let is_listed = own.iter().any(|place| place.is_whole());
         let is_copied = self.private(used.variable).is_some();
         let is_resident = self.declared.link_of(self.bindings.variable(used.variable)).is_some();
-        if clause.is_none() && !is_copied && (is_resident || (own.is_empty() && self.is_constant(step, used))) {
+        if clause.is_none()
+            && !is_copied
+            && (is_resident || (own.is_empty() && self.is_constant(step, used)))
+        {
             return Ok(None);
         }
         let is_pointer = self.is_pointer(self.place_of(used).first());
         let both_ways = Passing::Mapped(MapFlags::TO | MapFlags::FROM);
-        let pointer_or = |pointer, other| vec![(is_pointer.clone(), pointer), (is_pointer.not(), other)];
+        let pointer_or =
+            |pointer, other| vec![(is_pointer.clone(), pointer), (is_pointer.not(), other)];
         let ways = match clause {
             Some(ClauseKind::Firstprivate) => self.firstprivate_ways(used, Test::Known(true)),
             Some(ClauseKind::HasDeviceAddr) if !self.lists_section(step, used) => {
@@ -144,7 +151,9 @@ impl Lowering<'_> {
         let is_set = tests.fold(Test::Known(false), |any, test| any.or(&test));
         let is_shared = self.is_changed_by_league(step, used.variable);
         let ways = ways.into_iter().filter(|(test, _)| *test != Test::Known(false));
-        let ways = ways.map(|(test, way)| (test, if is_shared && way == Passing::Value { COPIED } else { way }));
+        let ways = ways.map(|(test, way)| {
+            (test, if is_shared && way == Passing::Value { COPIED } else { way })
+        });
         let ways = ways.collect();
         Ok(Some(Argument { used, ways, is_set, is_listed }))
     }
@@ -154,24 +163,33 @@ impl Lowering<'_> {
     fn is_changed_by_league(&self, step: Step, variable: VariableId) -> bool {
         use DirectiveKind::{Atomic, Critical, Flush, Teams};
         let inner = self.tree.descendants(step.construct);
-        let is_one_of = |kinds: &[DirectiveKind], it: &Construct| kinds.contains(&self.settled_directive(it).kind());
+        let is_one_of = |kinds: &[DirectiveKind], it: &Construct| {
+            kinds.contains(&self.settled_directive(it).kind())
+        };
         let has_flush = inner.iter().any(|it| is_one_of(&[Flush], it));
         let is_exclusive = |used: &Use| {
-            let before = self.source.spelling(self.source.token_at(used.extent.start).wrapping_sub(1));
-            let is_around = |it: &Construct| is_one_of(&[Atomic, Critical], it) && it.extent().covers(used.extent);
+            let before =
+                self.source.spelling(self.source.token_at(used.extent.start).wrapping_sub(1));
+            let is_around = |it: &Construct| {
+                is_one_of(&[Atomic, Critical], it) && it.extent().covers(used.extent)
+            };
             has_flush || before == "&" || inner.iter().any(is_around)
         };
-        let has_teams = step.inner_leaves.iter().any(|leaf| leaf.kind == Teams) || inner.iter().any(|it| is_one_of(&[Teams], it));
+        let has_teams = step.inner_leaves.iter().any(|leaf| leaf.kind == Teams)
+            || inner.iter().any(|it| is_one_of(&[Teams], it));
         let mut uses = self.bindings.uses(step.statement()).iter();
         let is_known = self.bindings.variable(variable).ty.is_scalar();
-        has_teams && is_known && uses.any(|used| used.variable == variable && !used.only_reads && is_exclusive(used))
+        has_teams
+            && is_known
+            && uses.any(|used| used.variable == variable && !used.only_reads && is_exclusive(used))
     }
 
     fn lists_section(&self, step: Step, used: Use) -> bool {
         let mut items = step.leaf.clauses_of(ClauseKind::HasDeviceAddr).flat_map(Clause::items);
         items.any(|item| {
             let base = self.base_variable(step.construct, item);
-            base.is_some_and(|base| base.variable == used.variable) && item.span != item.designator()
+            base.is_some_and(|base| base.variable == used.variable)
+                && item.span != item.designator()
         })
     }
 
@@ -189,7 +207,8 @@ impl Lowering<'_> {
         let value = place.first();
         let is_small = match value.known_type() {
             Some(ty) => Test::Known(
-                ty.is_scalar() || (!ty.is_array() && ty.size.is_some_and(|size| size <= LARGEST_VALUE)),
+                ty.is_scalar()
+                    || (!ty.is_array() && ty.size.is_some_and(|size| size <= LARGEST_VALUE)),
             ),
             None => Test::has_trait("__is_array", &value.code)
                 .not()
@@ -198,7 +217,10 @@ impl Lowering<'_> {
         let is_closure = self.is_closure(&place);
         let mut ways = closure_ways(&place, &applies.and(&is_closure));
         let applies = applies.and(&is_closure.not());
-        ways.extend([(applies.and(&is_small), Passing::Value), (applies.and(&is_small.not()), COPIED)]);
+        ways.extend([
+            (applies.and(&is_small), Passing::Value),
+            (applies.and(&is_small.not()), COPIED),
+        ]);
         ways
     }
 
@@ -216,7 +238,11 @@ impl Lowering<'_> {
         let mut ways = closure_ways(&place, &is_closure);
         for (category, test, default) in [
             (Keyword::Pointer, is_pointer.clone(), Passing::Pointer),
-            (Keyword::Scalar, is_scalar.and(&is_pointer.not()), if is_member { both_ways } else { Passing::Value }),
+            (
+                Keyword::Scalar,
+                is_scalar.and(&is_pointer.not()),
+                if is_member { both_ways } else { Passing::Value },
+            ),
             (Keyword::Aggregate, is_scalar.not().and(&is_closure.not()), both_ways),
         ] {
             let applies = |clause: &&Clause| clause.has(category) || clause.has(Keyword::All);
@@ -226,7 +252,10 @@ impl Lowering<'_> {
                 Some(Keyword::Firstprivate) => ways.extend(self.firstprivate_ways(used, test)),
                 Some(Keyword::Present) => ways.push((test, Passing::Mapped(MapFlags::PRESENT))),
                 behaviour => {
-                    ways.push((test, behaviour.and_then(keyword_flags).map_or(default, Passing::Mapped)));
+                    ways.push((
+                        test,
+                        behaviour.and_then(keyword_flags).map_or(default, Passing::Mapped),
+                    ));
                 }
             }
         }
@@ -234,7 +263,12 @@ impl Lowering<'_> {
     }
 
     /// Under `defaultmap(none)`. A variable whose category only an instantiation knows is mapped.
-    fn unlisted(&self, used: Use, category: Keyword, test: Test) -> Outcome<Option<(Test, Passing)>> {
+    fn unlisted(
+        &self,
+        used: Use,
+        category: Keyword,
+        test: Test,
+    ) -> Outcome<Option<(Test, Passing)>> {
         if test != Test::Known(true) {
             return Ok(Some((test, Passing::Mapped(MapFlags::TO | MapFlags::FROM))));
         }

@@ -27,7 +27,8 @@ impl Lowering<'_> {
             this.out.statement(call!("__ferry_data_begin", location, request.maps, request.device));
             this.block(|this| {
                 let kinds = [ClauseKind::UseDevicePtr, ClauseKind::UseDeviceAddr];
-                for clause in step.leaf.clauses.iter().filter(|clause| kinds.contains(&clause.kind)) {
+                for clause in step.leaf.clauses.iter().filter(|clause| kinds.contains(&clause.kind))
+                {
                     for item in clause.items() {
                         this.use_device_item(step, clause, item, &request.maps)?;
                     }
@@ -40,10 +41,17 @@ impl Lowering<'_> {
     }
 
     /// Makes the item's variable stand for a device pointer, or for the device's own storage.
-    fn use_device_item(&mut self, step: Step, clause: &Clause, item: &Item, maps: &Code) -> Outcome {
+    fn use_device_item(
+        &mut self,
+        step: Step,
+        clause: &Clause,
+        item: &Item,
+        maps: &Code,
+    ) -> Outcome {
         let place = self.place(step.construct, item)?;
         let (Root::Variable(used) | Root::This(Some(used))) = place.root else {
-            let message = format!("`{}` takes variables and their array sections", clause.kind.name());
+            let message =
+                format!("`{}` takes variables and their array sections", clause.kind.name());
             return Err(self.error(step.construct, item.span, message).into());
         };
         let variable = self.place_of(used);
@@ -52,7 +60,8 @@ impl Lowering<'_> {
             let help = "copy the pointer into a local variable, and name that";
             return Err(self.error(step.construct, item.span, message).help(help).into());
         }
-        let is_dereferenced = clause.kind == ClauseKind::UseDevicePtr || item.span != item.designator();
+        let is_dereferenced =
+            clause.kind == ClauseKind::UseDevicePtr || item.span != item.designator();
         let by_value = self.is_pointer(variable.first()).and(&Test::Known(is_dereferenced));
         let variable = &variable.first().code;
         let translate = |host: Code| call!("__ferry_device_address", maps, host);
@@ -62,7 +71,8 @@ impl Lowering<'_> {
             self.out.local("device_pointer", &ty, value().cast(&ty))
         } else {
             let copy = self.out.local("device_pointer", "void *", by_value.choose(value(), 0));
-            let storage = by_value.choose(copy.address().cast("void *"), translate(address(variable)));
+            let storage =
+                by_value.choose(copy.address().cast("void *"), translate(address(variable)));
             let ty = variable.type_of().pointer_type();
             self.out.local("device_address", &ty, storage.cast(&ty)).dereference()
         };

@@ -73,14 +73,18 @@ impl Lowering<'_> {
                 let name = item.base.of(&construct.text);
                 let symbols = self.bindings.symbols.look_up(name, construct.pragma.start);
                 let message = match symbols.first() {
-                    _ if !item.accessors.is_empty() => "`declare target` takes whole variables and functions".into(),
+                    _ if !item.accessors.is_empty() => {
+                        "`declare target` takes whole variables and functions".into()
+                    }
                     None => format!("`{name}` is not a function or a variable with static storage"),
                     Some(first) if first.is_function && clause.kind == ClauseKind::Link => {
                         format!("`link` takes variables, and `{name}` is a function")
                     }
                     Some(_) => {
                         let is_link = clause.kind == ClauseKind::Link;
-                        symbols.into_iter().for_each(|symbol| self.declare_symbol(construct, symbol, is_link));
+                        symbols
+                            .into_iter()
+                            .for_each(|symbol| self.declare_symbol(construct, symbol, is_link));
                         continue;
                     }
                 };
@@ -91,36 +95,53 @@ impl Lowering<'_> {
     }
 
     fn declare_symbol(&mut self, construct: &Construct, symbol: &Symbol, is_link: bool) {
-        let device_type = construct.directive.clause(ClauseKind::DeviceType).and_then(|it| it.keyword());
-        let mut statements: Vec<_> = device_type.filter(|it| *it != Keyword::Any).map(Keyword::name).into_iter().collect();
+        let device_type =
+            construct.directive.clause(ClauseKind::DeviceType).and_then(|it| it.keyword());
+        let mut statements: Vec<_> =
+            device_type.filter(|it| *it != Keyword::Any).map(Keyword::name).into_iter().collect();
         if !symbol.is_function && device_type != Some(Keyword::Host) {
             // A `link` clause inside a range is read before that range ends, and wins.
             let is_link = *self.declared.variables.entry(symbol.declared_at).or_insert(is_link);
             statements.push(if is_link { "link" } else { "enter" });
         }
         match &symbol.linker_name {
-            Some(name) => self.declared.statements.extend(statements.iter().map(|it| format!("{it} {name}"))),
+            Some(name) => {
+                self.declared.statements.extend(statements.iter().map(|it| format!("{it} {name}")))
+            }
             None if symbol.is_function => {}
             None => {
                 let end = symbol.name_at + symbol.name.len();
-                let annotate = |statement| format!(" [[clang::annotate(\"{ANNOTATION}{statement}\")]]");
-                self.edits.insert(Extent::new(end, end), statements.into_iter().map(annotate).collect());
+                let annotate =
+                    |statement| format!(" [[clang::annotate(\"{ANNOTATION}{statement}\")]]");
+                self.edits
+                    .insert(Extent::new(end, end), statements.into_iter().map(annotate).collect());
             }
         }
     }
 
     fn require(&mut self, construct: &Construct) -> Outcome {
-        let is_device_construct = |other: &&Construct| other.directive.spelling().starts_with("target");
+        let is_device_construct =
+            |other: &&Construct| other.directive.spelling().starts_with("target");
         let earlier = self.tree.constructs[..construct.index].iter().find(is_device_construct);
-        for clause in construct.directive.clauses.iter().filter(|it| it.kind != ClauseKind::AtomicDefaultMemOrder) {
+        for clause in construct
+            .directive
+            .clauses
+            .iter()
+            .filter(|it| it.kind != ClauseKind::AtomicDefaultMemOrder)
+        {
             let statement = format!("requires {}", clause.kind.name());
             if self.declared.statements.contains(&statement) {
                 continue;
             }
-            if let Some(earlier) = earlier.filter(|_| clause.kind != ClauseKind::DynamicAllocators) {
-                let message = format!("`{statement}` must come before the file's device constructs");
+            if let Some(earlier) = earlier.filter(|_| clause.kind != ClauseKind::DynamicAllocators)
+            {
+                let message =
+                    format!("`{statement}` must come before the file's device constructs");
                 let first = self.source.location(earlier.locate(earlier.directive.name).start);
-                return Err(self.error(construct, clause.span, message).label(first, "the first is here").into());
+                return Err(self
+                    .error(construct, clause.span, message)
+                    .label(first, "the first is here")
+                    .into());
             }
             self.declared.statements.push(statement);
         }

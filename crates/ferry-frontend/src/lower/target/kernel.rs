@@ -14,7 +14,8 @@ use ferry_directive::{ClauseKind, Keyword, Leaf, UsedAllocator};
 
 impl Lowering<'_> {
     pub(in crate::lower) fn target(&mut self, step: Step) -> Outcome {
-        if let Some(clause) = step.clause(ClauseKind::Device).filter(|it| it.has(Keyword::Ancestor)) {
+        if let Some(clause) = step.clause(ClauseKind::Device).filter(|it| it.has(Keyword::Ancestor))
+        {
             let message = "no device of Ferry's can run a region on its ancestor";
             return Err(self.error(step.construct, clause.span, message).into());
         }
@@ -44,14 +45,29 @@ impl Lowering<'_> {
             }
             this.map_linked_variables(step, &request.maps)?;
             this.map_arguments(&arguments, first, &request.maps)?;
-            let bound: Vec<_> = arguments.iter().map(|argument| this.name_to_bind(argument)).collect();
+            let bound: Vec<_> =
+                arguments.iter().map(|argument| this.name_to_bind(argument)).collect();
 
             this.defer(step, &request)?;
             let (location, maps) = (this.location(step.construct), &request.maps);
-            this.out.statement(call!("__ferry_target", location, maps, request.device, num_teams, thread_limit));
+            this.out.statement(call!(
+                "__ferry_target",
+                location,
+                maps,
+                request.device,
+                num_teams,
+                thread_limit
+            ));
             this.body(|this| {
                 if has_this {
-                    this.out.statement(call!("__ferry_bind", "this", 0, 0, Code::string("this"), 0));
+                    this.out.statement(call!(
+                        "__ferry_bind",
+                        "this",
+                        0,
+                        0,
+                        Code::string("this"),
+                        0
+                    ));
                 }
                 for value in &launch.values {
                     this.out.statement(bind(value, Code::new(Passing::Value.how()), "clause"));
@@ -74,14 +90,20 @@ impl Lowering<'_> {
             let operand = |span| self.operand(step.construct, span);
             let space = used.memory_space.map_or(Code::new("omp_default_mem_space"), operand);
             let traits = used.traits.map(operand);
-            let count = traits.as_ref().map_or(Code::new(0), |it| it.size().binary("/", it.index(0).size()));
+            let count = traits
+                .as_ref()
+                .map_or(Code::new(0), |it| it.size().binary("/", it.index(0).size()));
             let new = call!("omp_init_allocator", space, count, traits.unwrap_or(Code::null()));
             let handle = self.out.local("allocator", "omp_allocator_handle_t", new);
             self.rename(variable.variable, handle.clone());
             allocators.push(handle);
         }
         // The launch has made the `firstprivate` copies.
-        let own = step.leaf.clauses.iter().filter(|clause| matches!(clause.kind, ClauseKind::Private | ClauseKind::Allocate));
+        let own = step
+            .leaf
+            .clauses
+            .iter()
+            .filter(|clause| matches!(clause.kind, ClauseKind::Private | ClauseKind::Allocate));
         let leaf = Leaf { clauses: own.cloned().collect(), ..step.leaf.clone() };
         self.privatise(Step { leaf: &leaf, ..step })?;
         self.inner(step)?;
@@ -119,10 +141,12 @@ impl Lowering<'_> {
             let copy = self.out.local("value", spelling.type_of(), &spelling);
             (copy.clone(), copy, how)
         } else if self.is_cxx() {
-            let alias = self.out.local("alias", format_args!("{} &", spelling.type_of()), &spelling);
+            let alias =
+                self.out.local("alias", format_args!("{} &", spelling.type_of()), &spelling);
             (alias.clone(), alias, how)
         } else {
-            let pointer = self.out.local("alias", spelling.type_of().pointer_type(), spelling.address());
+            let pointer =
+                self.out.local("alias", spelling.type_of().pointer_type(), spelling.address());
             (pointer.clone(), pointer.dereference(), Code::new(Passing::Pointer.how()))
         };
         self.rename(used.variable, spelling);
@@ -135,15 +159,18 @@ impl Lowering<'_> {
         for (number, argument) in (first..).zip(arguments) {
             let place = self.place_of(argument.used);
             if self.bindings.variable(argument.used.variable).is_pack {
-                let next = next_of_packs.get_or_insert_with(|| self.out.local("next", "int", number));
+                let next =
+                    next_of_packs.get_or_insert_with(|| self.out.local("next", "int", number));
                 let ways = argument.ways.iter();
-                let calls = ways.map(|(test, way)| test.then(self.implicit_item(&place, *way, maps, next)));
+                let calls =
+                    ways.map(|(test, way)| test.then(self.implicit_item(&place, *way, maps, next)));
                 let all = calls.rfold(next.unary("++"), |rest, call| call.binary(",", rest));
                 self.out.statement(expand(all));
                 continue;
             }
             for (test, passing) in &argument.ways {
-                let is_private = matches!(passing, Passing::Mapped(flags) if flags.contains(MapFlags::PRIVATE));
+                let is_private =
+                    matches!(passing, Passing::Mapped(flags) if flags.contains(MapFlags::PRIVATE));
                 let test = if is_private { test.clone() } else { test.and(&argument.is_set.not()) };
                 self.when_test(&test, |this| match *passing {
                     Passing::Mapped(flags) if !is_private && this.may_have_mapper(&place, None) => {
@@ -175,7 +202,10 @@ impl Lowering<'_> {
                 let size = if has_no_size { Code::new(0) } else { variable.size() };
                 let (name, begin) = (Code::string(&place.name), address(variable));
                 let captures = self.is_closure(place).then(map_captures(place, maps));
-                captures.binary(",", call!("__ferry_map", maps, name, flags, argument, begin, begin, size, 0))
+                captures.binary(
+                    ",",
+                    call!("__ferry_map", maps, name, flags, argument, begin, begin, size, 0),
+                )
             }
             Passing::Closure => map_captures(place, maps),
             Passing::Value | Passing::DevicePointer | Passing::DeviceAddress => Code::new(0),
@@ -194,8 +224,9 @@ impl Lowering<'_> {
         let is_listed = |member: &Use| {
             listed.iter().any(|place| matches!(place.root, Root::This(Some(it)) if it.variable == member.variable))
         };
-        let has_bit_field = (object.members.iter())
-            .any(|member| self.bindings.expression(member.extent).is_some_and(|it| it.is_bit_field));
+        let has_bit_field = (object.members.iter()).any(|member| {
+            self.bindings.expression(member.extent).is_some_and(|it| it.is_bit_field)
+        });
         let by_member = !object.is_used_whole
             && !has_bit_field
             && listed.iter().any(|place| place.is_based_on_root() == Test::Known(true));
@@ -213,7 +244,8 @@ impl Lowering<'_> {
             if by_member {
                 self.map_place(&place, &mapping, &sets_this)?;
             }
-            let pointee = look_up(&place, maps, &Code::new(NO_ARGUMENT), address(&place.first().code));
+            let pointee =
+                look_up(&place, maps, &Code::new(NO_ARGUMENT), address(&place.first().code));
             self.statement_when(&self.is_pointer(place.first()), pointee);
         }
         Ok(())
@@ -223,7 +255,8 @@ impl Lowering<'_> {
     fn map_linked_variables(&mut self, step: Step, maps: &Code) -> Outcome {
         let listed = self.mapped_places(step, |_| true)?;
         for used in self.free_variables(step) {
-            let is_linked = self.declared.link_of(self.bindings.variable(used.variable)) == Some(true);
+            let is_linked =
+                self.declared.link_of(self.bindings.variable(used.variable)) == Some(true);
             if is_linked && listed.iter().all(|place| !place.root.is(Root::Variable(used))) {
                 let flags = flags_code(MapFlags::TO | MapFlags::FROM | MapFlags::IMPLICIT);
                 let mapping = Mapping { maps, flags, mapper: None, is_exact: false };

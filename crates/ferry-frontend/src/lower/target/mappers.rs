@@ -44,10 +44,13 @@ impl<'a> Mappers<'a> {
 
 impl<'a> Mapper<'a> {
     fn of(construct: &'a Construct) -> Option<Self> {
-        let Argument::MapperDeclaration { name, mapped_type, variable } = construct.directive.argument else {
+        let Argument::MapperDeclaration { name, mapped_type, variable } =
+            construct.directive.argument
+        else {
             return None;
         };
-        let (name, variable) = (name.map(|name| name.of(&construct.text)), variable.of(&construct.text));
+        let (name, variable) =
+            (name.map(|name| name.of(&construct.text)), variable.of(&construct.text));
         Some(Self { construct, name, mapped_type: construct.locate(mapped_type), variable })
     }
 
@@ -64,7 +67,8 @@ fn function_name(mapper: Option<&str>) -> String {
 impl<'a> Lowering<'a> {
     /// Defines, for each name, the overload for types that have no mapper. Its result is smaller.
     pub(in crate::lower) fn declare_missing_mappers(&mut self) {
-        let names: std::collections::BTreeSet<_> = self.mappers.declared.iter().map(|it| it.name).collect();
+        let names: std::collections::BTreeSet<_> =
+            self.mappers.declared.iter().map(|it| it.name).collect();
         for name in names {
             let (specifiers, name) = (self.mapper_specifiers(), function_name(name));
             let parameters = "struct __ferry_maps *__maps, int __flags, __ferry_address __element";
@@ -73,13 +77,21 @@ impl<'a> Lowering<'a> {
     }
 
     fn mapper_specifiers(&self) -> &'static str {
-        if self.is_cxx() { "extern \"C++\" inline" } else { "static __attribute__((__overloadable__))" }
+        if self.is_cxx() {
+            "extern \"C++\" inline"
+        } else {
+            "static __attribute__((__overloadable__))"
+        }
     }
 
     pub(in crate::lower) fn declare_mapper(&mut self, step: Step) -> Outcome {
-        let declared = self.mappers.declared.iter().find(|it| it.construct.index == step.construct.index);
+        let declared =
+            self.mappers.declared.iter().find(|it| it.construct.index == step.construct.index);
         let Some(&mapper) = declared else { return Ok(()) };
-        if self.mapper_type(mapper).is_some_and(|ty| !matches!(ty.kind, TypeKind::Record | TypeKind::Dependent)) {
+        if self
+            .mapper_type(mapper)
+            .is_some_and(|ty| !matches!(ty.kind, TypeKind::Record | TypeKind::Dependent))
+        {
             let message = "a mapper's type must be a struct, union or class";
             return Err(self.source.error(mapper.mapped_type.start, message).into());
         }
@@ -90,9 +102,11 @@ impl<'a> Lowering<'a> {
         }
         let is_in_class = self.bindings.symbols.is_in_class(step.construct.pragma.start);
         let specifiers = if is_in_class { "friend" } else { self.mapper_specifiers() };
-        let [maps, flags, element] = ["maps", "flags", "element"].map(|purpose| self.out.fresh(purpose));
+        let [maps, flags, element] =
+            ["maps", "flags", "element"].map(|purpose| self.out.fresh(purpose));
         let parameters = format!("struct __ferry_maps *{maps}, int {flags}, {ty} *{element}");
-        self.out.write(format_args!("{specifiers} int {}({parameters})", function_name(mapper.name)));
+        self.out
+            .write(format_args!("{specifiers} int {}({parameters})", function_name(mapper.name)));
         self.block(|this| {
             this.mapper_items(mapper, &maps, &flags, &element)?;
             this.out.statement("return 0");
@@ -109,9 +123,17 @@ impl<'a> Lowering<'a> {
     }
 
     /// Adds the items of one element. A map type moves data only if the use's does too.
-    fn mapper_items(&mut self, mapper: Mapper, maps: &Code, flags: &Code, element: &Code) -> Outcome {
+    fn mapper_items(
+        &mut self,
+        mapper: Mapper,
+        maps: &Code,
+        flags: &Code,
+        element: &Code,
+    ) -> Outcome {
         let construct = mapper.construct;
-        let tokens = self.source.lex(Extent::new(construct.locate(construct.directive.name).end, construct.pragma.end));
+        let tokens = self
+            .source
+            .lex(Extent::new(construct.locate(construct.directive.name).end, construct.pragma.end));
         for pair in tokens.windows(2) {
             let [before, word] = [0, 1].map(|index| self.source.text(pair[index].extent));
             if word == mapper.variable && !matches!(&*before, "." | "->" | "::") {
@@ -119,11 +141,18 @@ impl<'a> Lowering<'a> {
             }
         }
         self.mappers.open.push(construct.index);
-        let inherited = MapFlags::all() - MapFlags::MEMBER - MapFlags::PRIVATE - MapFlags::TO - MapFlags::FROM;
+        let inherited =
+            MapFlags::all() - MapFlags::MEMBER - MapFlags::PRIVATE - MapFlags::TO - MapFlags::FROM;
         let result = construct.directive.clauses.iter().try_for_each(|clause| {
             let own = clause_flags(DirectiveKind::DeclareMapper, clause).bits();
-            let flags = flags.binary("&", inherited.bits() | (own & MOVES)).binary("|", own & !MOVES);
-            let mapping = Mapping { maps, flags, mapper: self.mapper_name(construct, clause)?, is_exact: false };
+            let flags =
+                flags.binary("&", inherited.bits() | (own & MOVES)).binary("|", own & !MOVES);
+            let mapping = Mapping {
+                maps,
+                flags,
+                mapper: self.mapper_name(construct, clause)?,
+                is_exact: false,
+            };
             self.with_iterators(construct, clause.iterators(), &mut |this| {
                 let mut items = clause.items().iter();
                 items.try_for_each(|item| this.map_item(construct, item, &mapping, &|_| None, &[]))
@@ -136,28 +165,39 @@ impl<'a> Lowering<'a> {
     /// The element, if `name` is the variable of the mapper that `construct` declares.
     pub(super) fn mapper_variable(&self, construct: &Construct, name: Span) -> Option<Value> {
         let mapper = Mapper::of(construct).filter(|it| it.variable == name.of(&construct.text))?;
-        Some(Value { code: self.tokens(construct.locate(name)), ty: self.mapper_type(mapper).cloned() })
+        Some(Value {
+            code: self.tokens(construct.locate(name)),
+            ty: self.mapper_type(mapper).cloned(),
+        })
     }
 
     pub(super) fn may_have_mapper(&self, place: &Place, name: Option<&str>) -> bool {
         let element = place.first().ty.as_ref().map(|ty| ty.innermost());
-        let may_be_class = element.is_none_or(|ty| matches!(ty.kind, TypeKind::Record | TypeKind::Dependent));
+        let may_be_class =
+            element.is_none_or(|ty| matches!(ty.kind, TypeKind::Record | TypeKind::Dependent));
         may_be_class && self.mappers.has_name(name)
     }
 
     /// Adds a place. Where its elements have a mapper, that only allocates, and the mapper adds the
     /// rest, so an array is still one block.
-    pub(super) fn map_through_mappers(&mut self, place: &Place, mapping: &Mapping, argument: &Code) -> Outcome {
+    pub(super) fn map_through_mappers(
+        &mut self,
+        place: &Place,
+        mapping: &Mapping,
+        argument: &Code,
+    ) -> Outcome {
         if !self.may_have_mapper(place, mapping.mapper) {
             self.out.statement(mapping.call(place, argument, &place.size()));
             return Ok(());
         }
         // A mapper's own variable stands for the element's bytes.
-        let is_own_variable = !self.mappers.open.is_empty() && place.is_whole() && mapping.mapper.is_none();
+        let is_own_variable =
+            !self.mappers.open.is_empty() && place.is_whole() && mapping.mapper.is_none();
         self.block(|this| {
             let size = this.out.local("size", "__ferry_index", place.size());
             let elements = this.elements(place.first());
-            let choices = if is_own_variable { Vec::new() } else { this.mapper_choices(&elements, mapping) };
+            let choices =
+                if is_own_variable { Vec::new() } else { this.mapper_choices(&elements, mapping) };
             let has_mapper = choices.iter().fold(Test::Known(false), |any, (test, _)| any.or(test));
             let flags = mapping.flags.binary("&", has_mapper.choose(!MOVES as i32, -1));
             this.out.statement(mapping.with_flags(flags).call(place, argument, &size));
@@ -172,14 +212,25 @@ impl<'a> Lowering<'a> {
         while let Some(TypeKind::Array { element, .. }) = ty.as_ref().map(|ty| &ty.kind) {
             (first, ty) = (first.index(0), Some(Rc::clone(element)));
         }
-        let element = if self.is_cxx() { self.out.alias(call!("__remove_all_extents", first.type_of())) } else { first.clone() };
+        let element = if self.is_cxx() {
+            self.out.alias(call!("__remove_all_extents", first.type_of()))
+        } else {
+            first.clone()
+        };
         let pointer = element.unqualified_type().pointer_type();
         Value { code: self.out.local("elements", &pointer, first.address().cast(&pointer)), ty }
     }
 
     /// The mappers that may apply, in order of precedence. `None` stands for the overloads.
-    fn mapper_choices(&self, elements: &Value, mapping: &Mapping) -> Vec<(Test, Option<Mapper<'a>>)> {
-        let here = self.regions.last().map_or(0, |region| self.tree.constructs[region.construct].pragma.start);
+    fn mapper_choices(
+        &self,
+        elements: &Value,
+        mapping: &Mapping,
+    ) -> Vec<(Test, Option<Mapper<'a>>)> {
+        let here = self
+            .regions
+            .last()
+            .map_or(0, |region| self.tree.constructs[region.construct].pragma.start);
         let is_visible = |mapper: &&Mapper| {
             let start = mapper.construct.pragma.start;
             mapper.name == mapping.mapper
@@ -203,7 +254,8 @@ impl<'a> Lowering<'a> {
         mapping: &Mapping,
         choices: Vec<(Test, Option<Mapper<'a>>)>,
     ) -> Outcome {
-        let count = size.binary(">", 0).choose(size.binary("/", elements.code.dereference().size()), 0);
+        let count =
+            size.binary(">", 0).choose(size.binary("/", elements.code.dereference().size()), 0);
         let mut none_applies = Test::Known(true);
         for (test, mapper) in choices {
             self.when_test(&none_applies.and(&test), |this| {
@@ -234,7 +286,8 @@ impl<'a> Lowering<'a> {
             }
             self.repeat(count, |this, counter| {
                 let code = elements.code.index(counter).member(&field.name);
-                let inner = this.elements(&Value { code: code.clone(), ty: Some(Rc::clone(&field.ty)) });
+                let inner =
+                    this.elements(&Value { code: code.clone(), ty: Some(Rc::clone(&field.ty)) });
                 let choices = this.mapper_choices(&inner, &mapping);
                 this.map_elements(&inner, &code.size(), &mapping, choices)
             })?;
@@ -245,7 +298,13 @@ impl<'a> Lowering<'a> {
     fn holds_mapped_type(&self, ty: &Type) -> bool {
         let ty = ty.innermost();
         let mut defaults = self.mappers.declared.iter().filter(|mapper| mapper.name.is_none());
-        defaults.any(|mapper| self.mapper_type(*mapper).is_some_and(|it| it.spelling == ty.spelling))
-            || self.bindings.symbols.fields(ty).iter().any(|field| self.holds_mapped_type(&field.ty))
+        defaults
+            .any(|mapper| self.mapper_type(*mapper).is_some_and(|it| it.spelling == ty.spelling))
+            || self
+                .bindings
+                .symbols
+                .fields(ty)
+                .iter()
+                .any(|field| self.holds_mapped_type(&field.ty))
     }
 }

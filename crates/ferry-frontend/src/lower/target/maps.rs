@@ -70,7 +70,12 @@ impl Mapping<'_> {
 
 impl Lowering<'_> {
     /// Adds the items of all the leaf's clauses, unless the construct's `if` clause is false.
-    pub(super) fn map_clauses(&mut self, step: Step, request: &Request, argument_of: ArgumentOf) -> Outcome {
+    pub(super) fn map_clauses(
+        &mut self,
+        step: Step,
+        request: &Request,
+        argument_of: ArgumentOf,
+    ) -> Outcome {
         let always = Code::new(1);
         self.when(request.condition.as_ref().unwrap_or(&always), |this| {
             for clause in step.leaf.clauses.iter().filter(moves_data) {
@@ -86,7 +91,10 @@ impl Lowering<'_> {
                         this.map_member_pointer(step, item, &mapping, argument_of)?;
                         if step.leaf.kind == DirectiveKind::Target && item.is_variable() {
                             let place = this.place(step.construct, item)?;
-                            this.statement_when(&this.is_closure(&place), map_captures(&place, &request.maps));
+                            this.statement_when(
+                                &this.is_closure(&place),
+                                map_captures(&place, &request.maps),
+                            );
                         }
                     }
                     Ok(())
@@ -96,7 +104,11 @@ impl Lowering<'_> {
         })
     }
 
-    pub(super) fn mapper_name<'c>(&self, construct: &'c Construct, clause: &Clause) -> Outcome<Option<&'c str>> {
+    pub(super) fn mapper_name<'c>(
+        &self,
+        construct: &'c Construct,
+        clause: &Clause,
+    ) -> Outcome<Option<&'c str>> {
         let Some(span) = clause.operand(Operand::Mapper) else { return Ok(None) };
         match span.of(&construct.text) {
             "default" => Ok(None),
@@ -134,7 +146,12 @@ impl Lowering<'_> {
         })
     }
 
-    pub(super) fn map_place(&mut self, place: &Place, mapping: &Mapping, argument_of: ArgumentOf) -> Outcome {
+    pub(super) fn map_place(
+        &mut self,
+        place: &Place,
+        mapping: &Mapping,
+        argument_of: ArgumentOf,
+    ) -> Outcome {
         if mapping.is_exact && place.is_scattered() {
             return self.map_scattered(place, mapping);
         }
@@ -170,14 +187,29 @@ impl Lowering<'_> {
             this.out.define("__ferry_index", &table.index(""), format_args!("{{{pairs}}}"));
             let (name, begin) = (Code::string(&place.name), address(&place.first().code));
             let Mapping { maps, flags, .. } = mapping;
-            this.out.statement(call!("__ferry_map_strided", maps, name, flags, begin, run, rank, table));
+            this.out.statement(call!(
+                "__ferry_map_strided",
+                maps,
+                name,
+                flags,
+                begin,
+                run,
+                rank,
+                table
+            ));
             Ok(())
         })
     }
 
     /// Maps the pointer `s.p` of `s.p[0:n]` where it is plainly needed and might be left out: the
     /// kernel uses `s`, or the directive maps other members of `s` one by one.
-    fn map_member_pointer(&mut self, step: Step, item: &Item, mapping: &Mapping, argument_of: ArgumentOf) -> Outcome {
+    fn map_member_pointer(
+        &mut self,
+        step: Step,
+        item: &Item,
+        mapping: &Mapping,
+        argument_of: ArgumentOf,
+    ) -> Outcome {
         let Some((pointer, is_pointer)) = self.place(step.construct, item)?.member_pointer() else {
             return Ok(());
         };
@@ -190,18 +222,31 @@ impl Lowering<'_> {
             }
         }
         let flags = mapping.flags.binary("&", MapFlags::DELETE.bits());
-        let mapping = mapping.with_flags(flags.binary("|", (MapFlags::TO | MapFlags::IMPLICIT).bits()));
-        let map = mapping.call(&pointer, &argument_code(argument_of, &pointer), &Code::new("void *").size());
+        let mapping =
+            mapping.with_flags(flags.binary("|", (MapFlags::TO | MapFlags::IMPLICIT).bits()));
+        let map = mapping.call(
+            &pointer,
+            &argument_code(argument_of, &pointer),
+            &Code::new("void *").size(),
+        );
         self.statement_when(&is_needed.and(&is_pointer), map);
         Ok(())
     }
 
-    pub(super) fn mapped_places(&self, step: Step, wanted: impl Fn(&&Clause) -> bool) -> Outcome<Vec<Place>> {
+    pub(super) fn mapped_places(
+        &self,
+        step: Step,
+        wanted: impl Fn(&&Clause) -> bool,
+    ) -> Outcome<Vec<Place>> {
         let items = step.leaf.clauses_of(ClauseKind::Map).filter(wanted).flat_map(Clause::items);
         items.map(|item| self.place(step.construct, item)).collect()
     }
 
-    pub(in crate::lower) fn when_test(&mut self, test: &Test, contents: impl FnOnce(&mut Self) -> Outcome) -> Outcome {
+    pub(in crate::lower) fn when_test(
+        &mut self,
+        test: &Test,
+        contents: impl FnOnce(&mut Self) -> Outcome,
+    ) -> Outcome {
         match test {
             Test::Known(false) => Ok(()),
             Test::Known(true) => self.block(contents),
@@ -227,13 +272,17 @@ impl Lowering<'_> {
             let bound = |span| this.operand(construct, span);
             let (begin, end) = (bound(iterator.begin), bound(iterator.end));
             let step = iterator.step.map_or(Code::new(1), bound);
-            let ty = iterator.iterator_type.map_or(Code::new("int"), |span| this.tokens(construct.locate(span)));
+            let ty = iterator
+                .iterator_type
+                .map_or(Code::new("int"), |span| this.tokens(construct.locate(span)));
             let ty = this.out.alias(ty);
             let end = this.out.local("end", &ty, end);
             let step = this.out.local("step", "__ferry_index", step);
             let next = this.out.local("next", &ty, begin);
-            let goes_on = step.binary(">", 0).choose(next.binary("<", &end), next.binary(">", &end));
-            let has_room = step.binary(">", 0).choose(end.binary("-", &next), next.binary("-", &end));
+            let goes_on =
+                step.binary(">", 0).choose(next.binary("<", &end), next.binary(">", &end));
+            let has_room =
+                step.binary(">", 0).choose(end.binary("-", &next), next.binary("-", &end));
             let is_last = has_room.binary("<=", call!("__builtin_labs", step));
             let advance = next.assign(is_last.choose(&end, next.binary("+", &step)));
             this.out.write(format_args!("for (; {goes_on}; {advance})"));
@@ -247,7 +296,12 @@ impl Lowering<'_> {
 
 /// An expression that adds what a lambda captures. It compiles for a variable of any type.
 pub(super) fn map_captures(closure: &Place, maps: &Code) -> Code {
-    call!("::__ferry::map_captures", maps, Code::string(&closure.name), closure.first().code.address())
+    call!(
+        "::__ferry::map_captures",
+        maps,
+        Code::string(&closure.name),
+        closure.first().code.address()
+    )
 }
 
 impl Root {
@@ -261,5 +315,6 @@ impl Root {
 }
 
 fn argument_code(argument_of: ArgumentOf, place: &Place) -> Code {
-    argument_of(place).map_or(Code::new(NO_ARGUMENT), |(number, sets)| sets.choose(number, NO_ARGUMENT))
+    argument_of(place)
+        .map_or(Code::new(NO_ARGUMENT), |(number, sets)| sets.choose(number, NO_ARGUMENT))
 }

@@ -37,7 +37,8 @@ impl Lowering<'_> {
         let condition = self.condition(step, step.leaf.kind);
         let condition = condition.map(|value| self.out.local("if", "int", value));
         let chosen = self.device_number(step);
-        let device = condition.as_ref().map_or(chosen.clone(), |it| it.choose(chosen, INITIAL_DEVICE));
+        let device =
+            condition.as_ref().map_or(chosen.clone(), |it| it.choose(chosen, INITIAL_DEVICE));
         let device = self.out.local("device", "__ferry_index", device);
         Request { maps: self.new_maps(), device, condition }
     }

@@ -175,7 +175,8 @@ impl Place {
     pub fn size(&self) -> Code {
         let element = index_type(&self.first().code.size());
         let dimensions = self.dimensions();
-        let product = dimensions.iter().fold(element.clone(), |size, it| size.binary("*", &it.length));
+        let product =
+            dimensions.iter().fold(element.clone(), |size, it| size.binary("*", &it.length));
         if !self.is_scattered() {
             return product;
         }
@@ -211,7 +212,8 @@ impl Lowering<'_> {
                 }
                 AccessorKind::Subscript(index) => self.subscript(&mut place, operand(index)),
                 AccessorKind::Section { lower, length, stride } => {
-                    let (lower, stride) = (lower.map_or(Code::new(0), operand), stride.map(operand));
+                    let (lower, stride) =
+                        (lower.map_or(Code::new(0), operand), stride.map(operand));
                     if let Some(counter) = counters.next() {
                         let offset = stride.map_or(counter.clone(), |by| by.binary("*", counter));
                         self.subscript(&mut place, lower.binary("+", offset));
@@ -219,7 +221,9 @@ impl Lowering<'_> {
                     }
                     let length = match length {
                         Some(length) => index_type(&operand(length)),
-                        None => self.rest_of_array(construct, accessor.span, &place, &lower, &stride)?,
+                        None => {
+                            self.rest_of_array(construct, accessor.span, &place, &lower, &stride)?
+                        }
                     };
                     let result = place.first().code.index(lower);
                     self.element(&mut place, HopKind::Section { length, stride }, result);
@@ -230,7 +234,12 @@ impl Lowering<'_> {
     }
 
     /// The item up to and including its first section.
-    pub(super) fn outer_section(&self, construct: &Construct, item: &Item, counters: &[Code]) -> Outcome<Place> {
+    pub(super) fn outer_section(
+        &self,
+        construct: &Construct,
+        item: &Item,
+        counters: &[Code],
+    ) -> Outcome<Place> {
         let mut place = self.place_with(construct, item, counters)?;
         let first = place.hops.iter().position(|hop| matches!(hop.kind, HopKind::Section { .. }));
         place.hops.truncate(first.map_or(place.hops.len(), |first| first + 1));
@@ -266,7 +275,8 @@ impl Lowering<'_> {
         let ty = self.bindings.expression(extent).map(|expression| Rc::clone(&expression.ty));
         let written = Value { code: self.expression(extent), ty };
         if !item.shape.is_empty() {
-            let extents = item.shape.iter().map(|span| format!("[{}]", self.operand(construct, *span)));
+            let extents =
+                item.shape.iter().map(|span| format!("[{}]", self.operand(construct, *span)));
             let element = written.code.dereference().type_of();
             let array = format!("{element} (*){}", extents.collect::<String>());
             let value = Value { code: written.code.cast(array).dereference(), ty: None };
@@ -278,13 +288,20 @@ impl Lowering<'_> {
                 return Ok((self.place_of(used), consumed));
             }
             (BaseKind::Name, None) => self.place_in_mapper(construct, item, written)?,
-            _ => self.place_inside(construct, item.base)?.unwrap_or(Place::new(Root::Expression, written)),
+            _ => self
+                .place_inside(construct, item.base)?
+                .unwrap_or(Place::new(Root::Expression, written)),
         };
         Ok((place, 0))
     }
 
     /// A name that is bound to no variable is a fault, unless it is in a mapper or a template.
-    fn place_in_mapper(&self, construct: &Construct, item: &Item, written: Value) -> Outcome<Place> {
+    fn place_in_mapper(
+        &self,
+        construct: &Construct,
+        item: &Item,
+        written: Value,
+    ) -> Outcome<Place> {
         if let Some(value) = self.mapper_variable(construct, item.base) {
             return Ok(Place::new(Root::Object, value));
         }
@@ -322,7 +339,12 @@ impl Lowering<'_> {
             Test::Known(true)
         };
         let result = Value { code, ty: field.map(|field| Rc::clone(&field.ty)) };
-        place.hops.push(Hop { kind: HopKind::Member, result, stays, follows_pointer: Test::Known(false) });
+        place.hops.push(Hop {
+            kind: HopKind::Member,
+            result,
+            stays,
+            follows_pointer: Test::Known(false),
+        });
     }
 
     pub(super) fn dereference(&self, place: &mut Place) {
@@ -342,7 +364,9 @@ impl Lowering<'_> {
             _ => (self.is_array(operand), self.is_pointer(operand)),
         };
         let ty = operand.ty.as_ref().and_then(|ty| match &ty.kind {
-            TypeKind::Pointer(element) | TypeKind::Array { element, .. } => Some(Rc::clone(element)),
+            TypeKind::Pointer(element) | TypeKind::Array { element, .. } => {
+                Some(Rc::clone(element))
+            }
             _ => None,
         });
         let ty = ty.filter(|_| !matches!(place.root, Root::This(_)) || !place.is_whole());
@@ -371,8 +395,13 @@ impl Lowering<'_> {
 
     pub(super) fn is_closure(&self, place: &Place) -> Test {
         match place.first().known_type() {
-            None if self.is_cxx() => Test::Code(Code::template("is_closure", [place.first().code.unqualified_type()]).scoped("value")),
-            ty => Test::Known(ty.is_some_and(|ty| ty.kind == TypeKind::Record && ty.spelling.starts_with("(lambda"))),
+            None if self.is_cxx() => Test::Code(
+                Code::template("is_closure", [place.first().code.unqualified_type()])
+                    .scoped("value"),
+            ),
+            ty => Test::Known(ty.is_some_and(|ty| {
+                ty.kind == TypeKind::Record && ty.spelling.starts_with("(lambda")
+            })),
         }
     }
 

@@ -22,7 +22,8 @@ pub(super) struct Dispatch {
 impl Lowering<'_> {
     pub(in crate::lower) fn dispatch(&mut self, step: Step) -> Outcome {
         let tokens = self.source.tokens_of(step.statement());
-        let ends_in_call = [2, 1].map(|back| self.source.spelling(tokens.end.saturating_sub(back))) == [")", ";"];
+        let ends_in_call =
+            [2, 1].map(|back| self.source.spelling(tokens.end.saturating_sub(back))) == [")", ";"];
         if !ends_in_call {
             let message = "`dispatch` takes a call, or the assignment of a call's result";
             return Err(self.source.error(step.statement().start, message).into());
@@ -31,10 +32,13 @@ impl Lowering<'_> {
         let call = self.bindings.symbols.calls.iter().find(|call| call.extent.end == end);
         self.block(|this| {
             this.await_dependences(step)?;
-            let [no_variants, no_context] = [ClauseKind::Novariants, ClauseKind::Nocontext].map(|kind| {
-                let value = this.argument(step, kind).map(|it| this.out.local("clause", "int", it.choose(1, 0)));
-                value.map_or(Test::Known(false), Test::Code)
-            });
+            let [no_variants, no_context] =
+                [ClauseKind::Novariants, ClauseKind::Nocontext].map(|kind| {
+                    let value = this
+                        .argument(step, kind)
+                        .map(|it| this.out.local("clause", "int", it.choose(1, 0)));
+                    value.map_or(Test::Known(false), Test::Code)
+                });
             let previous = this.argument(step, ClauseKind::Device).map(|device| {
                 let previous = this.out.local("device", "int", call!("__ferry_get_default_device"));
                 this.out.statement(call!("__ferry_set_default_device", device));
@@ -53,9 +57,15 @@ impl Lowering<'_> {
             this.inner(step)?;
             this.variants.dispatch = None;
             for (_, object) in interops {
-                this.out.statement(call!("__ferry_interop_destroy", this.location(step.construct), object));
+                this.out.statement(call!(
+                    "__ferry_interop_destroy",
+                    this.location(step.construct),
+                    object
+                ));
             }
-            previous.into_iter().for_each(|device| this.out.statement(call!("__ferry_set_default_device", device)));
+            previous
+                .into_iter()
+                .for_each(|device| this.out.statement(call!("__ferry_set_default_device", device)));
             Ok(())
         })
     }
@@ -65,11 +75,16 @@ impl Lowering<'_> {
         for variant in self.variants.of(call, &self.source.text(call.name)) {
             for (construct, _) in &variant.condition {
                 let clause = construct.directive.clause(ClauseKind::AppendArgs);
-                let operations = clause.map_or("", |it| it.span.of(&construct.text)).split("interop").skip(1);
-                wanted.extend(operations.map(|types| (construct.index, types.contains(Keyword::Targetsync.name()))));
+                let operations =
+                    clause.map_or("", |it| it.span.of(&construct.text)).split("interop").skip(1);
+                wanted
+                    .extend(operations.map(|types| {
+                        (construct.index, types.contains(Keyword::Targetsync.name()))
+                    }));
             }
         }
-        let (location, device) = (self.location(step.construct), call!("__ferry_get_default_device"));
+        let (location, device) =
+            (self.location(step.construct), call!("__ferry_get_default_device"));
         let make = |(index, has_stream)| {
             let new = call!("__ferry_interop_init", location, device, u8::from(has_stream));
             (index, self.out.local("interop", "void *", new))
@@ -78,16 +93,30 @@ impl Lowering<'_> {
     }
 
     /// Applies a variant's `adjust_args` and `append_args`.
-    pub(super) fn adjust_arguments(&self, dispatch: &Dispatch, call: &Call, variant: &Variant, arguments: &mut Vec<Code>) {
+    pub(super) fn adjust_arguments(
+        &self,
+        dispatch: &Dispatch,
+        call: &Call,
+        variant: &Variant,
+        arguments: &mut Vec<Code>,
+    ) {
         for (construct, _) in &variant.condition {
             let clauses = construct.directive.clauses_of(ClauseKind::AdjustArgs);
-            for item in clauses.filter(|it| it.has(Keyword::NeedDevicePtr)).flat_map(Clause::items) {
-                let position = variant.base.parameters.iter().position(|it| it == item.span.of(&construct.text));
-                let Some(position) = position.filter(|&at| at < call.arguments.len()) else { continue };
+            for item in clauses.filter(|it| it.has(Keyword::NeedDevicePtr)).flat_map(Clause::items)
+            {
+                let position = variant
+                    .base
+                    .parameters
+                    .iter()
+                    .position(|it| it == item.span.of(&construct.text));
+                let Some(position) = position.filter(|&at| at < call.arguments.len()) else {
+                    continue;
+                };
                 let variable = self.bindings.variable_at(call.arguments[position]);
                 if !variable.is_some_and(|variable| dispatch.device_pointers.contains(&variable)) {
                     let pointer = Code::new(format_args!("({})", arguments[position]));
-                    arguments[position] = call!("__ferry_device_pointer", pointer).cast(pointer.promoted_type());
+                    arguments[position] =
+                        call!("__ferry_device_pointer", pointer).cast(pointer.promoted_type());
                 }
             }
             let appended = dispatch.interops.iter().filter(|(index, _)| *index == construct.index);

@@ -31,7 +31,12 @@ impl<'a> Lowering<'a> {
 
     /// The directive that stands for a construct, as far as that has been settled.
     pub(in crate::lower) fn settled_directive(&self, construct: &'a Construct) -> &'a Directive {
-        self.variants.chosen.get(&construct.index).copied().flatten().unwrap_or(&construct.directive)
+        self.variants
+            .chosen
+            .get(&construct.index)
+            .copied()
+            .flatten()
+            .unwrap_or(&construct.directive)
     }
 
     /// A launch depends on the kernel's `teams` construct. So where a metadirective that is all of a
@@ -45,12 +50,16 @@ impl<'a> Lowering<'a> {
             let mut variants = inner.directive.clauses.iter().filter_map(variant_of);
             step.inner_leaves.is_empty() && variants.any(|it| it.kind() == DirectiveKind::Teams)
         };
-        let Some(inner) = self.tree.sole_construct(self.source, step.statement()).filter(may_choose_teams) else {
+        let Some(inner) =
+            self.tree.sole_construct(self.source, step.statement()).filter(may_choose_teams)
+        else {
             return kernel(self, step);
         };
         self.block(|this| {
             for clause in &step.leaf.clauses {
-                if let (ClauseKind::If | ClauseKind::Device, Some(span)) = (clause.kind, clause.expression()) {
+                if let (ClauseKind::If | ClauseKind::Device, Some(span)) =
+                    (clause.kind, clause.expression())
+                {
                     this.hoist(step.construct, span, clause.kind == ClauseKind::If);
                 }
             }
@@ -59,7 +68,8 @@ impl<'a> Lowering<'a> {
                 kind = condition.choose(kind, 0);
             }
             let device_kind = this.out.local("kind", "int", kind);
-            let choices = this.choices(inner, &Context { device_kind, ..this.context(inner.pragma.start) });
+            let choices =
+                this.choices(inner, &Context { device_kind, ..this.context(inner.pragma.start) });
             this.choose(&choices, &mut |this, variant| {
                 this.variants.chosen.insert(inner.index, variant);
                 let outcome = kernel(this, step);
@@ -70,10 +80,16 @@ impl<'a> Lowering<'a> {
     }
 
     /// The last is sure to be chosen if it is reached.
-    fn choices(&self, construct: &'a Construct, context: &Context) -> Vec<(Test, Option<&'a Directive>)> {
-        let whens: Vec<_> = construct.directive.clauses_of(ClauseKind::When).map(|it| [(construct, it)]).collect();
+    fn choices(
+        &self,
+        construct: &'a Construct,
+        context: &Context,
+    ) -> Vec<(Test, Option<&'a Directive>)> {
+        let whens: Vec<_> =
+            construct.directive.clauses_of(ClauseKind::When).map(|it| [(construct, it)]).collect();
         let ranked = self.rank(&whens.iter().map(|when| &when[..]).collect::<Vec<_>>(), context);
-        let mut choices: Vec<_> = ranked.into_iter().map(|(test, at)| (test, variant_of(whens[at][0].1))).collect();
+        let mut choices: Vec<_> =
+            ranked.into_iter().map(|(test, at)| (test, variant_of(whens[at][0].1))).collect();
         if choices.last().is_none_or(|(test, _)| *test != Test::Known(true)) {
             let otherwise = construct.directive.clause(ClauseKind::Otherwise);
             choices.push((Test::Known(true), otherwise.and_then(variant_of)));
@@ -81,7 +97,11 @@ impl<'a> Lowering<'a> {
         choices
     }
 
-    fn choose<T: Copy>(&mut self, choices: &[(Test, T)], write: &mut dyn FnMut(&mut Self, T) -> Outcome) -> Outcome {
+    fn choose<T: Copy>(
+        &mut self,
+        choices: &[(Test, T)],
+        write: &mut dyn FnMut(&mut Self, T) -> Outcome,
+    ) -> Outcome {
         let hoisted = self.hoisted.len();
         match choices {
             [(Test::Code(test), choice), rest @ ..] => self.block(|this| {
@@ -99,7 +119,9 @@ impl<'a> Lowering<'a> {
         match (variant, construct.statement) {
             (Some(variant), None) => self.directive(construct, variant),
             (None, None) => Ok(()),
-            (Some(it), Some(_)) if matches!(it.association(), Association::Block | Association::Loop) => {
+            (Some(it), Some(_))
+                if matches!(it.association(), Association::Block | Association::Loop) =>
+            {
                 self.directive(construct, it)
             }
             (_, Some(statement)) => self.block(|this| {

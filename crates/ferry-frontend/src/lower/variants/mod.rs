@@ -58,15 +58,18 @@ impl Lowering<'_> {
     /// sure to be chosen.
     fn rank(&self, candidates: &[&Condition], context: &Context) -> Vec<(Test, usize)> {
         let matched = candidates.iter().enumerate();
-        let mut matched: Vec<_> = matched.filter_map(|(at, it)| Some((at, self.match_all(it, context)?))).collect();
+        let mut matched: Vec<_> =
+            matched.filter_map(|(at, it)| Some((at, self.match_all(it, context)?))).collect();
         let includes = |wider: usize, other: usize| {
-            let is_included = |part| candidates[wider].iter().any(|it| selector(*it).includes(&selector(part)));
+            let is_included =
+                |part| candidates[wider].iter().any(|it| selector(*it).includes(&selector(part)));
             candidates[other].iter().copied().all(is_included)
         };
         // A selector that is a strict subset of another always loses to it.
         let places: Vec<_> = matched.iter().map(|(at, _)| *at).collect();
         matched.sort_by_cached_key(|(at, found)| {
-            let wider = places.iter().filter(|&&other| includes(other, *at) && !includes(*at, other));
+            let wider =
+                places.iter().filter(|&&other| includes(other, *at) && !includes(*at, other));
             (wider.count(), std::cmp::Reverse(found.score))
         });
         let (mut ranked, mut left) = (Vec::new(), context.devices);
@@ -90,12 +93,21 @@ impl Lowering<'_> {
         let mut all = Match { devices: Devices::all(), test: Test::Known(true), score: 0 };
         for part in condition {
             let one = self.match_one(part.0, &selector(*part), context)?;
-            all = Match { devices: all.devices & one.devices, test: all.test.and(&one.test), score: all.score + one.score };
+            all = Match {
+                devices: all.devices & one.devices,
+                test: all.test.and(&one.test),
+                score: all.score + one.score,
+            };
         }
         (all.test != Test::Known(false)).then_some(all)
     }
 
-    fn match_one(&self, construct: &Construct, selector: &Selector, context: &Context) -> Option<Match> {
+    fn match_one(
+        &self,
+        construct: &Construct,
+        selector: &Selector,
+        context: &Context,
+    ) -> Option<Match> {
         let mut devices = selector.possible_devices(self.options);
         // A function that runs on a device is inside a `target` construct.
         let mut score = selector.construct_score(&context.constructs).or_else(|| {
@@ -106,12 +118,15 @@ impl Lowering<'_> {
         if !selector.requirements().iter().all(|clause| self.is_required(clause, context.offset)) {
             return None;
         }
-        let traits = selector.of_set(TraitSet::User).chain(selector.of_set(TraitSet::Implementation));
+        let traits =
+            selector.of_set(TraitSet::User).chain(selector.of_set(TraitSet::Implementation));
         let scores = traits.filter_map(|(_, one)| self.known_value(construct, one.score?));
         score += scores.map(|given| u128::from(given.unsigned_abs())).sum::<u128>();
 
         let mut test = self.match_target_device(construct, selector);
-        for span in selector.of_set(TraitSet::User).flat_map(|(_, one)| one.properties.iter().copied()) {
+        for span in
+            selector.of_set(TraitSet::User).flat_map(|(_, one)| one.properties.iter().copied())
+        {
             test = test.and(&match self.known_value(construct, span) {
                 Some(value) => Test::Known(value != 0),
                 None => Test::Code(self.operand(construct, span)),
@@ -125,8 +140,10 @@ impl Lowering<'_> {
         if devices.is_all() || devices.is_empty() {
             return Test::Known(devices.is_all());
         }
-        let number = selector.of_set(TraitSet::TargetDevice).find(|(name, _)| *name == "device_num");
-        let number = number.and_then(|(_, one)| Some(self.operand(construct, *one.properties.first()?)));
+        let number =
+            selector.of_set(TraitSet::TargetDevice).find(|(name, _)| *name == "device_num");
+        let number =
+            number.and_then(|(_, one)| Some(self.operand(construct, *one.properties.first()?)));
         let number = number.unwrap_or_else(|| call!("__ferry_get_default_device"));
         Test::Code(is_among(&call!("__ferry_kind_of_target", number), devices))
     }
@@ -138,7 +155,8 @@ impl Lowering<'_> {
     fn is_required(&self, clause: &str, offset: usize) -> bool {
         let earlier = self.tree.constructs.iter().take_while(|it| it.pragma.start < offset);
         earlier.filter(|it| it.directive.kind() == DirectiveKind::Requires).any(|requires| {
-            let mut written = requires.directive.clauses.iter().map(|it| it.span.of(&requires.text));
+            let mut written =
+                requires.directive.clauses.iter().map(|it| it.span.of(&requires.text));
             written.any(|text| text.split_whitespace().collect::<String>() == clause)
         })
     }

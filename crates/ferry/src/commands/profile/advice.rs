@@ -53,38 +53,68 @@ impl Judge<'_> {
     fn data(&self, rows: &[&Row], is_directive: bool) -> Vec<Diagnostic> {
         let mut rest = rows.to_vec();
         let is_repeated = |row: &Row| is_habit(row.totals.repeated, row.totals.all);
-        let mut take = |wanted: &dyn Fn(&Row) -> bool| rest.extract_if(.., |row| wanted(row)).collect::<Vec<_>>();
-        let unread = take(&|row| row.totals.unread.count >= FEWEST_REPEATS && 2 * row.totals.unread.count > row.totals.watched);
-        let sent = take(&|row| matches!(row.subject.activity, Activity::CopyToDevice(_)) && is_repeated(row));
-        let fetched = take(&|row| matches!(row.subject.activity, Activity::CopyFromDevice(_)) && is_repeated(row));
+        let mut take = |wanted: &dyn Fn(&Row) -> bool| {
+            rest.extract_if(.., |row| wanted(row)).collect::<Vec<_>>()
+        };
+        let unread = take(&|row| {
+            row.totals.unread.count >= FEWEST_REPEATS
+                && 2 * row.totals.unread.count > row.totals.watched
+        });
+        let sent = take(&|row| {
+            matches!(row.subject.activity, Activity::CopyToDevice(_)) && is_repeated(row)
+        });
+        let fetched = take(&|row| {
+            matches!(row.subject.activity, Activity::CopyFromDevice(_)) && is_repeated(row)
+        });
         // Keeping a variable on the device ends its allocations too.
         let is_kept = |row: &Row| unread.iter().chain(&sent).any(|kept| name(kept) == name(row));
-        let allocated = take(&|row| matches!(row.subject.activity, Activity::Allocation(_)) && is_repeated(row) && !is_kept(row));
+        let allocated = take(&|row| {
+            matches!(row.subject.activity, Activity::Allocation(_))
+                && is_repeated(row)
+                && !is_kept(row)
+        });
 
         let comes_back = |row: &&Row| {
-            let is_result = |other: &Row| matches!(other.subject.activity, Activity::CopyFromDevice(_)) && !is_repeated(other);
+            let is_result = |other: &Row| {
+                matches!(other.subject.activity, Activity::CopyFromDevice(_)) && !is_repeated(other)
+            };
             rows.iter().any(|other| name(other) == name(row) && is_result(other))
         };
         let (results, inputs): (Vec<&Row>, Vec<&Row>) = sent.iter().copied().partition(comes_back);
-        let around = |clauses: String| format!("`#pragma omp target data{clauses}` around the loop");
+        let around =
+            |clauses: String| format!("`#pragma omp target data{clauses}` around the loop");
         let helps = [
             format!("use {}", around(map_clause("to", &inputs) + &map_clause("tofrom", &results))),
-            format!("use `{}` if kernels only read the data", map_clause("to", &fetched).trim_start()),
-            format!("use {}, and move what changes with `target update`", around(map_clause("alloc", &allocated))),
+            format!(
+                "use `{}` if kernels only read the data",
+                map_clause("to", &fetched).trim_start()
+            ),
+            format!(
+                "use {}, and move what changes with `target update`",
+                around(map_clause("alloc", &allocated))
+            ),
         ];
         let habits = [
             (&sent, "repeated-copy", "copied to the device again without a change", "copies"),
             (&fetched, "repeated-copy", "copied back without a change", "copies"),
-            (&allocated, "repeated-allocation", "allocated and freed again and again", "allocations"),
+            (
+                &allocated,
+                "repeated-allocation",
+                "allocated and freed again and again",
+                "allocations",
+            ),
         ];
         let habits = habits.into_iter().zip(helps).filter(|((rows, ..), _)| !rows.is_empty());
         let habits = habits.map(|((rows, kind, habit, events), help)| {
-            let (repeated, all) = (total(rows, |totals| totals.repeated), total(rows, |totals| totals.all));
-            let cost = format!("{} of {} {events}: {}", repeated.count, all.count, self.cost(repeated));
+            let (repeated, all) =
+                (total(rows, |totals| totals.repeated), total(rows, |totals| totals.all));
+            let cost =
+                format!("{} of {} {events}: {}", repeated.count, all.count, self.cost(repeated));
             let help = if is_directive { help } else { "move the call out of the loop".into() };
             advice(kind, format!("{} {habit}", subject(rows)), cost, help)
         });
-        let unread = (!unread.is_empty()).then(|| self.unread_copies(&unread, around(map_clause("from", &unread))));
+        let unread = (!unread.is_empty())
+            .then(|| self.unread_copies(&unread, around(map_clause("from", &unread))));
         unread.into_iter().chain(habits).collect()
     }
 
@@ -93,8 +123,16 @@ impl Judge<'_> {
         let watched: u64 = rows.iter().map(|row| row.totals.watched).sum();
         advice(
             "unread-copy",
-            format!("{} copied back, and overwritten before the host reads the copy", subject(rows)),
-            format!("{} of the {watched} copies that were watched; all {} cost {}", unread.count, all.count, self.cost(all)),
+            format!(
+                "{} copied back, and overwritten before the host reads the copy",
+                subject(rows)
+            ),
+            format!(
+                "{} of the {watched} copies that were watched; all {} cost {}",
+                unread.count,
+                all.count,
+                self.cost(all)
+            ),
             format!("use {directive}, and `target update from` only where the host reads the data"),
         )
     }
@@ -175,7 +213,11 @@ fn subject(rows: &[&Row]) -> String {
 }
 
 fn map_clause(map_type: &str, rows: &[&Row]) -> String {
-    if rows.is_empty() { String::new() } else { format!(" map({map_type}: {})", names(rows).join(", ")) }
+    if rows.is_empty() {
+        String::new()
+    } else {
+        format!(" map({map_type}: {})", names(rows).join(", "))
+    }
 }
 
 fn total(rows: &[&Row], part: impl Fn(&Totals) -> Cost) -> Cost {

@@ -124,7 +124,8 @@ impl Profile {
             serde_json::from_slice(&json).map_err(Failure::cannot("read", path))?;
         for KernelCounters { symbol, total, lines, .. } in kernels {
             // Code without a line of its own counts for the directive's.
-            let directive = self.kernels().find(|row| row.kernel.symbol == symbol);
+            let directive = self.kernels().find(|row| row.kernel.has_entry(&symbol));
+            let symbol = directive.as_ref().map_or(symbol.clone(), |row| row.kernel.symbol.clone());
             let directive = directive.map(|row| row.kernel.location.clone()).unwrap_or_default();
             for (location, counters) in lines {
                 let location = if location.line == 0 { directive.clone() } else { location };

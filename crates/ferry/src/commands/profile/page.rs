@@ -35,11 +35,11 @@ fn write_advice(f: &mut Formatter<'_>, advice: &[Diagnostic]) -> fmt::Result {
         writeln!(f, "<h2>Advice</h2>")?;
     }
     for Diagnostic { message, labels, notes, help, .. } in advice {
-        write!(f, "<div class=\"advice\"><b>{}</b>", Escaped(message))?;
+        write!(f, "<div class=\"advice\"><b>{}</b>", prose(message))?;
         if let Some(label) = labels.first() {
             write!(f, " <a href=\"#{0}\">{0}</a>", Escaped(&line_of(&label.location)))?;
         }
-        notes.iter().chain(help).try_for_each(|text| write!(f, "<p>{}</p>", Escaped(text)))?;
+        notes.iter().chain(help).try_for_each(|text| write!(f, "<p>{}</p>", prose(text)))?;
         writeln!(f, "</div>")?;
     }
     Ok(())
@@ -83,11 +83,21 @@ fn write_file(f: &mut Formatter<'_>, file: &File) -> fmt::Result {
         }
         write!(f, "<tr id=\"{name}:{number}\"><th>{number}<td><code>{}</code><td>", Escaped(text))?;
         for Note { kind, text } in notes {
-            write!(f, "<div class=\"{kind}\">{}</div>", Escaped(text))?;
+            write!(f, "<div class=\"{kind}\">{}</div>", prose(text))?;
         }
         writeln!(f)?;
     }
     writeln!(f, "</table>")
+}
+
+/// A message, with what it has in backticks set as code.
+fn prose(text: &str) -> impl Display {
+    fmt::from_fn(move |f| {
+        text.split('`').enumerate().try_for_each(|(index, part)| match index % 2 {
+            0 => Escaped(part).fmt(f),
+            _ => write!(f, "<code>{}</code>", Escaped(part)),
+        })
+    })
 }
 
 /// Text that is safe in an element and in a quoted attribute.
