@@ -42,7 +42,8 @@ pub fn run() -> Result<()> {
 }
 
 pub fn generated(seeds: &str, builds: &str) -> Result<()> {
-    let mut command = shell::cargo("test --release --locked --package ferry --test generated -- --");
+    let mut command =
+        shell::cargo("test --release --locked --package ferry --test generated -- --");
     command.env("FERRY_TEST_DRIVER", shell::build_test_driver()?);
     shell::show(command.env("FERRY_SEEDS", seeds).arg(builds))
 }

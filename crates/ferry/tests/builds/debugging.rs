@@ -43,7 +43,8 @@ fn debug(file: &str, device: &'static str) {
     project.write(file, &source);
     project.write("script", script(file, &stops));
     let compiler = if file.ends_with(".c") { "ferry-cc" } else { "ferry-cxx" };
-    let session = format!("{compiler} -g {file} -o program; ./program; gdb -nx -batch -x script program");
+    let session =
+        format!("{compiler} -g {file} -o program; ./program; gdb -nx -batch -x script program");
     let text = project.passes(&session, &[]);
 
     let answers: Vec<&str> = text.split("<answer>").skip(1).collect();
@@ -74,7 +75,8 @@ fn kernels_on_cpu() {
 #[test]
 fn unoptimised_ptx_has_dwarf_and_optimised_ptx_is_unchanged() {
     let project = Project::new();
-    let build = "ferry-cc -g main.c sum.c weight.c; FERRY_DEVICE=sim ./a.out; ferry ptx a.out > a.ptx
+    let build =
+        "ferry-cc -g main.c sum.c weight.c; FERRY_DEVICE=sim ./a.out; ferry ptx a.out > a.ptx
         ${NVCC%/*}/ptxas -g -arch sm_80 a.ptx -o a.cubin; readelf --debug-dump=info a.cubin";
     project.passes(build, &[ANSWER, ": values\n", ": index\n", "DW_AT_address_class: 6"]);
     let compare = "for flag in -g -g0; do
