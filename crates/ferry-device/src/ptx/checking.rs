@@ -38,6 +38,14 @@ pub fn keep_unset_variables(function: Function) {
     }
 }
 
+/// Starts the life of the side table's variable `index`, whose bytes become undefined. The simulator
+/// marks the address that this returns, and checks each access through it.
+pub fn begin(builder: &Builder, index: usize, address: Value, bytes: Value) -> Value {
+    let text = format!("mov.u64 $0, $1; // ferry.begin {index} $2");
+    let constraints = if bytes.is_constant() { "=l,l,n,~{memory}" } else { "=l,l,l,~{memory}" };
+    builder.assembly(address.ty(), &text, constraints, &[address, bytes])
+}
+
 /// Tells the simulator the name, extent and lifetime of each variable that is still on a stack.
 pub fn annotate_stack(function: Function, variables: &mut Vec<Variable>) {
     let module = function.module();
@@ -53,25 +61,11 @@ pub fn annotate_stack(function: Function, variables: &mut Vec<Variable>) {
         let mut uses = slot.uses();
         uses.retain(|at| lifetime_marker(at.user).is_none());
 
-        // The simulator marks the address, and every use must have the marked one.
+        // Every use must have the marked address.
         let start = if size.is_some() { prologue(function) } else { Builder::after(slot) };
         let current = start.local(module.ptr(), "");
         let begin = |builder: &Builder| {
-            let each = module.const_i64(module.size_of(slot.allocated_type()) as i64);
-            let bytes = builder.mul(builder.resize(slot.operand(0), module.int(64)), each);
-            let (text, kind) = (
-                format!("mov.u64 $0, $1; // ferry.begin {index} $2"),
-                if size.is_some() { "n" } else { "l" },
-            );
-            builder.store(
-                builder.assembly(
-                    module.ptr(),
-                    &text,
-                    &format!("=l,l,{kind},~{{memory}}"),
-                    &[slot, bytes],
-                ),
-                current,
-            );
+            builder.store(begin(builder, index, slot, locals::bytes(builder, slot)), current)
         };
         begin(&start);
         for (marker, kind) in markers {

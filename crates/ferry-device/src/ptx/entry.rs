@@ -14,7 +14,7 @@ const KERNEL_CONVENTION: u32 = 71;
 const SLOT_PARAMETERS: [Parameter; 4] =
     [Parameter::SlotFlags, Parameter::SlotCount, Parameter::Slots, Parameter::SlotBytes];
 
-/// Fills in the kernel's parameters. `main` becomes an ordinary function.
+/// Fills in the kernel's parameters, and what its slots must hold. `main` becomes an ordinary function.
 pub fn build(
     main: Function,
     kernel: &mut Kernel,
@@ -29,7 +29,10 @@ pub fn build(
         named.filter(|symbol| symbol.is_variable()).map(Value::name).collect();
     let items: Vec<Item> =
         Item::ALL.into_iter().filter(|item| named.contains(&item.name())).collect();
-    let has_slot = homes.record_bytes > 0 || homes.has_team_stack || homes.has_thread_stacks;
+    kernel.record_bytes = homes.record_bytes;
+    kernel.shown_bytes = homes.shown_bytes;
+    kernel.uses_sharing_stack = homes.has_team_stack || homes.has_thread_stacks;
+    let has_slot = kernel.record_bytes > 0 || kernel.uses_sharing_stack;
 
     let arguments = main.parameters();
     let used = (0..).zip(&arguments).filter(|(_, argument)| argument.is_used());

@@ -2,7 +2,7 @@
 
 use crate::source;
 use ferry_diagnostic::Location;
-use ferry_llvm::{Function, Opcode, Value};
+use ferry_llvm::{Builder, Function, Opcode, Value};
 
 /// How the names of Clang's own slots start.
 const CLANG_PREFIXES: [&str; 9] = [
@@ -42,6 +42,13 @@ pub fn fixed_size(slot: Value) -> Option<u64> {
     let function = slot.function();
     let count = slot.operand(0).as_unsigned().filter(|_| slot.block() == function.entry())?;
     Some(count.saturating_mul(function.module().size_of(slot.allocated_type())))
+}
+
+/// The bytes of any `alloca`, as a 64-bit value.
+pub fn bytes(builder: &Builder, slot: Value) -> Value {
+    let module = builder.module();
+    let each = module.const_i64(module.size_of(slot.allocated_type()) as i64);
+    builder.mul(builder.resize(slot.operand(0), each.ty()), each)
 }
 
 /// What the user called it. Clang and LLVM add suffixes after a dot.

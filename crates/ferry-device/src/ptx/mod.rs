@@ -121,7 +121,7 @@ fn lower_kernels(
         let (name, location, role) = (source.name.clone(), source.location.clone(), source.role);
         let mut kernel =
             Kernel { symbol: legalize::symbol(&name), name, location, role, ..Kernel::default() };
-        let mut lowered = kernel::lower(main, &mut kernel, &facts)?;
+        let mut lowered = kernel::lower(main, &mut kernel, &facts, table.variables.len())?;
         kernel.globalized =
             (table.variables.len() as u32..).take(lowered.variables.len()).collect();
         table.variables.append(&mut lowered.variables);

@@ -5,6 +5,7 @@ mod sharing_stack;
 
 pub use lifetimes::Overlaps;
 
+use super::checking;
 use super::escape::{Escapes, Local, OUTSIDE, Object, Side};
 use super::hardware::{ordered_assembly, shared_variable};
 use super::locals::{self, Lifetime, lifetime_markers};
@@ -46,6 +47,10 @@ pub struct Homes {
     pub shown_bytes: u64,
     /// Variables that share bytes have one number.
     classes: HashMap<Object, usize>,
+    /// If the simulator is to be told of variables: the index in the side table of the first.
+    first_index: Option<usize>,
+    /// The position in `variables` of each slot.
+    positions: HashMap<Value, usize>,
 }
 
 /// Bytes that variables with disjoint lifetimes take turns at. The first member is the largest.
@@ -56,6 +61,21 @@ struct Place {
 }
 
 impl Homes {
+    pub fn new(first_index: Option<usize>) -> Self {
+        Self { first_index, ..Self::default() }
+    }
+
+    /// The address to use for a variable in global memory, which has no symbol of its own.
+    fn marked(&self, builder: &Builder, slot: Value, address: Value) -> Value {
+        let index = self
+            .first_index
+            .zip(self.positions.get(&slot))
+            .map(|(first, position)| first + position);
+        index.map_or(address, |index| {
+            checking::begin(builder, index, address, locals::bytes(builder, slot))
+        })
+    }
+
     /// The stretch of memory that an object lies in, if threads share it.
     pub fn class(&self, object: Object) -> Option<usize> {
         if object == OUTSIDE { Some(0) } else { self.classes.get(&object).copied() }
@@ -154,14 +174,15 @@ impl Homes {
             }
             slot.replace(shared.unwrap_or_else(|| {
                 let builder = prologue(slot.function());
-                let start =
+                let mut start =
                     builder.offset(Item::Record.load(&builder), module.const_i64(offset as i64));
-                if slack == 0 {
-                    return start;
+                if slack > 0 {
+                    let short = builder
+                        .sub(module.const_i64(0), builder.reinterpret(start, module.int(64)));
+                    start = builder
+                        .offset(start, builder.and(short, module.const_i64(alignment as i64 - 1)));
                 }
-                let short =
-                    builder.sub(module.const_i64(0), builder.reinterpret(start, module.int(64)));
-                builder.offset(start, builder.and(short, module.const_i64(alignment as i64 - 1)))
+                self.marked(&builder, slot, start)
             }));
         }
     }
@@ -191,7 +212,9 @@ impl Homes {
                 slots.retain(|slot| !is_variable(slot));
                 slots.extend(locals::slots(function).into_iter().filter(is_variable));
             }
-            sharing_stack::move_to(stack, function, &slots);
+            sharing_stack::move_to(stack, function, &slots, |builder, slot, at| {
+                self.marked(builder, slot, at)
+            });
         }
     }
 
@@ -204,6 +227,7 @@ impl Homes {
         advice: String,
     ) {
         let (name, location) = (locals::name(local.slot), locals::location(local.slot));
+        self.positions.insert(local.slot, self.variables.len());
         self.variables.push(Variable {
             name,
             location,

@@ -6,7 +6,12 @@ use ferry_builder::region::prologue;
 use ferry_llvm::{Builder, Function, Opcode, Value};
 
 /// `slots` belong to one function. If one has a variable size, all such of that function must be there.
-pub fn move_to(stack: Item, function: Function, slots: &[Value]) {
+pub fn move_to(
+    stack: Item,
+    function: Function,
+    slots: &[Value],
+    mark_address: impl Fn(&Builder, Value, Value) -> Value,
+) {
     let module = function.module();
     let entry = prologue(function);
     entry.set_location(function.start_location());
@@ -34,19 +39,20 @@ pub fn move_to(stack: Item, function: Function, slots: &[Value]) {
         lifetime_markers(slot).into_iter().for_each(|(marker, _)| marker.erase());
         let builder = Builder::after(if fixed_size(slot).is_some() { mark } else { slot });
         let long = module.int(64);
-        let each = long.const_int(module.size_of(slot.allocated_type()) as i64);
+
         let complaint = format!(
             "the data-sharing stack has no room for {}; raise FERRY_SHARING_STACK",
             locals::quoted(slot)
         );
         let arguments = [
             stack.address(&module),
-            builder.mul(builder.resize(slot.operand(0), long), each),
+            locals::bytes(&builder, slot),
             long.const_int(slot.alignment().into()),
             module.add_string(&complaint),
             module.add_string(&at.file),
             module.const_i32(at.line as i32),
         ];
-        slot.replace(builder.call_named("__kmpc_alloc_shared", module.ptr(), &arguments));
+        let address = builder.call_named("__kmpc_alloc_shared", module.ptr(), &arguments);
+        slot.replace(mark_address(&builder, slot, address));
     }
 }

@@ -1,22 +1,24 @@
 //! Lowers one kernel: the passes, in order.
 
-use super::constructs::reductions::{Reductions, needs_help};
-use super::constructs::{Group, loops, runs_once, synchronization};
-use super::escape::{Escapes, Side};
-use super::generic::Workers;
-use super::hardware::{Barriers, SHARED_SPACE};
-use super::homes::{self, Homes, Overlaps, SHARED_BYTES, Sharing};
-use super::league::{self, League};
-use super::legalize::atomics;
-use super::scopes::{Observers, Scope, Scopes};
-use super::spmd::{self, Plan};
-use super::{captures, dimensions, entry, launch, locals, simplify};
+mod mode;
+
+use crate::Result;
 use crate::call_graph::{below, reachable, symbols_in};
-use crate::{Result, source};
-use ferry_abi::side_table::{Grid, Kernel, Mode, Remark, Threads, Variable};
+use crate::ptx::constructs::reductions::Reductions;
+use crate::ptx::constructs::{Group, loops, synchronization};
+use crate::ptx::escape::{Escapes, Side};
+use crate::ptx::generic::Workers;
+use crate::ptx::hardware::{Barriers, SHARED_SPACE};
+use crate::ptx::homes::{self, Homes, Overlaps, SHARED_BYTES, Sharing};
+use crate::ptx::league::{self, League};
+use crate::ptx::legalize::atomics;
+use crate::ptx::scopes::{Observers, Scope, Scopes};
+use crate::ptx::spmd::{self, barriers::Timeline};
+use crate::ptx::{captures, dimensions, entry, launch, simplify};
+use ferry_abi::side_table::{Grid, Kernel, Mode, Threads, Variable};
 use ferry_abi::unit::{Globalize, Settings};
-use ferry_builder::region::{Loop, LoopFlags, Marker, Parallel};
-use ferry_diagnostic::Location;
+use ferry_builder::region::{Loop, LoopFlags, Marker, Parallel, prologue};
+
 use ferry_llvm::{Function, Value};
 use std::collections::HashSet;
 
@@ -58,7 +60,13 @@ pub struct Lowered {
     pub publishes_locals: bool,
 }
 
-pub fn lower(main: Function, kernel: &mut Kernel, facts: &Facts) -> Result<Lowered> {
+/// `first_variable` is where its variables will start in the side table.
+pub fn lower(
+    main: Function,
+    kernel: &mut Kernel,
+    facts: &Facts,
+    first_variable: usize,
+) -> Result<Lowered> {
     let observes =
         [&facts.observers.of_teams, &facts.observers.of_threads].map(|all| all.contains(&main));
     let league = league::dissolve(main, observes == [false; 2]);
@@ -76,7 +84,7 @@ pub fn lower(main: Function, kernel: &mut Kernel, facts: &Facts) -> Result<Lower
     };
     lowering.flatten_serial_code()?;
     lowering.enter_regions();
-    lowering.lower()
+    lowering.lower(first_variable)
 }
 
 impl Lowering<'_> {
@@ -142,39 +150,39 @@ impl Lowering<'_> {
         }
     }
 
-    fn lower(mut self) -> Result<Lowered> {
+    fn lower(mut self, first_variable: usize) -> Result<Lowered> {
         let (main, settings, barriers) = (self.main, self.facts.settings, &self.facts.barriers);
         let escapes = Escapes::analyze(main, &self.scopes);
         let (plan, mut sharing) = self.choose_mode(&escapes)?;
-        let is_generic = self.kernel.mode == Mode::Generic;
         let mut shown = escapes.shown_by_threads(&self.scopes);
         if settings.globalize == Globalize::Never {
             (sharing, shown) = Default::default();
         }
         let overlaps =
             Overlaps::find(main, sharing.keys().filter_map(|&it| Some(escapes.local(it)?.slot)));
+
+        // The regions' code. The analysis speaks of loop bodies, so it is used before they are inlined.
         let serial_atomics = self.guard_atomics(&escapes, &sharing, &shown);
-        let mut homes = Homes::default();
+        let mut homes = Homes::new((settings.optimization == 0).then_some(first_variable));
         homes.place_threads_variables(&escapes, &shown);
         self.kernel.stack_bytes = launch::variable_stack_bytes(main, &self.scopes);
-
         if let Some(plan) = &plan {
             self.try_flat(plan, &escapes, &sharing, &shown);
         }
         self.lower_loops_and_synchronization(|scope| scope != Scope::Team);
         let mut reductions = Reductions::new(main, plan.is_some(), barriers);
-        let (serial_reductions, others): (Vec<_>, Vec<_>) = self
-            .scopes
-            .calls(Marker::Reduce)
-            .into_iter()
-            .partition(|&(_, scope)| scope == Scope::Team);
-        others.into_iter().for_each(|(call, scope)| {
-            reductions.lower(call, Group::new(scope, self.kernel).at(call))
-        });
+        self.lower_reductions(&mut reductions, |scope| scope != Scope::Team);
 
+        // The serial code. Variables get the shared memory that the mode leaves, and barriers
+        // depend on which of them share bytes.
         let timelines = plan.as_ref().map(spmd::guards::insert);
         let calls: Vec<Value> = self.regions.iter().map(|&(call, _)| call).collect();
-        let workers = is_generic.then(|| Workers::new(main, &calls, barriers));
+        let workers =
+            (self.kernel.mode == Mode::Generic).then(|| Workers::new(main, &calls, barriers));
+        if plan.is_some() && settings.optimization == 0 && !sharing.is_empty() {
+            // Every thread tells the simulator of the team's variables, and must before any is set.
+            barriers.emit_unlisted(&prologue(main));
+        }
         let budget = SHARED_BYTES.saturating_sub(shared_bytes(main) + RESERVED_SHARED_BYTES);
         let options = homes::Options {
             scheme: settings.globalize,
@@ -183,36 +191,14 @@ impl Lowering<'_> {
             overlaps: &overlaps,
         };
         homes.place_team_variables(&escapes, &sharing, &options);
-        if let Some(timelines) = timelines {
-            let closed = self
-                .regions
-                .iter()
-                .filter(|&&(call, scope)| spmd::ends_in_barrier(call, scope, barriers));
-            let closed = closed.map(|&(call, _)| call).collect();
-            let first =
-                spmd::barriers::place(&timelines, |object| homes.class(object), &closed, barriers);
-            if let Some(location) = first.filter(|_| self.kernel.mode == Mode::Flat) {
-                self.kernel.mode = Mode::Spmd;
-                self.explain_mode(
-                    location,
-                    "this region may overwrite what the serial code reads, so it waits",
-                );
-            }
-        }
-        serial_reductions.into_iter().for_each(|(call, scope)| {
-            reductions.lower(call, Group::new(scope, self.kernel).at(call))
-        });
-        if plan.is_some() {
-            self.regions
-                .iter()
-                .for_each(|&(call, scope)| spmd::lower_region(call, scope, barriers));
+        timelines.into_iter().for_each(|timelines| self.place_barriers(&timelines, &homes));
+        self.lower_reductions(&mut reductions, |scope| scope == Scope::Team);
+        for &(call, scope) in self.regions.iter().filter(|_| plan.is_some()) {
+            spmd::lower_region(call, scope, barriers);
         }
         serial_atomics.into_iter().for_each(atomics::allow_stack);
 
         self.kernel.reduction_bytes = reductions.scratch_bytes;
-        self.kernel.record_bytes = homes.record_bytes;
-        self.kernel.shown_bytes = homes.shown_bytes;
-        self.kernel.uses_sharing_stack = homes.has_team_stack || homes.has_thread_stacks;
         let entry = entry::build(main, self.kernel, &homes, workers.as_ref(), barriers);
         self.pack_teams(entry);
         dimensions::apply(entry, self.kernel);
@@ -221,6 +207,32 @@ impl Lowering<'_> {
             variables: homes.variables,
             publishes_locals: escapes.publishes_locals(),
         })
+    }
+
+    fn lower_reductions(&self, reductions: &mut Reductions, is_chosen: impl Fn(Scope) -> bool) {
+        for (call, scope) in
+            self.scopes.calls(Marker::Reduce).into_iter().filter(|&(_, scope)| is_chosen(scope))
+        {
+            reductions.lower(call, Group::new(scope, self.kernel).at(call));
+        }
+    }
+
+    fn place_barriers(&mut self, timelines: &[Timeline], homes: &Homes) {
+        let barriers = &self.facts.barriers;
+        let closed = self
+            .regions
+            .iter()
+            .filter(|&&(call, scope)| spmd::ends_in_barrier(call, scope, barriers));
+        let closed = closed.map(|&(call, _)| call).collect();
+        let first =
+            spmd::barriers::place(timelines, |object| homes.class(object), &closed, barriers);
+        if let Some(location) = first.filter(|_| self.kernel.mode == Mode::Flat) {
+            self.kernel.mode = Mode::Spmd;
+            self.explain_mode(
+                location,
+                "this region may overwrite what the serial code reads, so it waits",
+            );
+        }
     }
 
     fn lower_loops_and_synchronization(&self, is_chosen: impl Fn(Scope) -> bool) {
@@ -243,101 +255,6 @@ impl Lowering<'_> {
                     _ => synchronization::lower(call, group, barriers),
                 }
             }
-        }
-    }
-
-    /// Returns the plan for SPMD mode, if that is the choice, and the team's variables that must move.
-    fn choose_mode(&mut self, escapes: &Escapes) -> Result<(Option<Plan>, Sharing)> {
-        let main = self.main;
-        let large = homes::too_large(main, escapes);
-        self.kernel.mode = Mode::Spmd;
-        if self.regions.is_empty() {
-            self.explain_mode(
-                self.kernel.location.clone(),
-                "it has no `parallel` region, so each team has one thread",
-            );
-            return Ok((None, large));
-        }
-        let mut obstacle = self.obstacle_to_spmd();
-        if obstacle.is_none() {
-            let mut sharing = large.clone();
-            let plan = Plan::new(main, escapes, &mut sharing, |call| needs_help(call, main))?;
-            if self.facts.settings.globalize != Globalize::Never || sharing.is_empty() {
-                return Ok((Some(plan), sharing));
-            }
-            obstacle = Some((
-                self.kernel.location.clone(),
-                "`-fopenmp-cuda-mode` keeps shared variables on thread 0's stack",
-            ));
-        }
-        self.kernel.mode = Mode::Generic;
-        obstacle.into_iter().for_each(|(location, text)| self.explain_mode(location, text));
-        let accessed = escapes.seen_by_threads.iter().filter(|(object, usage)| {
-            usage.is_accessed()
-                && escapes
-                    .local(**object)
-                    .is_some_and(|it| self.scopes.of(it.slot.function()).is_some())
-        });
-        Ok((
-            None,
-            large
-                .into_iter()
-                .chain(accessed.map(|(&object, _)| (object, escapes.how_accessed(object))))
-                .collect(),
-        ))
-    }
-
-    fn obstacle_to_spmd(&self) -> Option<(Location, &'static str)> {
-        let here = self.kernel.location.clone();
-        if let Some(&(call, _)) = self.regions.iter().find(|(call, _)| call.function() != self.main)
-        {
-            Some((
-                source::location(call),
-                "this `parallel` region is reached through recursion, or very many calls",
-            ))
-        } else if self.facts.thread_setters.contains(&self.main) {
-            Some((here, "it calls `omp_set_num_threads`; a `num_threads` clause would do the same"))
-        } else {
-            self.facts.settings.force_generic.then_some((here, "`-fferry-mode=generic` was given"))
-        }
-    }
-
-    fn explain_mode(&mut self, location: Location, text: &str) {
-        self.kernel.mode_reasons.push(Remark { location, text: text.to_owned() });
-    }
-
-    /// A flat kernel is an SPMD one that turned out to need nothing.
-    fn try_flat(&mut self, plan: &Plan, escapes: &Escapes, sharing: &Sharing, shown: &Sharing) {
-        let (first, scope) = self.regions[0];
-        if let Some(local) = sharing.keys().find_map(|&object| escapes.local(object)) {
-            self.explain_mode(
-                locals::location(local.slot),
-                &format!("its threads share {}", locals::quoted(local.slot)),
-            );
-        }
-        if !shown.is_empty() {
-            self.explain_mode(
-                source::location(first),
-                "its threads show each other their own variables",
-            );
-        }
-        self.kernel.mode_reasons.extend(plan.first_side_effect(escapes, sharing));
-        if self.regions.len() > 1 || !runs_once(first, self.main) {
-            self.explain_mode(
-                source::location(first),
-                "a team enters more than one `parallel` region, or this one repeatedly",
-            );
-        }
-        if !self.kernel.mode_reasons.is_empty() {
-            return;
-        }
-        self.kernel.mode = Mode::Flat;
-        let loops = launch::shared_loops(&self.scopes);
-        let is_free = self.chooses_teams && !self.observes_threads && scope == Scope::Whole;
-        if let Some(trips) = launch::cover(self.main, &self.scopes, &loops).filter(|_| is_free) {
-            self.kernel.threads = launch::constant_block(&trips)
-                .map_or(Threads::Any { useful: None }, Threads::Fixed);
-            self.kernel.grid = Grid::Cover { trips };
         }
     }
 
