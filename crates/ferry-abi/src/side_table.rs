@@ -63,6 +63,8 @@ pub struct Kernel {
     pub shared_bytes: u64,
     /// Indices into [`SideTable::variables`] of those that left the stack.
     pub globalized: Vec<u32>,
+    /// The scalars that it gets by value, sets and never uses: each one's name, and a write to it.
+    pub lost_results: Vec<Remark>,
     /// Barriers in its code.
     pub barrier_count: u32,
 }

@@ -47,6 +47,8 @@ pub enum Cause {
     Stale,
     /// Results that were freed unread.
     Dropped,
+    /// A result that is written to a copy of a parameter.
+    Lost,
 }
 
 /// How far apart the two threads of a race are.
@@ -72,12 +74,15 @@ impl Cause {
             Self::Uninitialized | Self::NeverWritten => "uninitialized",
             Self::Race { .. } | Self::SameValue => "race",
             Self::Barrier | Self::Deadlock => "barrier",
-            Self::Stale | Self::Dropped => "stale",
+            Self::Stale | Self::Dropped | Self::Lost => "stale",
         }
     }
 
     fn is_error(self) -> bool {
-        !matches!(self, Self::NeverWritten | Self::SameValue | Self::Stale | Self::Dropped)
+        !matches!(
+            self,
+            Self::NeverWritten | Self::SameValue | Self::Stale | Self::Dropped | Self::Lost
+        )
     }
 }
 

@@ -17,6 +17,7 @@ mod league;
 mod legalize;
 mod library;
 mod locals;
+mod lost_results;
 mod pointers;
 mod scopes;
 mod simplify;
@@ -50,6 +51,8 @@ pub fn compile(
     if !describes_variables(settings) {
         module.run_passes("strip-nonlinetable-debuginfo", None).map_err(internal)?;
     }
+    let lost: Vec<_> =
+        program.kernel_functions(module).into_iter().map(lost_results::find).collect();
     legalize::retarget(module, &machine);
     library.link_complex(module)?;
     legalize::math::describe(module, &library.libdevice);
@@ -57,6 +60,7 @@ pub fn compile(
     library.link_c_library(module)?;
     simplify::before_analysis(module, &machine, settings)?;
     let kernels = lower_kernels(module, program, &library, table)?;
+    table.kernels.iter_mut().zip(lost).for_each(|(kernel, lost)| kernel.lost_results = lost);
     let entries: Vec<Function> = kernels.iter().map(|it| it.entry).collect();
     table.globals = program.globals.iter().map(|global| export(module, global)).collect();
 

@@ -38,6 +38,9 @@ use team::Team;
 use warp::Warp;
 use worker::Worker;
 
+/// How many bad accesses a decision on undefined bits counts for: it is likelier to loop forever.
+const UNDEFINED_WEIGHT: u64 = 128;
+
 /// An error ends the launch.
 type Result<T = ()> = std::result::Result<T, Error>;
 
@@ -145,7 +148,7 @@ impl<'a> Core<'a> {
                 self.run.machine.findings.add(finding);
             }
         }
-        self.run.count_faults(1).map(|()| undefined)
+        self.run.count_faults(UNDEFINED_WEIGHT).map(|()| undefined)
     }
 
     fn location(&self) -> &'a Location {

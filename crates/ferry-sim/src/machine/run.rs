@@ -6,7 +6,7 @@ use super::{Machine, Result};
 use crate::check::order::Era;
 use crate::memory::Allocation;
 use crate::program::{Function, Program};
-use crate::{Error, Finding, Launch, lock};
+use crate::{Cause, Description, Error, Finding, Launch, Object, Purpose, lock};
 use ferry_abi::side_table::{Parameter, Role};
 use ferry_diagnostic::Location;
 use std::sync::atomic::Ordering::Relaxed;
@@ -90,6 +90,21 @@ impl<'a> Run<'a> {
             stopped: false.into(),
             failure: Mutex::new(None),
         };
+        for lost in known
+            .iter()
+            .filter(|_| machine.options.checks.stale)
+            .flat_map(|kernel| &kernel.lost_results)
+        {
+            let description = Description { name: lost.text.clone(), ..Description::default() };
+            let object = Object { start: 0, bytes: 0, purpose: Purpose::Stack, description };
+            let finding = Finding::new(
+                Cause::Lost,
+                format!("what the kernel writes to {object} can't reach the host"),
+            );
+            run.report(
+                finding.label(&lost.location, "written here, and never used").about(&object),
+            );
+        }
         machine.running.fetch_add(1, Relaxed);
         run.spread();
         machine.running.fetch_sub(1, Relaxed);
