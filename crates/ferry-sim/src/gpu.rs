@@ -41,6 +41,8 @@ pub struct Launch<'a> {
     pub dynamic_shared_bytes: u64,
     /// One word for each parameter; a parameter of more than 8 bytes takes as many as it fills.
     pub parameters: &'a [u64],
+    /// A bound on each thread's declared local memory, below [`Limits::stack_bytes`].
+    pub stack_bytes: Option<u64>,
     /// How long it goes on counting as running. Kernels that overlap are checked against each other.
     pub linger: Duration,
 }

@@ -180,7 +180,7 @@ impl Core<'_> {
             let (top, size) = request(first(rest));
             let same = select(rest, |lane| request(lane) == (top, size));
             let start = top.next_multiple_of(alignment);
-            if start.saturating_add(size) > options.limits.stack_bytes.min(address::STACK_START) {
+            if start.saturating_add(size) > self.stack_limit() {
                 return Err(self.overflow(same));
             }
             self.warp.stacks.grow(same, start + size, options.checks.uninitialized);
@@ -196,8 +196,13 @@ impl Core<'_> {
         address::stack(self.team.signature, self.thread(lane))
     }
 
+    fn stack_limit(&self) -> u64 {
+        let most = self.run.machine.options.limits.stack_bytes.min(address::STACK_START);
+        self.run.launch.stack_bytes.map_or(most, |bytes| bytes.min(most))
+    }
+
     fn overflow(&self, mask: Mask) -> Error {
-        let limit = self.run.machine.options.limits.stack_bytes;
+        let limit = self.stack_limit();
         let finding = Finding::new(
             Cause::StackOverflow,
             format!("a thread needs more than {limit} bytes of stack"),

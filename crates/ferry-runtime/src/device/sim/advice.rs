@@ -64,7 +64,7 @@ pub fn advise(finding: Finding, unmapped: &[(u64, Text)]) -> Diagnostic {
         }
         (Cause::Dropped, _) => format!("to get the values, use `map(from: {section})` or `tofrom`, or `target update from({section})`"),
         (Cause::Lost, _) => format!("a scalar that is not mapped is `firstprivate`: add `map(tofrom: {name})`"),
-        (Cause::StackOverflow, _) => "recurse less deeply, or map large arrays instead of declaring them in the region".into(),
+        (Cause::StackOverflow, _) => "raise FERRY_STACK_SIZE, recurse less deeply, or map large arrays instead of declaring them in the region".into(),
         (Cause::WildAddress | Cause::OutOfBounds | Cause::Misaligned | Cause::ReadOnly | Cause::InvalidFree, _) => return diagnostic,
     };
     diagnostic.help(help)

@@ -4,7 +4,7 @@ mod advice;
 mod host_access;
 mod verdict;
 
-use super::gpu::{Function, Grid, Launcher};
+use super::gpu::{self, Function, Grid, Launcher};
 use super::{
     Allocation, Device, DeviceAddress, DeviceError, Launch, LoadedImage, Note, Result, Shape,
 };
@@ -49,6 +49,7 @@ struct SimFunction<'a> {
     device: &'a SimDevice,
     kernel: ferry_sim::Kernel,
     linger: Duration,
+    stack_bytes: Option<u64>,
 }
 
 impl SimDevice {
@@ -173,6 +174,7 @@ impl LoadedImage for SimImage {
             device,
             kernel: entry,
             linger: if lingers { LINGER } else { Duration::ZERO },
+            stack_bytes: gpu::stack_bytes(kernel, launch),
         };
         let shape = device.launcher.launch(device, kernel, &function, launch);
         let _ = UNMAPPED.try_with(|list| list.borrow_mut().clear());
@@ -202,6 +204,7 @@ impl Function for SimFunction<'_> {
             parameters,
             dynamic_shared_bytes: 0,
             linger: self.linger,
+            stack_bytes: self.stack_bytes,
         };
         self.device.report(self.device.gpu.launch(&self.kernel, &launch))
     }
