@@ -38,12 +38,19 @@ impl Accesses {
     /// The longest chain of arithmetic that is followed.
     const DEEPEST: u32 = 8;
 
-    /// `None` if the address goes anywhere but into the bodies of constructs.
+    /// `None` if the address goes anywhere but into bodies, and locals that hold nothing else.
     fn gather(&mut self, pointer: Value) -> Option<()> {
         for at in pointer.uses() {
             match (at.user.opcode(), Body::of(at.user)) {
                 (Some(Opcode::LLVMLoad), _) => self.reads.push(at.user),
                 (Some(Opcode::LLVMStore), _) if at.index == 1 => self.writes.push(at.user),
+                (Some(Opcode::LLVMStore), _) if at.user.operand(1).is(Opcode::LLVMAlloca) => {
+                    let mut others = at.user.operand(1).users();
+                    others.retain(|&user| user != at.user && lifetime_marker(user).is_none());
+                    for user in others {
+                        self.gather(Some(user).filter(|user| user.is(Opcode::LLVMLoad))?)?;
+                    }
+                }
                 (Some(Opcode::LLVMAtomicRMW), _) if at.index == 0 => {
                     self.reads.push(at.user);
                     self.writes.push(at.user);
