@@ -55,6 +55,7 @@ functions! {
     parent = clang_getCursorSemanticParent(CXCursor) -> CXCursor;
     pattern = clang_getSpecializedCursorTemplate(CXCursor) -> CXCursor;
     mangling = clang_Cursor_getMangling(CXCursor) -> CXString;
+    unified_name = clang_getCursorUSR(CXCursor) -> CXString;
     linkage = clang_getCursorLinkage(CXCursor) -> CXLinkageKind;
     has_global_storage = clang_Cursor_hasVarDeclGlobalStorage(CXCursor) -> c_int;
     thread_storage = clang_getCursorTLSKind(CXCursor) -> CXTLSKind;
@@ -228,6 +229,8 @@ impl<'unit> Cursor<'unit> {
             raw => Self { raw, ..self },
         };
         linker_name -> String = clang.string((clang.mangling)(raw));
+        /// A name for a declaration in which `>` starts each list of template arguments.
+        unified_name -> String = clang.string((clang.unified_name)(raw));
         has_linkage -> bool = (clang.linkage)(raw) > CXLinkage_NoLinkage;
         has_global_storage -> bool = (clang.has_global_storage)(raw) == 1;
         is_thread_local -> bool = (clang.thread_storage)(raw) != CXTLS_None;

@@ -34,6 +34,8 @@ pub struct Variable {
     pub is_pack: bool,
     /// Declared `thread_local`, which is not the same as `threadprivate`.
     pub is_thread_local: bool,
+    /// Its declaration asks for an alignment, which its type may lack.
+    pub is_aligned: bool,
     /// It is `const`, and its value is known before the program runs.
     pub is_constant: bool,
     /// The offset of the name in its first declaration.

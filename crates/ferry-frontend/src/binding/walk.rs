@@ -48,7 +48,8 @@ struct Walker<'a> {
 
 #[derive(PartialEq, Eq, Hash)]
 enum Identity {
-    Declared(usize),
+    /// The instances of a template share a place, and so have names too.
+    Declared(usize, Option<String>),
     /// `this` or a member of a dependent base, by name, in the function that starts here.
     OfFunction(usize, String),
 }
@@ -90,6 +91,11 @@ pub(super) fn is_scope(cursor: Cursor) -> bool {
             | cx::CXCursor_ClassTemplate
             | cx::CXCursor_ClassTemplatePartialSpecialization
     )
+}
+
+/// A template's own name has `>` too, but a count of parameters follows that.
+fn is_instance(unified_name: &str) -> bool {
+    unified_name.contains(">#")
 }
 
 /// Whether a `const` variable is initialised with numbers that need no code to run.
@@ -362,6 +368,7 @@ impl Walker<'_> {
                 is_reference,
                 is_pack,
                 is_thread_local,
+                is_aligned: false,
                 is_constant: false,
                 declared_at,
             });
@@ -384,27 +391,35 @@ impl Walker<'_> {
         }
         let declared_at = self.probe.nearest_origin(declaration.first_declaration().offset());
         let kind = self.variable_kind(declaration, declared_at)?;
+        let may_be_instance = matches!(kind, VariableKind::Global | VariableKind::Member);
+        let instance =
+            may_be_instance.then(|| declaration.unified_name()).filter(|name| is_instance(name));
         let source = self.source;
         let (variables, types) = (&mut self.bindings.variables, &mut self.types);
-        let variable = *self.known.entry(Identity::Declared(declared_at)).or_insert_with(|| {
-            let written = declaration.clang_type();
-            let ty = match declaration.kind() {
-                cx::CXCursor_ParmDecl => types.convert_parameter(written),
-                _ => types.convert(written),
-            };
-            variables.push(Variable {
-                name: declaration.spelling(),
-                kind,
-                is_reference: types::is_reference(written),
-                is_pack: ty.is_dependent() && ty.spelling.ends_with("..."),
-                is_thread_local: declaration.is_thread_local(),
-                is_constant: ty.is_read_only()
-                    && has_constant_value(source, declaration, &ty, declared_at),
-                ty,
-                declared_at,
+        let variable =
+            *self.known.entry(Identity::Declared(declared_at, instance)).or_insert_with(|| {
+                let written = declaration.clang_type();
+                let ty = match declaration.kind() {
+                    cx::CXCursor_ParmDecl => types.convert_parameter(written),
+                    _ => types.convert(written),
+                };
+                variables.push(Variable {
+                    name: declaration.spelling(),
+                    kind,
+                    is_reference: types::is_reference(written),
+                    is_pack: ty.is_dependent() && ty.spelling.ends_with("..."),
+                    is_thread_local: declaration.is_thread_local(),
+                    is_aligned: declaration
+                        .children()
+                        .iter()
+                        .any(|it| it.kind() == cx::CXCursor_AlignedAttr),
+                    is_constant: ty.is_read_only()
+                        && has_constant_value(source, declaration, &ty, declared_at),
+                    ty,
+                    declared_at,
+                });
+                VariableId(variables.len() - 1)
             });
-            VariableId(variables.len() - 1)
-        });
         let only_reads = only_reads && variables[variable.0].ty.is_scalar();
         self.bindings.uses.push(Use { extent, variable, only_reads });
         Some(variable)

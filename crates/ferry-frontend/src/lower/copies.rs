@@ -38,9 +38,18 @@ impl Lowering<'_> {
         if self.is_cxx() { "auto" } else { "__auto_type" }
     }
 
+    /// Starts the declaration of a copy with the alignment that the variable's asked for.
+    pub(super) fn align_like(&mut self, used: Use) {
+        if self.bindings.variable(used.variable).is_aligned {
+            let alignment = call!("__alignof__", self.spell(&used));
+            self.out.write(format_args!("__attribute__((__aligned__({alignment}))) "));
+        }
+    }
+
     /// Declares a copy that is initialised as a variable without an initialiser is.
     pub(super) fn declare_private(&mut self, used: Use) {
         let (ty, name) = (self.type_of_copy(used), self.name_of_copy(used));
+        self.align_like(used);
         self.out.declare(ty, &name);
         self.rename(used.variable, name);
     }
@@ -50,6 +59,7 @@ impl Lowering<'_> {
         let known = &self.bindings.variable(used.variable).ty;
         let (ty, name) = (self.type_of_copy(used), self.name_of_copy(used));
         let needs_constructor = self.is_cxx() && !known.innermost().is_scalar();
+        self.align_like(used);
         if needs_constructor && known.kind == TypeKind::Record {
             self.out.write(format_args!("{ty} {name}(({source}));"));
         } else if needs_constructor && !known.is_variable_length() {

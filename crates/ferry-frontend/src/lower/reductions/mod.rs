@@ -169,7 +169,8 @@ impl Lowering<'_> {
         if is_single {
             let name = self.name_of_copy(item.used);
             let value = self.initial_value(item, &item.original);
-            self.out.define(&item.element, &name, value);
+            self.align_like(item.used);
+self.out.define(&item.element, &name, value);
             self.rename(item.used.variable, name);
         } else {
             self.declare_private(item.used);

@@ -161,9 +161,11 @@ impl Lowering<'_> {
         let variable = self.bindings.variable(used.variable);
         let is_automatic = matches!(variable.kind, VariableKind::Local | VariableKind::Binding);
         let copy = self.private(used.variable).filter(|_| !self.is_threadprivate(used.variable));
-        let Some(team) =
-            self.enclosing().find(|it| matches!(it.leaf.kind, Parallel | Teams | Target))
-        else {
+        let is_team = |it: &&Region| matches!(it.leaf.kind, Parallel | Teams | Target);
+        let around_lambdas = || {
+            self.regions.iter().rfind(is_team).filter(|it| self.is_captured_by_reference(used, it))
+        };
+        let Some(team) = self.enclosing().find(is_team).or_else(around_lambdas) else {
             return !is_automatic && copy.is_none();
         };
         let construct = &self.tree.constructs[team.construct];
@@ -176,6 +178,24 @@ impl Lowering<'_> {
         }
         copy.is_none_or(|copy| copy.depth <= self.depth_of(team))
             && !(is_automatic && construct.extent().contains(variable.declared_at))
+    }
+
+    /// Whether every function between a region and a use in it is a lambda that refers to the variable.
+    fn is_captured_by_reference(&self, used: Use, region: &Region) -> bool {
+        let (name, source) = (&self.bindings.variable(used.variable).name, self.source);
+        let extent = self.tree.constructs[region.construct].extent();
+        let functions = self.bindings.functions().iter();
+        functions.filter(|it| extent.covers(it.extent) && it.extent.covers(used.extent)).all(
+            |function| {
+                let words = source.tokens_of(function.extent).map(|token| source.spelling(token));
+                let captures: Vec<&str> = words.take_while(|&word| word != "]").collect();
+                function.is_lambda
+                    && match captures.iter().position(|word| word == name) {
+                        Some(at) => captures[at - 1] == "&",
+                        None => matches!(captures[..], ["[", "&"] | ["[", "&", ",", ..]),
+                    }
+            },
+        )
     }
 
     /// How many regions are around one that is open.
