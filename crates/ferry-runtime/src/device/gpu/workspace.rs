@@ -9,14 +9,12 @@ use crate::device::{ALIGNMENT, Allocation, Device, DeviceAddress, DeviceError, R
 use crate::lock;
 use crate::settings::SETTINGS;
 use crate::text::Text;
-use ferry_abi::side_table::{Kernel, Parameter};
+use ferry_abi::side_table::{Kernel, Parameter, REDUCTION_COUNTERS};
 use std::sync::Mutex;
 
 /// Slots beyond this total are left out. A team that finds none free waits for one.
 const MAX_SLOT_BYTES: u64 = 1 << 30;
 const FLAG_BYTES: u64 = 4;
-/// The reduction counter comes first among the flags, on a line of its own.
-const SLOT_FLAGS_OFFSET: u64 = 128;
 
 /// What one launch needs.
 pub struct Needs {
@@ -31,7 +29,9 @@ pub struct Workspaces(Mutex<Vec<Workspace>>);
 
 #[derive(Default)]
 pub struct Workspace {
-    /// Zero between launches.
+    /// These two are zero between launches. They lie apart because `sim` lets counters order
+    /// accesses, but not flags: a slot that is reused must hide no race.
+    counters: Area,
     flags: Area,
     scratch: Area,
     slots: Area,
@@ -91,11 +91,11 @@ impl Workspaces {
 
 impl Workspace {
     pub fn counter(&self) -> DeviceAddress {
-        self.flags.address
+        self.counters.address
     }
 
     pub fn slot_flags(&self) -> DeviceAddress {
-        self.flags.address + SLOT_FLAGS_OFFSET
+        self.flags.address
     }
 
     pub fn scratch(&self) -> DeviceAddress {
@@ -107,9 +107,11 @@ impl Workspace {
     }
 
     fn grow(&mut self, device: &dyn Device, needs: &Needs) -> Result<()> {
-        let flag_bytes = SLOT_FLAGS_OFFSET + FLAG_BYTES * needs.slot_count;
-        if self.flags.grow(device, flag_bytes, Text::new(c"the runtime's flags"))? {
-            device.copy_to_device(self.flags.address, &vec![0; flag_bytes as usize])?;
+        let counters = if needs.has_counter { REDUCTION_COUNTERS.into() } else { 0 };
+        for (area, words) in [(&mut self.counters, counters), (&mut self.flags, needs.slot_count)] {
+            if area.grow(device, FLAG_BYTES * words, Text::new(c"the runtime's flags"))? {
+                device.copy_to_device(area.address, &vec![0; area.size as usize])?;
+            }
         }
         self.scratch.grow(device, needs.scratch_bytes, Text::new(c"reduction scratch"))?;
         self.slots.grow(device, needs.slot_count * needs.slot_bytes, Text::new(c"team slots"))?;
