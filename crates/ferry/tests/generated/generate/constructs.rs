@@ -189,7 +189,8 @@ impl Generator {
         let iterations = nest.iterations();
         let mut scope = outer.repeated(iterations).with(Visible::new(nest.counter, Right::Read));
         scope.is_in_simd = nest.is_simd;
-        if !nest.is_distribute || construct.teams.is_some() || construct.parallel.is_some() {
+        // Each team would update the original, with nothing to order them.
+        if !nest.is_distribute || construct.teams.is_some() {
             self.reduce_some(&mut pool, &mut construct, &mut scope);
         }
         let is_small =
