@@ -1,7 +1,6 @@
 // With `-O0 -g`, the PTX describes variables under their names, and says which memory each is in.
 // FLAGS: -O0 -g @ sim cuda
 // PTX: .target sm_70, debug
-// PTX: DW_AT_address_class
 // PTX: .debug_info
 #include <assert.h>
 

@@ -1,7 +1,7 @@
 // A local that is only passed to a callee stays on the stack, and the loop becomes the grid.
 // EXPLAIN: flat
 // EXPLAIN: one thread for each iteration
-// EXPLAIN-NOT: variable
+// EXPLAIN: all on the stack
 // PTX-NOT: bar
 // PTX-NOT: div.
 // PTX-NOT: .shared

@@ -1,6 +1,6 @@
 // Rows of lengths that each team looks up get a warp each, and the sum needs no home.
 // EXPLAIN: one team for each iteration
-// EXPLAIN-NOT: variable
+// EXPLAIN: all on the stack
 // PTX: .reqntid 32, 4
 // PTX-NOT: bar.sync
 #include <assert.h>
