@@ -91,6 +91,7 @@ pub fn compile(
     let is_unified = program.requires.iter().any(|clause| clause == "unified_shared_memory");
     legalize::atomics::add_fences(module, if is_unified { "" } else { "device" });
     legalize::narrow_atomics::expand(module);
+    legalize::pin_stack_restores(module);
     for function in module.definitions().into_iter().filter(|_| settings.optimization == 0) {
         checking::annotate_stack(function, &mut table.variables);
     }

@@ -59,15 +59,19 @@ impl<'a> Core<'a> {
             _ => None,
         };
         let waiting: Vec<_> = self.warp.paths.iter().filter_map(at_collective).collect();
-        for &(leader, path) in &waiting {
-            let (mut awaited, mut present, mut group) = (path.mask, 0, Vec::new());
+        let named: Vec<Mask> = waiting.iter().map(|&(it, path)| self.awaited(it, path)).collect();
+        for (&(leader, path), &first_named) in waiting.iter().zip(&named) {
+            let (mut awaited, mut present) = (first_named, path.mask);
+            let mut group = vec![(leader, path)];
             let is_alike =
                 |other: &Collective| discriminant(&other.kind) == discriminant(&leader.kind);
-            while let Some(&(other, path)) = waiting
-                .iter()
-                .find(|(other, path)| is_alike(other) && path.mask & awaited & !present != 0)
+            // Lanes meet only if each side's mask names the other.
+            while let Some((&(other, path), &names)) =
+                waiting.iter().zip(&named).find(|&((other, path), names)| {
+                    is_alike(other) && path.mask & awaited & !present != 0 && names & present != 0
+                })
             {
-                (awaited, present) = (awaited | self.awaited(other, path), present | path.mask);
+                (awaited, present) = (awaited | names, present | path.mask);
                 group.push((other, path));
             }
             if awaited & !present == 0 {

@@ -192,6 +192,7 @@ impl Reader<'_> {
             Opcode::LLVMICmp | Opcode::LLVMFCmp => {}
             // Clang's name for a difference of pointers, which must be into one object.
             Opcode::LLVMSub if instruction.name().starts_with("sub.ptr.sub") => {}
+            Opcode::LLVMAnd | Opcode::LLVMURem if tests_alignment(instruction) => {}
             Opcode::LLVMSelect => {
                 (1..3).for_each(|index| self.copy(instruction, operand(index), Some(0)))
             }
@@ -354,4 +355,14 @@ impl Reader<'_> {
             }
         }
     }
+}
+
+/// Whether it takes only the low bits of an address, from which no pointer can be rebuilt.
+fn tests_alignment(instruction: Value) -> bool {
+    let is_address = |value: Value| value.is(Opcode::LLVMPtrToInt);
+    let (value, bound) = (instruction.operand(0), instruction.operand(1));
+    bound.ty().bits() == Some(64)
+        && bound.as_unsigned().is_some_and(|bound| bound <= 4096)
+        && (is_address(value)
+            || value.is(Opcode::LLVMAdd) && value.operands().into_iter().any(is_address))
 }

@@ -5,8 +5,9 @@ pub mod math;
 pub mod narrow_atomics;
 pub mod printf;
 
+use super::hardware::ordered_assembly;
 use ferry_builder::region::prologue;
-use ferry_llvm::{Function, Module, Position, TargetMachine, Visibility};
+use ferry_llvm::{Builder, Function, Module, Position, TargetMachine, Visibility};
 
 const HOST_ATTRIBUTES: [&str; 8] = [
     "target-cpu",
@@ -64,6 +65,18 @@ pub fn expose_copies(function: Function) {
         copy.set_alignment(copy.alignment().max(promised));
         parameter.replace_uses(copy);
         builder.memcpy(copy, parameter, module.const_i64(module.size_of(ty) as i64), promised);
+    }
+}
+
+/// The code generator takes `stackrestore` to touch no memory, and would move loads past it.
+pub fn pin_stack_restores(module: &Module) {
+    for restore in
+        module.functions().into_iter().filter(|it| it.name().starts_with("llvm.stackrestore"))
+    {
+        restore
+            .call_sites()
+            .into_iter()
+            .for_each(|call| ordered_assembly(&Builder::before(call), ""));
     }
 }
 
