@@ -33,6 +33,16 @@ int main(void) {
 #pragma omp target map(to: linked[1:2])
   x[0] = weigh(2);
   CHECK(x[0] == 42 && !PRESENT(y) && !PRESENT(linked + 1));
+
+  // The kernel also uses what lies on the way to each item.
+  Vector *vector = &mesh->own;
+#pragma omp target map(vector->data[:vector->length])
+  for (int i = 0; i < vector->length; i++) vector->data[i] = vector->length;
+#pragma omp target map(mesh->other->data[:4])
+  mesh->other->data[1] = mesh->whole;
+#pragma omp target map(mesh[:1], mesh->tail[:4])
+  mesh->tail[3] = mesh->whole;
+  CHECK(x[3] == 4 && y[1] == 3 && mesh->tail[3] == 3 && other.data == y);
   free(mesh);
   return failures;
 }

@@ -45,48 +45,99 @@ fn is_closure(ty: Type) -> bool {
     ty.name().is_some_and(|name| name == "class.anon" || name.starts_with("class.anon."))
 }
 
+/// The field that an address names in a closure, or among the captures of a construct's body.
+fn capture_field(address: Value) -> Option<(Type, u32)> {
+    let is_field = address.is_instruction()
+        && address.is(Opcode::LLVMGetElementPtr)
+        && address.operand_count() == 3;
+    let record = is_field.then(|| address.source_element_type())?;
+    let holds_captures = is_closure(record) || record.name()?.starts_with("struct.anon");
+    holds_captures.then_some((record, address.operand(2).as_unsigned()? as u32))
+}
+
 /// Reads what each field refers to from the stores that construct closures.
 fn find_referents(module: &Module) -> HashMap<(Type, u32), Referent> {
-    let mut referents = HashMap::new();
+    let mut stores = Stores::new();
     let instructions =
         module.definitions().into_iter().flat_map(|function| function.instructions());
     for store in instructions.filter(|instruction| instruction.is(Opcode::LLVMStore)) {
-        let (value, address) = (store.operand(0), store.operand(1));
-        if address.is_instruction()
-            && address.is(Opcode::LLVMGetElementPtr)
-            && address.operand_count() == 3
-            && is_closure(address.source_element_type())
-            && let Some(index) = address.operand(2).as_unsigned()
-        {
-            let found = referent(value);
-            let known =
-                referents.entry((address.source_element_type(), index as u32)).or_insert(found);
-            if *known != found {
-                *known = Referent::Unknown;
-            }
+        if let Some(field) = capture_field(store.operand(1)) {
+            stores.entry(field).or_default().push(store.operand(0));
         }
     }
-    referents
+    let closures = stores.keys().filter(|(record, _)| is_closure(*record));
+    closures.map(|&field| (field, field_referent(field, &stores, 0))).collect()
 }
 
-fn referent(pointer: Value) -> Referent {
+/// The values that are stored in each field.
+type Stores = HashMap<(Type, u32), Vec<Value>>;
+
+fn field_referent(field: (Type, u32), stores: &Stores, depth: u32) -> Referent {
+    let values = stores.get(&field).filter(|_| depth < 2 * Mapper::MAX_DEPTH);
+    let found = values.into_iter().flatten().map(|value| referent(*value, stores, depth + 1));
+    found
+        .reduce(|one, other| if one == other { one } else { Referent::Unknown })
+        .unwrap_or(Referent::Unknown)
+}
+
+fn referent(pointer: Value, stores: &Stores, depth: u32) -> Referent {
     if pointer.is(Opcode::LLVMAlloca) && pointer.operand(0).as_unsigned() == Some(1) {
         return Referent::Variable(pointer.allocated_type());
     }
-    // `this` and reference parameters are loaded from the slot that they were stored to on entry.
-    if pointer.is(Opcode::LLVMLoad) && pointer.operand(0).is(Opcode::LLVMAlloca) {
-        let slot = pointer.operand(0);
-        let stores: Vec<_> =
-            slot.users().into_iter().filter(|user| user.is(Opcode::LLVMStore)).collect();
-        let function = pointer.function();
-        if let [store] = stores[..]
-            && let Some(index) = function.parameters().iter().position(|p| *p == store.operand(0))
-            && let Some(size) = function.flag_value(Position::Parameter(index), "dereferenceable")
-        {
-            return Referent::Bytes(size);
-        }
+    // An enclosing lambda's own copy of a variable.
+    if let Some((record, index)) = capture_field(pointer).filter(|(record, _)| is_closure(*record))
+    {
+        return Referent::Variable(record.parts()[index as usize]);
     }
-    Referent::Unknown
+    if !pointer.is(Opcode::LLVMLoad) {
+        return Referent::Unknown;
+    }
+    let slot = pointer.operand(0);
+    if let Some(field) = capture_field(slot) {
+        // An unnamed struct of the user's has a name like a body's captures, but holds no references.
+        let is_capture = is_closure(field.0) || loads_reference(pointer);
+        return if is_capture { field_referent(field, stores, depth) } else { Referent::Unknown };
+    }
+    let is_store = |user: &Value| user.is(Opcode::LLVMStore) && user.operand(1) == slot;
+    let own_stores = if slot.is(Opcode::LLVMAlloca) { slot.users() } else { Vec::new() };
+    let [store] = own_stores.into_iter().filter(is_store).collect::<Vec<_>>()[..] else {
+        return Referent::Unknown;
+    };
+    // `this` and reference parameters are loaded from the slot that they were stored to on entry.
+    let (function, bound) = (pointer.function(), store.operand(0));
+    match function.parameters().iter().position(|parameter| *parameter == bound) {
+        Some(index) => size_at(*function, Position::Parameter(index)),
+        None if loads_reference(pointer) => bound_object(bound, stores, depth),
+        None => Referent::Unknown,
+    }
+}
+
+fn loads_reference(load: Value) -> bool {
+    load.metadata("nonnull").is_some()
+}
+
+fn size_at(function_or_call: Value, position: Position) -> Referent {
+    function_or_call
+        .flag_value(position, "dereferenceable")
+        .map_or(Referent::Unknown, Referent::Bytes)
+}
+
+/// What a local reference was bound to.
+fn bound_object(address: Value, stores: &Stores, depth: u32) -> Referent {
+    if address.is_call() {
+        return size_at(address, Position::Result);
+    }
+    if !address.is_instruction() || !address.is(Opcode::LLVMGetElementPtr) {
+        return referent(address, stores, depth);
+    }
+    let mut indices = address.operands().into_iter().skip(2);
+    let element = indices.try_fold(address.source_element_type(), |ty, index| {
+        let part =
+            if ty.kind() == TypeKind::LLVMStructTypeKind { index.as_unsigned()? } else { 0 };
+        ty.parts().get(part as usize).copied()
+    });
+    // A step in bytes leads to a base class, whose size it doesn't tell.
+    element.filter(|ty| ty.bits() != Some(8)).map_or(Referent::Unknown, Referent::Variable)
 }
 
 impl Mapper<'_> {

@@ -181,7 +181,7 @@ impl Lowering<'_> {
             let clause = leaves.iter().find_map(|leaf: &Leaf| leaf.clause(kind))?;
             Some(self.operand(construct, clause.expression()?))
         };
-        
+
         let thread_limit = find(ClauseKind::ThreadLimit)
             .or_else(|| self.argument(step, ClauseKind::ThreadLimit))
             .or_else(|| find(ClauseKind::NumThreads));

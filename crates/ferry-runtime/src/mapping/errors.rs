@@ -31,6 +31,22 @@ pub fn clash(name: Text, range: HostRange, site: Text, earlier: &Mapping) -> Dev
         .into()
 }
 
+/// `member` is not mapped, and would have to share an allocation with `earlier`.
+#[cold]
+pub fn member_apart(member: &Item, site: Text, earlier: &Mapping) -> DeviceError {
+    let (name, size) = (member.name, member.range.size());
+    let error = Diagnostic::error(format!(
+        "`{name}` ({size} bytes) is not mapped, but `{}` ({} bytes) of the same object is",
+        earlier.name,
+        earlier.range.size()
+    ));
+    let error = site.label(error, format!("`{name}` is needed here"));
+    (earlier.site.label(error, format!("`{}` was mapped here", earlier.name)))
+        .note("an object's members share one mapping, which can't grow")
+        .help(format!("map `{name}`, or the whole object, in the earlier directive"))
+        .into()
+}
+
 #[cold]
 pub fn not_present(item: &Item, site: Text, table: &Table) -> DeviceError {
     if let Some(earlier) = table.overlapping(item.range).next() {

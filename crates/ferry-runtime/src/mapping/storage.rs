@@ -40,7 +40,18 @@ pub fn allocate(
     for extent @ Extent { range, name, .. } in extents(list) {
         match table.overlapping(range).next() {
             Some(earlier) if earlier.range.contains(range) || table.shares_host_memory => {}
-            Some(earlier) => return Err(errors::clash(name, range, site, earlier)),
+            Some(earlier) => {
+                let is_apart = |item: &&Item| {
+                    let is_member = item.needs_storage()
+                        && item.has(MapFlags::MEMBER)
+                        && range.contains(item.range);
+                    is_member && table.overlapping(item.range).next().is_none()
+                };
+                return Err(match list.items.iter().find(is_apart) {
+                    Some(member) => errors::member_apart(member, site, earlier),
+                    None => errors::clash(name, range, site, earlier),
+                });
+            }
             None => missing.push(extent),
         }
     }
@@ -100,7 +111,11 @@ fn extents(list: &List) -> Vec<Extent> {
     extents.sort_by_key(|extent| extent.key);
     extents.dedup_by(|next, kept| kept.key.is_some() && kept.key == next.key && kept.join(next));
     extents.sort_by_key(|extent| extent.range.begin);
-    extents.dedup_by(|next, kept| next.range.begin < kept.range.end && kept.join(next));
+    extents.dedup_by(|next, kept| {
+        // A flexible array member lies past the end of its struct.
+        let is_its_member = next.key == Some((kept.range.begin, None));
+        (next.range.begin < kept.range.end || is_its_member) && kept.join(next)
+    });
     extents
 }
 

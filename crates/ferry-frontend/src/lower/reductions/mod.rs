@@ -170,7 +170,7 @@ impl Lowering<'_> {
             let name = self.name_of_copy(item.used);
             let value = self.initial_value(item, &item.original);
             self.align_like(item.used);
-self.out.define(&item.element, &name, value);
+            self.out.define(&item.element, &name, value);
             self.rename(item.used.variable, name);
         } else {
             self.declare_private(item.used);

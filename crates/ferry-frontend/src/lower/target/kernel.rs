@@ -224,25 +224,45 @@ impl Lowering<'_> {
         let is_listed = |member: &Use| {
             listed.iter().any(|place| matches!(place.root, Root::This(Some(it)) if it.variable == member.variable))
         };
-        let has_bit_field = (object.members.iter()).any(|member| {
+        let is_bit_field = |member: &Use| {
             self.bindings.expression(member.extent).is_some_and(|it| it.is_bit_field)
-        });
-        let by_member = !object.is_used_whole
-            && !has_bit_field
-            && listed.iter().any(|place| place.is_based_on_root() == Test::Known(true));
-        let flags = flags_code(MapFlags::TO | MapFlags::FROM | MapFlags::IMPLICIT);
-        let mapping = Mapping { maps, flags, mapper: None, is_exact: false };
+        };
+        let is_opaque = object.is_used_whole || object.members.iter().any(is_bit_field);
+        let by_member =
+            !is_opaque && listed.iter().any(|place| place.is_based_on_root() == Test::Known(true));
+        let mapping = |may_change: bool| {
+            let back = if may_change { MapFlags::FROM } else { MapFlags::empty() };
+            let flags = flags_code(MapFlags::TO | MapFlags::IMPLICIT | back);
+            Mapping { maps, flags, mapper: None, is_exact: false }
+        };
         let sets_this = |_: &Place| Some((0, Test::Known(true)));
-        if !by_member && listed.iter().all(Place::has_member) {
-            let mut whole = self.place_of_this(None);
-            self.dereference(&mut whole);
-            whole.name = "*this".to_owned();
-            self.map_place(&whole, &mapping, &sets_this)?;
+        let mut whole = self.place_of_this(None);
+        self.dereference(&mut whole);
+        whole.name = "*this".to_owned();
+        let maps_whole = !by_member && listed.iter().all(Place::has_member);
+        // Only what the kernel may change comes back: the host may be changing the rest.
+        if maps_whole {
+            let may_change = is_opaque || self.may_have_mapper(&whole, None);
+            self.map_place(&whole, &mapping(may_change), &sets_this)?;
         }
-        for member in object.members.iter().filter(|member| !is_listed(member)) {
+        let uses = self.bindings.uses(step.construct.extent());
+        for member in
+            object.members.iter().filter(|member| !is_listed(member) && !is_bit_field(member))
+        {
             let place = self.place_of(*member);
+            let mapping =
+                mapping(uses.iter().any(|it| it.variable == member.variable && !it.only_reads));
             if by_member {
                 self.map_place(&place, &mapping, &sets_this)?;
+            } else if maps_whole {
+                // This also finds a member that lies outside the part of the object that is present.
+                let (member, object) = (&place.first().code, &whole.first().code);
+                let is_inside =
+                    call!("__ferry_is_inside", address(member), address(object), object.size());
+                let has_size =
+                    place.first().known_type().is_none_or(|ty| !ty.spelling.contains("[]"));
+                let is_stored = Test::Known(has_size).and(&Test::Code(is_inside));
+                self.statement_when(&is_stored, mapping.call(&place, &Code::new(0), &place.size()));
             }
             let pointee =
                 look_up(&place, maps, &Code::new(NO_ARGUMENT), address(&place.first().code));

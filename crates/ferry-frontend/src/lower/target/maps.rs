@@ -162,16 +162,13 @@ impl Lowering<'_> {
         self.map_through_mappers(place, &mapping, &argument_code(argument_of, place))
     }
 
+    /// What a `const` reference names may change, and so may the `mutable` members of a class.
     pub(super) fn is_constant_object(&self, place: &Place) -> Test {
-        match (place.root, place.first().known_type()) {
-            (Root::This(_) | Root::Expression, _) => Test::Known(false),
-            (_, Some(ty)) => Test::Known(ty.is_read_only()),
-            (_, None) if self.is_cxx() => Test::has_trait("__is_const", &place.first().code),
-            (Root::Variable(used), None) => {
-                Test::Known(self.bindings.variable(used.variable).ty.is_read_only())
-            }
-            (Root::Object, None) => Test::Known(false),
-        }
+        let Root::Variable(used) = place.root else { return Test::Known(false) };
+        let variable = self.bindings.variable(used.variable);
+        let is_fixed =
+            !self.is_cxx() || (!variable.is_reference && variable.ty.innermost().is_scalar());
+        Test::Known(is_fixed && variable.ty.is_read_only())
     }
 
     fn map_scattered(&mut self, place: &Place, mapping: &Mapping) -> Outcome {
@@ -210,9 +207,11 @@ impl Lowering<'_> {
         mapping: &Mapping,
         argument_of: ArgumentOf,
     ) -> Outcome {
-        let Some((pointer, is_pointer)) = self.place(step.construct, item)?.member_pointer() else {
-            return Ok(());
-        };
+        let place = self.place(step.construct, item)?;
+        let Some((pointer, is_pointer)) = place.member_pointer() else { return Ok(()) };
+        if argument_of(&pointer).is_some() {
+            self.map_path(step, &place, mapping, argument_of)?;
+        }
         let mut is_needed = Test::Known(argument_of(&pointer).is_some());
         if step.leaf.kind != DirectiveKind::Target && !mapping.is_exact {
             for other in self.mapped_places(step, |clause| clause.iterators().is_empty())? {
@@ -230,6 +229,37 @@ impl Lowering<'_> {
             &Code::new("void *").size(),
         );
         self.statement_when(&is_needed.and(&is_pointer), map);
+        Ok(())
+    }
+
+    /// Maps what a kernel needs to get from `p` to the item `p->q->r[0:n]`: each further pointer, and
+    /// `*p`, as `s` is mapped for `s.r[0:n]`, unless clauses map parts of it.
+    fn map_path(
+        &mut self,
+        step: Step,
+        place: &Place,
+        mapping: &Mapping,
+        argument_of: ArgumentOf,
+    ) -> Outcome {
+        let implicit = |flags| mapping.with_flags(flags_code(flags | MapFlags::IMPLICIT));
+        for (pointer, is_pointer) in place.later_pointers() {
+            let map = implicit(MapFlags::TO).call(
+                &pointer,
+                &Code::new(NO_ARGUMENT),
+                &Code::new("void *").size(),
+            );
+            self.statement_when(&is_pointer, map);
+        }
+        let Some(object) = place.pointee_of_root() else { return Ok(()) };
+        let mut is_needed = object.is_inside_root().not().and(&object.is_based_on_root());
+        for other in self.mapped_places(step, |clause| clause.iterators().is_empty())? {
+            if other.root.is(place.root) {
+                is_needed = is_needed.and(&other.is_based_on_root().not());
+            }
+        }
+        let argument = argument_code(argument_of, &object);
+        let map = implicit(MapFlags::TO | MapFlags::FROM).call(&object, &argument, &object.size());
+        self.statement_when(&is_needed, map);
         Ok(())
     }
 

@@ -145,6 +145,34 @@ impl Place {
         Some((pointer, test))
     }
 
+    /// The pointers after [`Place::member_pointer`] that are members too, up to the first section.
+    pub fn later_pointers(&self) -> Vec<(Self, Test)> {
+        let plain =
+            self.hops.iter().take_while(|hop| !matches!(hop.kind, HopKind::Section { .. })).count();
+        let first = self.member_pointer().map_or(plain, |(pointer, _)| pointer.hops.len());
+        let pointers = (first + 1..self.hops.len().min(plain + 1)).filter(|&at| {
+            matches!(self.hops[at - 1].kind, HopKind::Member)
+                && !matches!(self.hops[at].kind, HopKind::Member)
+        });
+        let pointer = |at: usize| Self { hops: self.hops[..at].to_vec(), ..self.clone() };
+        pointers.map(|at| (pointer(at), self.hops[at].follows_pointer.clone())).collect()
+    }
+
+    /// `*p` of `p->member`.
+    pub fn pointee_of_root(&self) -> Option<Self> {
+        let [Hop { kind: HopKind::Dereference, .. }, Hop { kind: HopKind::Member, .. }, ..] =
+            self.hops[..]
+        else {
+            return None;
+        };
+        let name = format!("*{}", self.start.code);
+        matches!(self.root, Root::Variable(_)).then(|| Self {
+            name,
+            hops: self.hops[..1].to_vec(),
+            ..self.clone()
+        })
+    }
+
     pub fn dimensions(&self) -> Vec<Dimension> {
         let dimension = |hop: &Hop| {
             let HopKind::Section { length, stride } = &hop.kind else { return None };
