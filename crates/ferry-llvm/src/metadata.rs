@@ -45,7 +45,7 @@ impl Module {
         self.metadata(llvm!(crate::shim::FerryDistinctNode(self.context())))
     }
 
-    pub fn metadata(&self, raw: LLVMMetadataRef) -> Metadata {
+    fn metadata(&self, raw: LLVMMetadataRef) -> Metadata {
         Metadata(Value(llvm!(LLVMMetadataAsValue(self.context(), raw))))
     }
 }

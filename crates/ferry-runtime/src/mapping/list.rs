@@ -86,7 +86,7 @@ impl List {
     }
 
     pub fn firstprivate_bytes(&self, at: usize) -> &[u8] {
-        self.snapshots.get(&at).map_or_else(|| self.items[at].range.bytes(), |bytes| bytes)
+        self.snapshots.get(&at).map_or_else(|| self.items[at].range.bytes(), Box::as_ref)
     }
 
     /// Adjacent parts of one array, as an iterator yields them, become one item.

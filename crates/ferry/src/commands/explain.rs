@@ -114,7 +114,7 @@ impl<'a> KernelReport<'a> {
             launch: match kernel.grid {
                 Grid::OneTeam => "one team",
                 Grid::Cover { .. } => "one thread for each iteration",
- Grid::CoverTeams { .. } => "one team for each iteration",
+                Grid::CoverTeams { .. } => "one team for each iteration",
                 Grid::OverThreads { .. } => "iterations spread over all threads",
                 Grid::OverTeams { .. } => "work spread over teams",
             },
