@@ -109,7 +109,10 @@ impl Build {
         let mut compile = Command::new(support::CC);
         compile.args(self.flags.split(' ')).arg("-w").args(sources).arg("-o").arg(&executable);
         let run = |&device: &&'static str| {
-            check(device, support::on_device(&mut Command::new(&executable), device))
+            let mut command = Command::new(&executable);
+            // Recursion with page-aligned variables needs more than the default.
+            command.env("FERRY_STACK_SIZE", "65536");
+            check(device, support::on_device(&mut command, device))
         };
         check("the compiler", &mut compile).or_else(|| self.devices.iter().find_map(run))
     }
