@@ -108,8 +108,9 @@ fn a_full_disk_leaves_nothing() {
 fn a_killed_or_interrupted_compiler_leaves_nothing() {
     let project = Project::new();
     // Opening the pipe's other end returns once Clang is reading it.
-    let start =
-        "rm -f pipe.h; mkfifo pipe.h; set -m; ferry-cc -include pipe.h -c weight.c & exec 3> pipe.h
+    // Tests that run as a background job inherit an ignored SIGINT.
+    let start = "rm -f pipe.h; mkfifo pipe.h; set -m
+        env --default-signal=INT ferry-cc -include pipe.h -c weight.c & exec 3> pipe.h
         stat -c %a $TMPDIR/*";
     project.fails(&format!("{start}; kill -KILL $(pgrep -P $!); wait $!"), &["700", "killed"]);
     project.expect(
