@@ -89,6 +89,8 @@ cudaError_t cudaMalloc(void **pointer, size_t size) {
 cudaError_t cudaFree(void *pointer) { return note(cuMemFree(on_device(pointer))); }
 
 cudaError_t cudaMemcpy(void *to, const void *from, size_t size, cudaMemcpyKind kind) {
+  // The copy would wait anyway, but the test driver writes its totals only at an explicit wait.
+  if (kind == cudaMemcpyDeviceToHost) note(cuCtxSynchronize());
   return note(kind == cudaMemcpyHostToDevice ? cuMemcpyHtoD(on_device(to), from, size)
                                              : cuMemcpyDtoH(to, on_device(from), size));
 }
