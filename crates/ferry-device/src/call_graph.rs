@@ -1,5 +1,6 @@
 //! Which symbols refer to which.
 
+use crate::cfg::flood;
 use ferry_builder::region::Body;
 use ferry_llvm::{Function, Value};
 use std::collections::HashSet;
@@ -12,38 +13,30 @@ pub fn target(call: Value) -> Option<Function> {
 /// The roots and the functions that they call, directly or not, with declarations. Callers come
 /// before callees unless there is recursion or sharing.
 pub fn reachable(roots: &[Function]) -> Vec<Function> {
-    let mut seen = HashSet::new();
-    let mut found: Vec<Function> =
-        roots.iter().copied().filter(|&root| seen.insert(root)).collect();
-    let mut next = 0;
-    while let Some(&function) = found.get(next) {
-        let callees = function.calls().into_iter().filter_map(target);
-        found.extend(callees.filter(|&callee| seen.insert(callee)));
-        next += 1;
-    }
-    found
+    flood(roots.iter().copied(), callees)
+}
+
+fn callees(function: Function) -> Vec<Function> {
+    function.calls().into_iter().filter_map(target).collect()
 }
 
 /// The functions that a function calls, directly or not. It is among them only if it is recursive.
 pub fn below(function: Function) -> Vec<Function> {
-    reachable(&function.calls().into_iter().filter_map(target).collect::<Vec<_>>())
+    reachable(&callees(function))
 }
 
 /// The functions from which one of `seeds` can be called, and the seeds themselves.
 pub fn reaching(seeds: impl IntoIterator<Item = Function>) -> HashSet<Function> {
-    let mut pending: Vec<Function> = seeds.into_iter().collect();
-    let mut found: HashSet<Function> = pending.iter().copied().collect();
-    while let Some(function) = pending.pop() {
+    let callers = |function: Function| {
         let calls = function.users().into_iter().filter(|user| user.is_instruction());
-        pending.extend(calls.map(Value::function).filter(|&caller| found.insert(caller)));
-    }
-    found
+        calls.map(Value::function).collect()
+    };
+    flood(seeds, callers).into_iter().collect()
 }
 
 /// Whether some function among `functions`, which must include all their callees, calls itself.
 pub fn has_recursion(functions: &[Function]) -> bool {
     // A graph is acyclic if removing functions that nothing left calls removes them all.
-    let callees = |function: Function| function.calls().into_iter().filter_map(target);
     let mut callers = std::collections::HashMap::<Function, usize>::new();
     functions.iter().flat_map(|&f| callees(f)).for_each(|f| *callers.entry(f).or_default() += 1);
     let mut free: Vec<Function> =

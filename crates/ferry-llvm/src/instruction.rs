@@ -4,6 +4,13 @@ use crate::shim::*;
 use crate::{AtomicOperation, AtomicOrdering, Block, Function, IntPredicate, Opcode, Type, Value};
 use llvm_sys::core::*;
 
+/// What a lifetime marker says of its `alloca`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Lifetime {
+    Start,
+    End,
+}
+
 impl Value {
     pub fn block(self) -> Block {
         Block(llvm!(LLVMGetInstructionParent(self.0)))
@@ -58,6 +65,17 @@ impl Value {
     /// The function that it calls directly, if it is such a call.
     pub fn callee(self) -> Option<Function> {
         self.is_call().then(|| self.called_value().as_function()).flatten()
+    }
+
+    pub fn lifetime_marker(self) -> Option<Lifetime> {
+        let name = self.callee()?.name();
+        let kind = name.strip_prefix("llvm.lifetime.")?;
+        Some(if kind.starts_with("start") { Lifetime::Start } else { Lifetime::End })
+    }
+
+    /// The markers of an `alloca`.
+    pub fn lifetime_markers(self) -> Vec<(Self, Lifetime)> {
+        self.users().into_iter().filter_map(|user| Some((user, user.lifetime_marker()?))).collect()
     }
 
     pub fn called_value(self) -> Self {

@@ -30,6 +30,7 @@ mod value;
 
 pub use builder::Builder;
 pub use function::{Block, Function, Position};
+pub use instruction::Lifetime;
 pub use llvm_sys as sys;
 pub use llvm_sys::{
     LLVMAtomicOrdering as AtomicOrdering, LLVMAtomicRMWBinOp as AtomicOperation,

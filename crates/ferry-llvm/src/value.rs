@@ -1,6 +1,6 @@
 //! What all values have: a type, a name, operands and uses.
 
-use crate::{Function, Module, Opcode, Type, collect, copy_text, take_message};
+use crate::{Builder, Function, Module, Opcode, Type, collect, copy_text, take_message};
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
 use std::fmt;
@@ -15,6 +15,32 @@ pub struct Value(pub(crate) LLVMValueRef);
 pub struct Use {
     pub user: Value,
     pub index: usize,
+}
+
+impl Use {
+    /// The instruction before which the operand must be ready: the user or, for a phi, the end of
+    /// the block that the operand comes from.
+    pub fn place(self) -> Value {
+        match self.user.is(Opcode::LLVMPHI) {
+            true => self.user.incoming()[self.index].1.terminator().expect("blocks are complete"),
+            false => self.user,
+        }
+    }
+
+    /// Replaces the operand by what `compute` builds at [`Self::place`].
+    pub fn recompute(self, compute: impl FnOnce(&Builder) -> Value) {
+        let place = self.place();
+        let value = compute(&Builder::before(place));
+        if !self.user.is(Opcode::LLVMPHI) {
+            return self.user.set_operand(self.index, value);
+        }
+        // A phi must have one value for each block, however often it lists the block.
+        for (index, (_, from)) in self.user.incoming().into_iter().enumerate() {
+            if from == place.block() {
+                self.user.set_operand(index, value);
+            }
+        }
+    }
 }
 
 macro_rules! kind_tests {

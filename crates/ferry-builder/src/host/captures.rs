@@ -59,7 +59,7 @@ fn find_writers(pointer: Value, writers: &mut Vec<Function>) -> bool {
                 Some(body) if operand.index > body.operand => {
                     find_writers(body.parameters()[operand.index - body.operand - 1], writers)
                 }
-                _ => user.callee().is_some_and(|it| it.name().starts_with("llvm.lifetime.")),
+                _ => user.lifetime_marker().is_some(),
             },
         }
     })

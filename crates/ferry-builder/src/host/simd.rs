@@ -83,7 +83,7 @@ fn mark_accesses(body: &Body, group: Metadata) {
             Some(callee) if callee.name().starts_with("llvm.mem") => {
                 is_shared(instruction.operand(0))
             }
-            Some(callee) => callee.is_declaration() && !callee.name().starts_with("llvm.lifetime."),
+            Some(callee) => callee.is_declaration() && instruction.lifetime_marker().is_none(),
             None if instruction.is(Opcode::LLVMStore) => is_shared(instruction.operand(1)),
             None => instruction.is(Opcode::LLVMLoad),
         };

@@ -39,9 +39,10 @@ pub fn addresses(instruction: Value) -> Vec<Value> {
 
 /// Whether it only informs the optimiser.
 pub fn is_hint(instruction: Value) -> bool {
-    ["llvm.assume", "llvm.lifetime", "llvm.experimental.noalias"]
-        .into_iter()
-        .any(|hint| calls_intrinsic(instruction, hint))
+    instruction.lifetime_marker().is_some()
+        || ["llvm.assume", "llvm.experimental.noalias"]
+            .into_iter()
+            .any(|hint| calls_intrinsic(instruction, hint))
 }
 
 pub fn calls_intrinsic(instruction: Value, prefix: &str) -> bool {
@@ -105,7 +106,7 @@ fn follow_into_call(call: Value, operand: usize) -> Result<Value, Access> {
             None => Err(Access::Escape),
         };
     }
-    if calls_intrinsic(call, "llvm.lifetime") {
+    if call.lifetime_marker().is_some() {
         return Err(Access::None);
     }
     if calls_intrinsic(call, "llvm.masked") {

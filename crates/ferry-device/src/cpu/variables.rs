@@ -3,7 +3,7 @@
 use super::generate::BLOCK;
 use crate::call_graph::symbols_in;
 use ferry_builder::region::Marker;
-use ferry_llvm::{Builder, Function, Module, Opcode, TypeKind, Value};
+use ferry_llvm::{Builder, Function, Module, TypeKind, Value};
 use std::collections::{HashMap, HashSet};
 
 const CACHE_LINE: u32 = 64;
@@ -115,25 +115,13 @@ fn store_constant(builder: &Builder, value: Value, offset: u64, moved: &HashSet<
 fn redirect_uses(variable: Value, offset: u64, initialize: Function) {
     let module = initialize.module();
     variable.expand_constant_users();
-    let mut in_block: HashMap<_, Value> = HashMap::new();
     for at in variable.uses().into_iter().filter(|at| at.user.is_instruction()) {
-        let address = |before: Value| {
-            let builder = Builder::before(before);
-            let block = match before.function() == initialize {
+        at.recompute(|builder| {
+            let block = match builder.function() == initialize {
                 true => initialize.parameters()[0],
                 false => builder.call_named(BLOCK, module.ptr(), &[]),
             };
             builder.gep(module.int(8), block, &[module.const_i64(offset as i64)])
-        };
-        let address = if at.user.is(Opcode::LLVMPHI) {
-            // A phi must have one value for each block, however often it lists the block.
-            let from = at.user.incoming()[at.index].1;
-            *in_block
-                .entry(from)
-                .or_insert_with(|| address(from.terminator().expect("blocks are complete")))
-        } else {
-            address(at.user)
-        };
-        at.user.set_operand(at.index, address);
+        });
     }
 }

@@ -6,7 +6,7 @@ use crate::gather::Gathered;
 use crate::source;
 use ferry_abi::side_table::Global;
 use ferry_builder::region::attribute;
-use ferry_llvm::{Builder, Module, Opcode, Value};
+use ferry_llvm::{Module, Value};
 use std::collections::HashSet;
 
 pub fn place(gathered: &Gathered, start_up: &mut StartUp) -> Vec<Global> {
@@ -69,11 +69,7 @@ fn make_indirect(module: &Module, variable: Value) {
     pointer.set_externally_initialized();
     variable.expand_constant_users();
     for at in variable.uses().into_iter().filter(|at| at.user.is_instruction()) {
-        let place = match at.user.is(Opcode::LLVMPHI) {
-            true => at.user.incoming()[at.index].1.terminator().expect("blocks are complete"),
-            false => at.user,
-        };
-        at.user.set_operand(at.index, Builder::before(place).load(module.ptr(), pointer));
+        at.recompute(|builder| builder.load(module.ptr(), pointer));
     }
     variable.replace(module.ptr().zero());
 }

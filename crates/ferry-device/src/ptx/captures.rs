@@ -3,7 +3,6 @@
 //! Its address is then no longer taken, so it needs no home, and trip counts that depend on it
 //! become formulas.
 
-use super::locals::lifetime_marker;
 use super::simplify::to_registers;
 use crate::Result;
 use ferry_abi::unit::Settings;
@@ -53,7 +52,7 @@ fn is_used_plainly(pointer: Value, may_write: bool) -> bool {
                 is_used_plainly(body.parameters()[at.index - body.operand - 1], may_write)
             }
             Some(_) => may_write,
-            None => lifetime_marker(at.user).is_some(),
+            None => at.user.lifetime_marker().is_some(),
         },
     })
 }

@@ -1,10 +1,10 @@
 //! What unoptimised code does so that `sim` can find bugs in its locals, and name them.
 
-use super::locals::{self, Lifetime, lifetime_marker, lifetime_markers};
+use super::locals;
 use crate::cfg::flood;
 use ferry_abi::side_table::Variable;
 use ferry_builder::region::prologue;
-use ferry_llvm::{Block, Builder, Function, Opcode, Value};
+use ferry_llvm::{Block, Builder, Function, Lifetime, Opcode, Value};
 
 /// Keeps a scalar in memory if it may be read before it is set. A register would lose that.
 pub fn keep_unset_variables(function: Function) {
@@ -15,7 +15,7 @@ pub fn keep_unset_variables(function: Function) {
         let is_plain = |user: &Value| {
             user.is(Opcode::LLVMLoad)
                 || user.is(Opcode::LLVMStore) && user.operand(0) != slot
-                || lifetime_marker(*user).is_some()
+                || user.lifetime_marker().is_some()
         };
         // Clang's own slots, for results and clean-ups, are set on just the paths that use them.
         let is_users = !locals::name(slot).contains(' ');
@@ -57,9 +57,9 @@ pub fn annotate_stack(function: Function, variables: &mut Vec<Variable>) {
             size,
             ..Variable::default()
         });
-        let markers = lifetime_markers(slot);
+        let markers = slot.lifetime_markers();
         let mut uses = slot.uses();
-        uses.retain(|at| lifetime_marker(at.user).is_none());
+        uses.retain(|at| at.user.lifetime_marker().is_none());
 
         // Every use must have the marked address.
         let start = if size.is_some() { prologue(function) } else { Builder::after(slot) };
@@ -84,11 +84,7 @@ pub fn annotate_stack(function: Function, variables: &mut Vec<Variable>) {
             marker.erase();
         }
         for at in uses {
-            let place = match at.user.is(Opcode::LLVMPHI) {
-                true => at.user.incoming()[at.index].1.terminator().expect("blocks are complete"),
-                false => at.user,
-            };
-            at.user.set_operand(at.index, Builder::before(place).load(module.ptr(), current));
+            at.recompute(|builder| builder.load(module.ptr(), current));
         }
     }
 }

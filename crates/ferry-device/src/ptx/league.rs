@@ -63,7 +63,7 @@ fn effects(function: Function) -> Vec<Value> {
         Some(name) if name.starts_with("llvm.mem") => !is_private(instruction.operand(0)),
         _ if instruction.is(Opcode::LLVMStore) => !is_private(instruction.operand(1)),
         _ if instruction.is(Opcode::LLVMLoad) => instruction.is_atomic(),
-        _ => instruction.touches_memory() && locals::lifetime_marker(instruction).is_none(),
+        _ => instruction.touches_memory() && instruction.lifetime_marker().is_none(),
     };
     function.instructions().into_iter().filter(has_effect).collect()
 }

@@ -2,7 +2,7 @@
 
 use crate::source;
 use ferry_diagnostic::Location;
-use ferry_llvm::{Builder, Function, Opcode, Value};
+use ferry_llvm::{Builder, Function, Lifetime, Opcode, Value};
 
 /// How the names of Clang's own slots start.
 const CLANG_PREFIXES: [&str; 9] = [
@@ -16,22 +16,6 @@ const CLANG_PREFIXES: [&str; 9] = [
     "ehselector.",
     "tmp.coerce",
 ];
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Lifetime {
-    Start,
-    End,
-}
-
-pub fn lifetime_marker(instruction: Value) -> Option<Lifetime> {
-    let name = instruction.callee()?.name();
-    let kind = name.strip_prefix("llvm.lifetime.")?;
-    Some(if kind.starts_with("start") { Lifetime::Start } else { Lifetime::End })
-}
-
-pub fn lifetime_markers(slot: Value) -> Vec<(Value, Lifetime)> {
-    slot.users().into_iter().filter_map(|user| Some((user, lifetime_marker(user)?))).collect()
-}
 
 pub fn slots(function: Function) -> Vec<Value> {
     function.instructions().into_iter().filter(|slot| slot.is(Opcode::LLVMAlloca)).collect()
@@ -75,7 +59,7 @@ pub fn quoted(slot: Value) -> String {
 
 /// Where it is declared, or else first used.
 pub fn location(slot: Value) -> Location {
-    let start = lifetime_markers(slot).into_iter().find(|&(_, kind)| kind == Lifetime::Start);
+    let start = slot.lifetime_markers().into_iter().find(|&(_, kind)| kind == Lifetime::Start);
     let users = slot.users().into_iter().filter(|user| user.debug_location().is_some());
     let own = slot.debug_location().map(|_| slot);
     let first = || users.map(source::location).min_by_key(|at| at.line);

@@ -1,7 +1,7 @@
 //! Finds the scalars that a kernel gets by value, sets, and never uses: results that lack a `map`.
 //! They never touch device memory, so `sim` learns of them from the side table.
 
-use super::locals::{self, lifetime_marker};
+use super::locals;
 use crate::source;
 use ferry_abi::side_table::Remark;
 use ferry_builder::region::{Body, Marker};
@@ -46,7 +46,7 @@ impl Accesses {
                 (Some(Opcode::LLVMStore), _) if at.index == 1 => self.writes.push(at.user),
                 (Some(Opcode::LLVMStore), _) if at.user.operand(1).is(Opcode::LLVMAlloca) => {
                     let mut others = at.user.operand(1).users();
-                    others.retain(|&user| user != at.user && lifetime_marker(user).is_none());
+                    others.retain(|&user| user != at.user && user.lifetime_marker().is_none());
                     for user in others {
                         self.gather(Some(user).filter(|user| user.is(Opcode::LLVMLoad))?)?;
                     }
@@ -61,7 +61,7 @@ impl Accesses {
                 (_, Some(body)) if at.index > body.operand => {
                     self.gather(body.parameters()[at.index - body.operand - 1])?;
                 }
-                _ => _ = lifetime_marker(at.user)?,
+                _ => _ = at.user.lifetime_marker()?,
             }
         }
         Some(())

@@ -1,9 +1,9 @@
 //! Decides how each value gets across the barriers at which it is live.
 
-use super::super::pointers::{calls_intrinsic, is_pure_call};
+use super::super::pointers::is_pure_call;
 use super::uniformity::{Uniformity, reads_parent};
 use crate::cfg::flood;
-use ferry_llvm::{Block, Function, Opcode, Value};
+use ferry_llvm::{Block, Function, Lifetime, Opcode, Value};
 use std::collections::{HashMap, HashSet};
 
 /// A barrier, as an edge.
@@ -128,16 +128,8 @@ fn live_in_blocks(value: Value) -> HashSet<Block> {
     let elsewhere = |blocks: Vec<Block>| -> Vec<Block> {
         blocks.into_iter().filter(|&b| b != value.block()).collect()
     };
-    let uses = value.uses().into_iter().map(|at| place_of_use(at.user, at.index).block());
+    let uses = value.uses().into_iter().map(|at| at.place().block());
     flood(elsewhere(uses.collect()), |block| elsewhere(block.predecessors())).into_iter().collect()
-}
-
-/// The instruction before which an operand must be ready.
-pub fn place_of_use(user: Value, operand: usize) -> Value {
-    match user.is(Opcode::LLVMPHI) {
-        true => user.incoming()[operand].1.terminator().expect("blocks are complete"),
-        false => user,
-    }
 }
 
 /// The cuts that a block leads to within its phase, by their numbers.
@@ -153,10 +145,10 @@ pub fn cuts_reached(from: Block, cuts: &[Cut]) -> Vec<usize> {
 
 /// Whether a local variable may hold a value at some barrier.
 pub fn outlives_phase(variable: Value, cuts: &[Cut]) -> bool {
-    let marks = |name| -> Vec<Value> {
-        variable.users().into_iter().filter(|&user| calls_intrinsic(user, name)).collect()
+    let marks = |kind| -> Vec<Value> {
+        variable.users().into_iter().filter(|user| user.lifetime_marker() == Some(kind)).collect()
     };
-    let (starts, ends) = (marks("llvm.lifetime.start"), marks("llvm.lifetime.end"));
+    let (starts, ends) = (marks(Lifetime::Start), marks(Lifetime::End));
     let ends_from = |first: Option<Value>| {
         std::iter::successors(first, |i| i.next()).any(|i| ends.contains(&i))
     };

@@ -3,8 +3,8 @@
 //! After the member's parameters, a step takes the phase, the uniform values as they were when the
 //! phase began, the place for their new values, and an array for each per-thread value or variable.
 
-use super::super::pointers::{calls_intrinsic, objects};
-use super::frame::{Crossing, Cut, Frame, cuts_reached, outlives_phase, place_of_use};
+use super::super::pointers::objects;
+use super::frame::{Crossing, Cut, Frame, cuts_reached, outlives_phase};
 use super::uniformity::Uniformity;
 use super::{CUT, INDEX, PARENT};
 use crate::signature::with_more_parameters;
@@ -67,11 +67,7 @@ pub fn cut(flat: Function, trusts_loads: bool) -> Step {
         .collect::<Vec<_>>()
         .into_iter();
     for (variable, element) in variables.into_iter().zip(&mut elements) {
-        variable
-            .users()
-            .into_iter()
-            .filter(|&user| calls_intrinsic(user, "llvm.lifetime"))
-            .for_each(Value::erase);
+        variable.lifetime_markers().into_iter().for_each(|(marker, _)| marker.erase());
         variable.replace(element);
     }
     let uniforms = module.structure(&uniforms);
@@ -199,7 +195,7 @@ impl Rewriter<'_> {
 fn demote(value: Value, uses: &[ferry_llvm::Use], slot: Value) {
     let mut loads = HashMap::new();
     for at in uses {
-        let place = place_of_use(at.user, at.index);
+        let place = at.place();
         let load =
             loads.entry(place).or_insert_with(|| Builder::before(place).load(value.ty(), slot));
         at.user.set_operand(at.index, *load);

@@ -2,7 +2,6 @@
 
 use super::Group;
 use crate::ptx::hardware::{Barriers, shared_variable};
-use crate::ptx::locals::lifetime_marker;
 use crate::source;
 use ferry_builder::region::{Barrier, BarrierKind, Marker};
 use ferry_llvm::{Builder, Function, Module, Opcode, Value};
@@ -17,7 +16,7 @@ pub fn drop_closing_barriers(body: Function) {
             })
         };
         let mut earlier = std::iter::successors(Some(exit), before);
-        let last = earlier.find(|&it| it.touches_memory() && lifetime_marker(it).is_none());
+        let last = earlier.find(|&it| it.touches_memory() && it.lifetime_marker().is_none());
         let barrier = last.filter(|&it| Marker::of(it) == Some(Marker::Barrier));
         barrier
             .filter(|&it| Barrier::of(it).kind != BarrierKind::Explicit)

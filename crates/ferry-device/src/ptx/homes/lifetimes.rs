@@ -1,7 +1,6 @@
 //! Which variables of one function are alive at the same time.
 
-use crate::ptx::locals::{Lifetime, lifetime_markers};
-use ferry_llvm::{Block, Function, Value};
+use ferry_llvm::{Block, Function, Lifetime, Value};
 use std::collections::{HashMap, HashSet};
 
 /// The pairs of variables that can't share bytes.
@@ -16,7 +15,7 @@ impl Overlaps {
         let mut markers = HashMap::new();
         for slot in slots.filter(|slot| slot.function() == function) {
             markers.extend(
-                lifetime_markers(slot).into_iter().map(|(marker, kind)| (marker, (slot, kind))),
+                slot.lifetime_markers().into_iter().map(|(marker, kind)| (marker, (slot, kind))),
             );
         }
         let started = markers.values().filter(|(_, kind)| *kind == Lifetime::Start);

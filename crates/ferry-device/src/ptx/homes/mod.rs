@@ -8,13 +8,13 @@ pub use lifetimes::Overlaps;
 use super::checking;
 use super::escape::{Escapes, Local, OUTSIDE, Object, Side};
 use super::hardware::{ordered_assembly, shared_variable};
-use super::locals::{self, Lifetime, lifetime_markers};
+use super::locals;
 use super::thread_state::Item;
 use crate::call_graph::below;
 use ferry_abi::side_table::{Home, Remark, Variable};
 use ferry_abi::unit::Globalize;
 use ferry_builder::region::prologue;
-use ferry_llvm::{Builder, Function, Value};
+use ferry_llvm::{Builder, Function, Lifetime, Value};
 use std::collections::{BTreeMap, HashMap};
 
 /// The variables that must leave the stack, each with the steps by which another thread reaches it.
@@ -165,7 +165,7 @@ impl Homes {
             self.record_bytes = offset + slack + place.size;
         }
         for &(_, Local { slot, .. }) in &place.members {
-            for (marker, kind) in lifetime_markers(slot) {
+            for (marker, kind) in slot.lifetime_markers() {
                 // Accesses to the last occupant have another type, and so seem not to alias.
                 if kind == Lifetime::Start && place.members.len() > 1 {
                     ordered_assembly(&Builder::before(marker), "");

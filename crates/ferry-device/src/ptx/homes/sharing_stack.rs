@@ -1,6 +1,6 @@
 //! Moves variables to the data-sharing stack, which lies in the team's slot of global memory.
 
-use crate::ptx::locals::{self, fixed_size, lifetime_markers};
+use crate::ptx::locals::{self, fixed_size};
 use crate::ptx::thread_state::Item;
 use ferry_builder::region::prologue;
 use ferry_llvm::{Builder, Function, Opcode, Value};
@@ -36,7 +36,7 @@ pub fn move_to(
     }
     for &slot in slots {
         let at = locals::location(slot);
-        lifetime_markers(slot).into_iter().for_each(|(marker, _)| marker.erase());
+        slot.lifetime_markers().into_iter().for_each(|(marker, _)| marker.erase());
         let builder = Builder::after(if fixed_size(slot).is_some() { mark } else { slot });
         let long = module.int(64);
 

@@ -8,7 +8,6 @@ use super::skeleton::{self, Piece, Strand};
 use crate::Result;
 use crate::ptx::escape::{Effects, Escapes, Local, OUTSIDE, Object, Side};
 use crate::ptx::homes::Sharing;
-use crate::ptx::locals;
 use crate::source;
 use ferry_abi::side_table::Remark;
 use ferry_builder::region::{Body, Marker};
@@ -100,7 +99,7 @@ impl Plan {
         }
         for local in copied.into_iter().filter_map(|object| escapes.local(object)) {
             // Every thread must see its own copy begin and end.
-            for (marker, _) in locals::lifetime_markers(local.slot) {
+            for (marker, _) in local.slot.lifetime_markers() {
                 plan.strands.iter_mut().for_each(|strand| strand.forget(marker));
                 marker.erase();
             }
