@@ -1,11 +1,12 @@
 //! The object that carries an image, and registers it with the runtime.
 
 use crate::{Result, internal};
+use ferry_abi::cpu;
 use ferry_abi::image::{DESCRIPTOR_VERSION, ENTRY_SECTION, PTX_SECTION, SIDE_TABLE_SECTION};
 use ferry_abi::side_table::SideTable;
 use ferry_abi::unit::Settings;
 use ferry_diagnostic::Diagnostic;
-use ferry_llvm::{Builder, Function, Linkage, Module, TargetMachine, Value, Visibility};
+use ferry_llvm::{Builder, Context, Function, Linkage, Module, TargetMachine, Value, Visibility};
 use std::path::Path;
 use std::process::Command;
 
@@ -51,14 +52,22 @@ fn run_ptxas(ptxas: &Path, ptx: &str, architecture: u32) -> std::io::Result<Vec<
     std::fs::read(folder.path().join("image.cubin"))
 }
 
-/// Adds the descriptor and its registration to the `cpu` device's module, and compiles that.
+/// The object with the descriptor and its registration, for the same host as `model`.
 pub fn emit(
-    module: &Module,
-    settings: &Settings,
+    context: &Context,
+    model: &Module,
     ptx: &str,
     table: &SideTable,
     cubins: &[Cubin],
 ) -> Result<Vec<u8>> {
+    let module = &context.module("ferry.image");
+    module.set_triple(&model.triple());
+    module.set_data_layout(&model.data_layout());
+    for flag in model.named_metadata("llvm.module.flags") {
+        module.add_named_metadata("llvm.module.flags", flag);
+    }
+    let cpu_image = module.add_variable(cpu::IMAGE_SYMBOL, module.int(8), 0);
+    cpu_image.set_visibility(Visibility::LLVMHiddenVisibility);
     let bytes = |section: &str, content: &[u8]| {
         let variable = module.add_constant("ferry.bytes", module.const_bytes(content, true));
         variable.set_section(section);
@@ -78,11 +87,10 @@ pub fn emit(
         bytes(PTX_SECTION, ptx.as_bytes()),
         module.add_constant("ferry.cubins", cubin_list),
         module.const_i64(cubins.len() as i64),
-        module.variable("__ferry_cpu_image").unwrap_or_else(|| module.ptr().zero()),
+        cpu_image,
     ]);
     register(module, module.add_constant("ferry.descriptor", descriptor));
-    let machine =
-        TargetMachine::new(&module.triple(), "", "", settings.optimization).map_err(internal)?;
+    let machine = TargetMachine::new(&module.triple(), "", "", 0).map_err(internal)?;
     machine.emit_object(module).map_err(internal)
 }
 

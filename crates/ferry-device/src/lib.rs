@@ -10,6 +10,7 @@ mod prepare;
 mod ptx;
 mod signature;
 mod source;
+mod threads;
 
 use ferry_abi::side_table::{self, Global, Role, SideTable};
 use ferry_abi::unit::{Globalize, Lanes, Settings, Unit};
@@ -29,8 +30,8 @@ pub struct Options {
 }
 
 pub struct Image {
-    /// A position-independent object that holds the code for every device, and registers it.
-    pub object: Vec<u8>,
+    /// Position-independent objects that hold the code for every device, and register it.
+    pub objects: Vec<Vec<u8>>,
     pub ptx: String,
     pub side_table: SideTable,
     pub warnings: Vec<Diagnostic>,
@@ -72,12 +73,25 @@ pub fn link(units: &[Unit], library_units: &[Unit], options: &Options) -> Result
         requires: program.requires.clone(),
         ..SideTable::default()
     };
-    let ptx = ptx::compile(&gpu, &program, library, &mut side_table)?;
-    let (cubins, mut warnings) = image::assemble(&ptx, &program.settings, options.ptxas.as_deref());
+    let bitcode = cpu.to_bitcode();
+    let compile_for_gpus = || {
+        let ptx = ptx::compile(&gpu, &program, library, &mut side_table)?;
+        let ptxas = options.ptxas.as_deref();
+        let (cubins, warnings) = image::assemble(&ptx, &program.settings, ptxas);
+        image::emit(&context, &cpu, &ptx, &side_table, &cubins).map(|it| (it, ptx, warnings))
+    };
+    set_llvm_options();
+    let (for_gpus, for_cpu) = threads::join(compile_for_gpus, || cpu::compile(&bitcode, &program));
+    let (descriptor, ptx, mut warnings) = for_gpus?;
     warnings.extend(check::ignored_calls(&cpu));
-    cpu::lower(&context, &cpu, &program)?;
-    let object = image::emit(&cpu, &program.settings, &ptx, &side_table, &cubins)?;
-    Ok(Image { object, ptx, side_table, warnings })
+    Ok(Image { objects: vec![descriptor, for_cpu?], ptx, side_table, warnings })
+}
+
+/// They hold for the whole process, so they are set before the back ends start.
+fn set_llvm_options() {
+    static ONCE: std::sync::Once = std::sync::Once::new();
+    // A GPU has no library to convert between reals and 128-bit integers.
+    ONCE.call_once(|| ferry_llvm::set_options(&["-expand-fp-convert-bits=64"]));
 }
 
 /// All that [`link`] takes from the units and the options. Code that no kernel reaches is no part of it.

@@ -7,7 +7,7 @@
 use super::pointers::{Access, access, addresses, objects};
 use ferry_llvm::{Block, Function, Metadata, Module, Opcode, Value};
 
-const ACCESS_GROUP: &str = "llvm.access.group";
+pub const ACCESS_GROUP: &str = "llvm.access.group";
 const SHARED: &str = "ferry.shared";
 
 pub struct Independence {

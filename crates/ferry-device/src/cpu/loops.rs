@@ -4,6 +4,7 @@
 use super::generate::always_inline;
 use super::independence::Independence;
 use super::plan::LoopPlan;
+use super::streams::Streams;
 use ferry_builder::region::{Dimension, Loop, LoopFlags};
 use ferry_llvm::{Builder, Value};
 
@@ -27,15 +28,17 @@ struct Lowering<'a> {
     view: Loop,
     plan: LoopPlan,
     independence: &'a Independence,
+    streams: Option<&'a Streams>,
     zero: Value,
     one: Value,
 }
 
-pub fn lower(call: Value, plan: LoopPlan, independence: &Independence) {
+pub fn lower(call: Value, plan: LoopPlan, independence: &Independence, streams: Option<&Streams>) {
     let (builder, view) = (Builder::before(call), Loop::of(call));
     always_inline(view.body.function);
     let (zero, one) = (builder.module().const_i64(0), builder.module().const_i64(1));
-    let ran_last = Lowering { builder, view, plan, independence, zero, one }.run();
+    let streams = streams.filter(|_| plan.is_spread && plan.is_independent);
+    let ran_last = Lowering { builder, view, plan, independence, streams, zero, one }.run();
     call.replace(ran_last);
 }
 
@@ -62,7 +65,12 @@ impl Lowering<'_> {
         self.share(Range { begin: self.zero, end: total }, team.as_ref(), &|of_team| {
             self.share(of_team, thread.as_ref(), &|own| {
                 builder.if_then(builder.below(own.begin, own.end), || {
-                    self.run_range(own);
+                    match self.streams.zip(view.dimensions.last()) {
+                        Some((streams, row)) => {
+                            streams.enclose(builder, total, row.count, || self.run_range(own))
+                        }
+                        None => self.run_range(own),
+                    }
                     builder.store(builder.resize(builder.equal(own.end, total), word), ran_last);
                 });
             });

@@ -16,22 +16,28 @@ mod plan;
 mod pointers;
 mod polls;
 mod reductions;
+mod searches;
 mod split;
+mod streams;
 mod variables;
 
 use crate::{Program, Result, internal};
 use ferry_abi::cpu;
 use ferry_abi::side_table::ADDRESS_TABLE;
 use ferry_builder::region::Marker;
-use ferry_llvm::{Context, Function, Module, Opcode, TargetMachine, Value};
+use ferry_llvm::{Context, Function, Linkage, Module, Opcode, TargetMachine, Value, Visibility};
 use generate::Support;
 use groups::Unsplit;
 use independence::Independence;
 use plan::Plan;
 use split::Splitter;
+use streams::Streams;
 
-/// Turns region IR into optimised host IR that defines [`cpu::IMAGE_SYMBOL`].
-pub fn lower(context: &Context, module: &Module, program: &Program) -> Result<()> {
+/// Turns region IR into an object that defines [`cpu::IMAGE_SYMBOL`]. It works in a context of its
+/// own, so any thread may call it.
+pub fn compile(bitcode: &[u8], program: &Program) -> Result<Vec<u8>> {
+    let context = &Context::new();
+    let module = &context.parse_bitcode(bitcode).map_err(internal)?;
     let level = program.settings.optimization;
     let machine = TargetMachine::new(&module.triple(), "", "", level).map_err(internal)?;
     if !program.settings.debug {
@@ -46,7 +52,8 @@ pub fn lower(context: &Context, module: &Module, program: &Program) -> Result<()
     let plan = plan::plan(module, &kernels, level > 0);
 
     let (support, independence) = (Support::load(context)?, Independence::new(module));
-    let unsplit = lower_markers(module, &plan, &support, &independence);
+    let streams = Streams::new(module, level);
+    let unsplit = lower_markers(module, &plan, &support, &independence, streams.as_ref());
     let entry = |&kernel: &Function| {
         kernel.make_internal();
         *groups::entry(kernel, plan.usual_threads[&kernel], &support)
@@ -62,9 +69,9 @@ pub fn lower(context: &Context, module: &Module, program: &Program) -> Result<()
     if cfg!(debug_assertions) {
         module.verify().map_err(internal)?;
     }
-    optimize::finish(module, &machine, &program.settings, &independence)?;
+    optimize::finish(module, &machine, &program.settings, &independence, streams.as_ref())?;
     module.definitions().into_iter().for_each(probe_stack);
-    Ok(())
+    machine.emit_object(module).map_err(internal)
 }
 
 /// A large frame must not step over the guard at the end of its stack.
@@ -86,6 +93,7 @@ fn lower_markers(
     plan: &Plan,
     support: &Support,
     independence: &Independence,
+    streams: Option<&Streams>,
 ) -> Vec<Unsplit> {
     let calls = |marker: Marker| marker.calls(module).into_iter();
     calls(Marker::Reduce).for_each(reductions::allow_reordering);
@@ -93,7 +101,8 @@ fn lower_markers(
     variables::add_critical_locks(module);
 
     calls(Marker::Reduce).for_each(|call| reductions::lower(call, support));
-    calls(Marker::Loop).for_each(|call| loops::lower(call, plan.loops[&call], independence));
+    calls(Marker::Loop)
+        .for_each(|call| loops::lower(call, plan.loops[&call], independence, streams));
     calls(Marker::Teams).for_each(|call| groups::lower_teams(call, &plan.teams[&call], support));
     let lower_region =
         |call| groups::lower_region(call, &plan.regions[&call], support, independence);
@@ -116,6 +125,6 @@ fn define_image(module: &Module, program: &Program, entries: &[Value], process_w
         offset(ADDRESS_TABLE),
     ]);
     let image = module.add_constant(cpu::IMAGE_SYMBOL, image);
-    image.make_internal();
-    module.keep(image);
+    image.set_linkage(Linkage::LLVMExternalLinkage);
+    image.set_visibility(Visibility::LLVMHiddenVisibility);
 }

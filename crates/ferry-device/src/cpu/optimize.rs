@@ -2,7 +2,8 @@
 
 use super::independence::Independence;
 use super::nest::Nest;
-use super::{atomics, lanes, math};
+use super::streams::Streams;
+use super::{atomics, lanes, math, searches};
 use crate::{Result, internal};
 use ferry_abi::unit::{Lanes, Settings};
 use ferry_builder::region::Body;
@@ -51,6 +52,7 @@ pub fn finish(
     machine: &TargetMachine,
     settings: &Settings,
     independence: &Independence,
+    streams: Option<&Streams>,
 ) -> Result<()> {
     let run = |passes: &str| module.run_passes(passes, Some(machine)).map_err(internal);
     match settings.optimization {
@@ -62,10 +64,17 @@ pub fn finish(
         _ => {
             run(&format!("globaldce,thinlto-pre-link<O{}>", settings.optimization))?;
             for function in module.definitions() {
-                improve_loops(function, independence, settings.lanes, machine)?;
+                improve_loops(function, independence, streams, settings.lanes, machine)?;
             }
             math::offer_vector_forms(module);
-            run(VECTORIZE)
+            run(VECTORIZE)?;
+            for function in module.definitions() {
+                searches::keep_selects(function);
+                if streams.is_some_and(|streams| streams.finish(function)) {
+                    function.run_passes("mem2reg", None).map_err(internal)?;
+                }
+            }
+            Ok(())
         }
     }
 }
@@ -74,6 +83,7 @@ pub fn finish(
 fn improve_loops(
     function: Function,
     independence: &Independence,
+    streams: Option<&Streams>,
     policy: Lanes,
     machine: &TargetMachine,
 ) -> Result<()> {
@@ -82,6 +92,7 @@ fn improve_loops(
     let mut changed = false;
     if !independence.latches(function).is_empty() && !function.has_flag("optnone") {
         run("loop-simplify,lcssa")?;
+        streams.inspect(|streams| streams.choose(function, &independence.latches(function)));
         changed |= lanes::vectorize(function, &independence.latches(function), policy);
         // A window splits blocks, so each loop is found anew by its last instruction.
         let branches: Vec<_> =

@@ -71,6 +71,8 @@ pub struct LoopPlan {
     pub cost: u64,
     pub has_anonymous_teams: bool,
     pub has_anonymous_threads: bool,
+    /// Whether its iterations are divided among all cores, each of which gets contiguous ones.
+    pub is_spread: bool,
     /// Whether its iterations may run in any interleaving, given private variables of their own.
     pub is_independent: bool,
 }
@@ -136,6 +138,7 @@ impl Planner<'_> {
                 has_many && is_true(region.condition) && self.is_free_of_dependences(whole);
             self.update_loop(whole, |plan| {
                 plan.has_anonymous_threads = true;
+                plan.is_spread |= may_be_lone;
                 plan.is_independent |= is_free;
             });
         }
@@ -184,6 +187,7 @@ impl Planner<'_> {
             let is_flat = !Loop::of(loops[0]).flags.contains(LoopFlags::FOR);
             self.update_loop(loops[0], |plan| {
                 plan.has_anonymous_teams = true;
+                plan.is_spread = is_flat || plan.has_anonymous_threads;
                 plan.is_independent |= is_free && (is_flat || plan.has_anonymous_threads);
             });
         }

@@ -145,9 +145,6 @@ fn describes_variables(settings: &Settings) -> bool {
 
 /// The lowest versions that serve, so that the most drivers accept the PTX.
 fn machine(level: u8, grows_stack: bool) -> Result<TargetMachine> {
-    // There is no library to convert between reals and 128-bit integers.
-    static OPTIONS: std::sync::Once = std::sync::Once::new();
-    OPTIONS.call_once(|| ferry_llvm::set_options(&["-expand-fp-convert-bits=64"]));
     let version = if grows_stack { "+ptx73" } else { "+ptx63" };
     let mut machine =
         TargetMachine::new("nvptx64-nvidia-cuda", "sm_70", version, level).map_err(internal)?;

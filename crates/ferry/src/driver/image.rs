@@ -11,7 +11,7 @@ use std::path::Path;
 
 /// What the linker and the user get of an image.
 pub struct Object {
-    pub bytes: Vec<u8>,
+    pub files: Vec<Vec<u8>>,
     pub warnings: Vec<Diagnostic>,
 }
 
@@ -29,14 +29,14 @@ pub fn object(line: &CommandLine, frames: &[u8], library_frames: &[u8]) -> Resul
     let tools: Vec<&Path> =
         options.ptxas.as_deref().into_iter().chain([&*options.libdevice]).collect();
     let entry = Entry::new(&tools, || ferry_device::describe(&units, &libraries, &options).ok());
-    if let Some(bytes) = entry.as_ref().and_then(Entry::read) {
-        return Ok(Some(Object { bytes, warnings: Vec::new() }));
+    if let Some(files) = entry.as_ref().and_then(Entry::read) {
+        return Ok(Some(Object { files, warnings: Vec::new() }));
     }
-    let Image { object, warnings, .. } = ferry_device::link(&units, &libraries, &options)?;
+    let Image { objects, warnings, .. } = ferry_device::link(&units, &libraries, &options)?;
     if let Some(entry) = entry.filter(|_| warnings.is_empty()) {
-        entry.write(&object);
+        entry.write(&objects);
     }
-    Ok(Some(Object { bytes: object, warnings }))
+    Ok(Some(Object { files: objects, warnings }))
 }
 
 fn options(line: &CommandLine, units: &[Unit]) -> Result<Option<ferry_device::Options>> {

@@ -11,7 +11,7 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
 const MOST_BYTES: u64 = 256 << 20;
 
-/// A file that holds an image's object, and then a checksum.
+/// A file that holds an image's objects, each after its length, and then a checksum.
 pub struct Entry(PathBuf);
 
 impl Entry {
@@ -30,16 +30,27 @@ impl Entry {
         Some(Self(assets::cache().ok()?.join(format!("images/{:032x}", key.digest128()))))
     }
 
-    pub fn read(&self) -> Option<Vec<u8>> {
+    pub fn read(&self) -> Option<Vec<Vec<u8>>> {
         let contents = fs::read(&self.0).ok()?;
-        let (object, checksum) = contents.split_last_chunk()?;
+        let (mut rest, checksum) = contents.split_last_chunk()?;
+        if xxh3_128(rest).to_le_bytes() != *checksum {
+            return None;
+        }
         let _ = File::open(&self.0).and_then(|file| file.set_modified(SystemTime::now()));
-        (xxh3_128(object).to_le_bytes() == *checksum).then(|| object.to_vec())
+        let mut objects = Vec::new();
+        while let Some((length, after)) = rest.split_first_chunk() {
+            let (object, after) = after.split_at_checked(usize::from_le_bytes(*length))?;
+            objects.push(object.to_vec());
+            rest = after;
+        }
+        Some(objects)
     }
 
-    pub fn write(&self, object: &[u8]) {
-        let _ =
-            scratch::write_atomically(&self.0, &[object, &xxh3_128(object).to_le_bytes()].concat());
+    pub fn write(&self, objects: &[Vec<u8>]) {
+        let frame = |object: &Vec<u8>| [&object.len().to_le_bytes(), &object[..]].concat();
+        let mut contents = objects.iter().flat_map(frame).collect::<Vec<u8>>();
+        contents.extend(xxh3_128(&contents).to_le_bytes());
+        let _ = scratch::write_atomically(&self.0, &contents);
         self.0.parent().into_iter().for_each(remove_least_recent);
     }
 }

@@ -79,9 +79,9 @@ impl Link<'_> {
                 }
             }
         }
-        if let Some(image) = image {
-            let object = self.session.scratch.path("ferry-image.o");
-            std::fs::write(&object, &image.bytes).map_err(Failure::cannot("write", &object))?;
+        for (number, bytes) in image.iter().flat_map(|image| &image.files).enumerate() {
+            let object = self.session.scratch.path(format!("ferry-image-{number}.o"));
+            std::fs::write(&object, bytes).map_err(Failure::cannot("write", &object))?;
             arguments.push(object.into());
         }
         if !line.has("-r") {

@@ -17,7 +17,7 @@ use crate::cfg::meeting_points;
 use cost::Processor;
 use ferry_abi::unit::Lanes;
 use ferry_llvm::{Block, Function};
-use shapes::Shapes;
+pub use shapes::Shapes;
 
 /// Takes the loops that suit it from among `latches`, and returns whether there were any.
 pub fn vectorize(function: Function, latches: &[Block], policy: Lanes) -> bool {

@@ -3,6 +3,7 @@
 //! Values go through slots, since the blocks that define them may be skipped. One with a stride is
 //! kept as its first lane.
 
+use super::super::independence::ACCESS_GROUP;
 use super::super::math;
 use super::super::pointers::accessed;
 use super::cost::{Form, elementwise_name, form, is_immediate};
@@ -249,7 +250,9 @@ impl Operations<'_> {
             );
             call
         };
-        access.set_metadata("tbaa", instruction.metadata("tbaa"));
+        for kind in ["tbaa", ACCESS_GROUP] {
+            access.set_metadata(kind, instruction.metadata(kind));
+        }
         access
     }
 

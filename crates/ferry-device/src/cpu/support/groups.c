@@ -103,6 +103,8 @@ uint32_t __ferry_cpu_threads_for(uint64_t trips, uint64_t cost) {
   return SELF->threads ? SELF->threads : recruit(trips, cost, UINT32_MAX);
 }
 
+uint64_t __ferry_cpu_trips_per_core(uint64_t trips) { return trips / SELF->launch->cores; }
+
 /* Whether the callers of a reduction may be on several cores. */
 int __ferry_cpu_is_spread(int scope) {
   return (scope & 1 && SELF->threads_are_spread) || (scope & 2 && SELF->teams_are_spread);
