@@ -1,4 +1,4 @@
-/* What host constructs cost, and three loops from real codes. Run as `overheads [SCALE]`, it prints
+/* What host constructs cost, and four loops from real codes. Run as `overheads [SCALE]`, it prints
  * the name of each part and the seconds that one repetition of it takes, and checks the results. */
 // OUTPUT: forces
 #include <math.h>
@@ -9,6 +9,8 @@
 enum { GRID = 256, ROWS = 20000, PER_ROW = 16, BODIES = 512, ROUNDS = 7 };
 
 static int wrong;
+/* As in a real code, the compiler doesn't know the size. */
+static volatile int side = GRID;
 static double grid[2][GRID][GRID];
 static double values[ROWS * PER_ROW], vector[ROWS], product[ROWS];
 static int columns[ROWS * PER_ROW], row_start[ROWS + 1];
@@ -69,20 +71,33 @@ static void task(int repeats) {
   }
 }
 
-static double sweep(int n, double (*to)[GRID], double (*from)[GRID]) {
-  double change = 0;
-#pragma omp parallel for collapse(2) reduction(+ : change)
-  for (int i = 1; i < n - 1; i++)
-    for (int j = 1; j < n - 1; j++) {
-      to[i][j] = 0.25 * (from[i - 1][j] + from[i + 1][j] + from[i][j - 1] + from[i][j + 1]);
-      change += fabs(to[i][j] - from[i][j]);
-    }
-  return change;
+static inline double relax(int i, int j, double (*to)[GRID], double (*from)[GRID]) {
+  to[i][j] = 0.25 * (from[i - 1][j] + from[i + 1][j] + from[i][j - 1] + from[i][j + 1]);
+  return fabs(to[i][j] - from[i][j]);
 }
 
-/* A plane is its own average, so nothing changes. */
+/* The grid holds i * i + 2 * j, so each inner point rises by a half. */
+static void check_change(int n, double change) { wrong |= change != 0.5 * (n - 2) * (n - 2); }
+
 static void jacobi(int repeats) {
-  for (int r = 0; r < repeats; r++) wrong |= sweep(GRID, grid[~r & 1], grid[r & 1]) != 0;
+  for (int r = 0, n = side; r < repeats; r++) {
+    double change = 0;
+#pragma omp parallel for reduction(+ : change)
+    for (int i = 1; i < n - 1; i++)
+      for (int j = 1; j < n - 1; j++) change += relax(i, j, grid[1], grid[0]);
+    check_change(n, change);
+  }
+}
+
+/* Clang divides in every iteration to find i and j. Ferry divides once for each chunk. */
+static void jacobi_collapsed(int repeats) {
+  for (int r = 0, n = side; r < repeats; r++) {
+    double change = 0;
+#pragma omp parallel for collapse(2) reduction(+ : change)
+    for (int i = 1; i < n - 1; i++)
+      for (int j = 1; j < n - 1; j++) change += relax(i, j, grid[1], grid[0]);
+    check_change(n, change);
+  }
 }
 
 static void sparse_product(int repeats) {
@@ -131,7 +146,7 @@ int main(int argc, char **argv) {
   int scale = argc > 1 ? atoi(argv[1]) : 1;
   if (scale < 1 || scale > 10000) return fprintf(stderr, "SCALE is from 1 to 10000\n"), 2;
   for (int i = 0; i < GRID; i++)
-    for (int j = 0; j < GRID; j++) grid[0][i][j] = grid[1][i][j] = i + 2 * j;
+    for (int j = 0; j < GRID; j++) grid[0][i][j] = i * i + 2 * j;
   for (int row = 0; row < ROWS; row++) {
     row_start[row + 1] = row_start[row] + 1 + row % PER_ROW;
     vector[row] = 2;
@@ -147,6 +162,7 @@ int main(int argc, char **argv) {
   measure("reduction", reduction, 100 * scale);
   measure("task", task, 400 * scale);
   measure("jacobi", jacobi, 2 * scale);
+  measure("jacobi_collapsed", jacobi_collapsed, 2 * scale);
   measure("sparse_product", sparse_product, scale);
   measure("forces", forces, scale);
   return wrong;

@@ -1,30 +1,35 @@
-//! Times on this machine, beside Clang's and GCC's: of the `cpu` device, and of the builds.
+//! Times of the `cpu` device, beside Clang's and GCC's, and beside the speed of the memory.
 
+use super::samples::{Samples, take_turns};
 use super::table::{Cell, Column, Table};
 use super::{Benchmark, Workshop, run_checked};
 use crate::shell;
-use anyhow::{Context, Result};
+use anyhow::Result;
 use std::path::PathBuf;
 use std::process::Command;
 
+/// What the bandwidth probe reads: far more than any cache holds.
+const PROBE_BYTES: u64 = 1 << 30;
+
 #[derive(Clone, Copy)]
-enum Compiler {
+pub enum Compiler {
     Ferry,
     Clang,
     Gcc,
 }
 
-/// Repeated timings, in seconds.
-#[derive(Default)]
-struct Samples(Vec<f64>);
+struct Contender {
+    program: PathBuf,
+    size: u64,
+    has_one_thread: bool,
+}
 
 pub fn times(workshop: &Workshop) -> Result<Table> {
-    let title = format!(
-        "Milliseconds on the CPU, as the median of {} runs ± half their range:",
-        workshop.runs
-    );
     let mut table = Table::new(
-        title,
+        format!(
+            "Milliseconds on the CPU, {}.\n`Memory` is the rate of a loop that only reads, timed between those runs:",
+            Samples::legend(workshop.runs)
+        ),
         &[
             Column::Plain("Size"),
             Column::Plain("Ferry"),
@@ -34,102 +39,80 @@ pub fn times(workshop: &Workshop) -> Result<Table> {
                 heading: "Speed-up",
                 chart: Some("Speed on cpu, over the faster of\nClang and GCC (higher is better)"),
             },
+            Column::Plain("Ferry, one thread"),
+            Column::Plain("Ferry / memory, GB/s"),
         ],
     );
+    let probe = workshop.folder.join("bandwidth");
+    let mut compile = Compiler::Gcc.command(workshop);
+    shell::read(compile.args(["bench/support/bandwidth.c", "-lm", "-o"]).arg(&probe))?;
     for benchmark in &workshop.benchmarks {
-        let compilers = [Compiler::Ferry, Compiler::Clang, Compiler::Gcc];
-        let programs = compilers.map(|compiler| compiler.build(workshop, benchmark));
-        let programs = programs.into_iter().collect::<Result<Vec<_>>>()?;
-        let mut samples: [Samples; 3] = Default::default();
-        // They take turns, so that a busy spell slows all alike.
-        for _ in 0..workshop.runs {
-            for (program, samples) in programs.iter().zip(&mut samples) {
-                samples.0.push(run_checked(program, benchmark.cpu_size, |command| {
-                    command.env("FERRY_DEVICE", "cpu");
-                })?);
-            }
+        let mut contenders = Vec::new();
+        for compiler in [Compiler::Ferry, Compiler::Clang, Compiler::Gcc] {
+            shell::read(&mut compiler.build(workshop, benchmark))?;
+            contenders
+                .push(Contender::new(compiler.output(workshop, benchmark), benchmark.cpu_size));
         }
-        let [ferry, clang, gcc] = samples.each_ref().map(Samples::median);
+        let ferry = Contender::new(contenders[0].program.clone(), benchmark.cpu_size);
+        contenders.push(Contender { has_one_thread: true, ..ferry });
+        contenders.extend(benchmark.cpu_bytes.map(|_| Contender::new(probe.clone(), PROBE_BYTES)));
+
+        let runs = take_turns(workshop.runs, &contenders, Contender::run)?;
+        let samples: Vec<Samples> = runs.into_iter().map(Samples::from_iter).collect();
+        let [ferry, clang, gcc, alone, probe @ ..] = &samples[..] else { unreachable!() };
+        let rate = |bytes: u64, samples: &Samples| bytes as f64 / samples.least() / 1e9;
+        let rates = benchmark.cpu_bytes.zip(probe.first()).map(|(bytes, probe)| {
+            format!("{:.1} / {:.1}", rate(bytes, ferry), rate(PROBE_BYTES, probe))
+        });
         let mut cells = vec![Cell::Text(benchmark.cpu_size.to_string())];
-        cells.extend(samples.iter().map(Samples::cell));
-        cells.push(Cell::Ratio(clang.min(gcc) / ferry));
+        cells.extend([ferry, clang, gcc].map(Samples::cell));
+        cells.push(Cell::Ratio(clang.least().min(gcc.least()) / ferry.least()));
+        cells.extend([alone.cell(), Cell::Text(rates.unwrap_or_default())]);
         table.add(benchmark.name, cells);
     }
     Ok(table)
 }
 
-pub fn build_times(workshop: &Workshop) -> Result<Table> {
-    let mut table = Table::new(
-        "CPU milliseconds to compile and link, with no cache:",
-        &[
-            Column::Plain("Ferry"),
-            Column::Plain("Clang"),
-            Column::Ratio {
-                heading: "Ratio",
-                chart: Some("Build time, over Clang's\n(lower is better)"),
-            },
-        ],
-    );
-    for benchmark in &workshop.benchmarks {
-        let mut samples: [Samples; 2] = Default::default();
-        for _ in 0..workshop.runs {
-            for (compiler, samples) in
-                [Compiler::Ferry, Compiler::Clang].into_iter().zip(&mut samples)
-            {
-                let before = children_cpu_seconds()?;
-                compiler.build(workshop, benchmark)?;
-                samples.0.push(children_cpu_seconds()? - before);
-            }
-        }
-        let [ferry, clang] = &samples;
-        table.add(
-            benchmark.name,
-            vec![ferry.cell(), clang.cell(), Cell::Ratio(ferry.median() / clang.median())],
-        );
+impl Contender {
+    fn new(program: PathBuf, size: u64) -> Self {
+        Self { program, size, has_one_thread: false }
     }
-    Ok(table)
+
+    fn run(&self) -> Result<f64> {
+        run_checked(&self.program, self.size, |command| {
+            command.env("FERRY_DEVICE", "cpu");
+            command.envs(self.has_one_thread.then_some(("OMP_NUM_THREADS", "1")));
+        })
+    }
 }
 
 impl Compiler {
-    fn build(self, workshop: &Workshop, benchmark: &Benchmark) -> Result<PathBuf> {
-        let (program, ending, flags): (PathBuf, _, &[&str]) = match self {
-            Self::Ferry => (workshop.binaries.join("ferry-cc"), "ferry", &[]),
+    fn command(self, workshop: &Workshop) -> Command {
+        let (program, flags): (PathBuf, &[&str]) = match self {
+            Self::Ferry => (workshop.binaries.join("ferry-cc"), &[]),
             Self::Clang => {
-                ("clang-22".into(), "clang", &["-fopenmp", "-fopenmp-targets=x86_64-pc-linux-gnu"])
+                ("clang-22".into(), &["-fopenmp", "-fopenmp-targets=x86_64-pc-linux-gnu"])
             }
-            Self::Gcc => ("gcc".into(), "gcc", &["-fopenmp", "-foffload=disable"]),
+            Self::Gcc => ("gcc".into(), &["-fopenmp", "-foffload=disable"]),
         };
-        let output = workshop.file(benchmark, ending);
-        let mut compile = Command::new(program);
-        compile.args(["-O3", "-march=native"]).args(flags).args(benchmark.sources());
-        shell::read(compile.args(["-lm", "-o"]).arg(&output).env("FERRY_LINK_CACHE", "0"))?;
-        Ok(output)
-    }
-}
-
-impl Samples {
-    fn sorted(&self) -> Vec<f64> {
-        let mut values = self.0.clone();
-        values.sort_by(f64::total_cmp);
-        values
+        let mut command = Command::new(program);
+        command.args(["-O3", "-march=native"]).args(flags).env("FERRY_LINK_CACHE", "0");
+        command
     }
 
-    fn median(&self) -> f64 {
-        let values = self.sorted();
-        (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2.0
+    fn output(self, workshop: &Workshop, benchmark: &Benchmark) -> PathBuf {
+        let ending = match self {
+            Self::Ferry => "ferry",
+            Self::Clang => "clang",
+            Self::Gcc => "gcc",
+        };
+        workshop.file(benchmark, ending)
     }
 
-    fn cell(&self) -> Cell {
-        let (values, median) = (self.sorted(), self.median());
-        let spread = 50.0 * (values[values.len() - 1] - values[0]) / median;
-        Cell::Text(format!("{:.1} ±{spread:.0}%", 1e3 * median))
+    /// The command that compiles and links a benchmark.
+    pub fn build(self, workshop: &Workshop, benchmark: &Benchmark) -> Command {
+        let mut command = self.command(workshop);
+        command.args(benchmark.sources()).args(["-lm", "-o"]).arg(self.output(workshop, benchmark));
+        command
     }
-}
-
-/// The user and system time of all children that have ended, which Linux counts in hundredths.
-fn children_cpu_seconds() -> Result<f64> {
-    let status = std::fs::read_to_string("/proc/self/stat")?;
-    let fields =
-        status.rsplit_once(')').context("/proc/self/stat has no name")?.1.split_whitespace();
-    Ok(fields.skip(13).take(2).map(str::parse::<f64>).sum::<Result<f64, _>>()? / 100.0)
 }

@@ -1,14 +1,18 @@
 //! `cargo xtask bench`: the kernels of `bench/`, built by Ferry and by its peers, side by side.
 
+mod builds;
 mod chart;
 mod gpu;
 mod host;
+mod samples;
 mod simulator;
 mod table;
 mod threads;
+mod usage;
 
 use crate::{setup, shell};
 use anyhow::{Result, ensure};
+use clap::ValueEnum;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -18,12 +22,14 @@ pub struct Benchmark {
     sim_size: u64,
     cpu_size: u64,
     pub gpu_size: u64,
+    /// What it must read and write at `cpu_size`, if that is what limits its speed.
+    cpu_bytes: Option<u64>,
 }
 
 pub const BENCHMARKS: &[Benchmark] = &[
-    Benchmark::new("triad", 1_000_000, 64_000_000, 268_435_456),
-    Benchmark::new("dot", 16_000_000, 96_000_000, 268_435_456),
-    Benchmark::new("stencil", 1024, 8000, 16_384),
+    Benchmark::new("triad", 1_000_000, 64_000_000, 268_435_456).moving(24 * 64_000_000),
+    Benchmark::new("dot", 16_000_000, 96_000_000, 268_435_456).moving(16 * 96_000_000),
+    Benchmark::new("stencil", 1024, 8000, 16_384).moving(16 * 8000 * 8000),
     Benchmark::new("spmv", 8000, 100_000, 2_000_000),
     Benchmark::new("nbody", 1024, 8192, 262_144),
     Benchmark::new("tiled_gemm", 128, 640, 8192),
@@ -48,7 +54,7 @@ pub struct Arguments {
     binaries: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Part {
     /// Registers, instructions and barriers for sm_90
     Code,
@@ -62,6 +68,8 @@ enum Part {
     Threads,
     /// CPU time of the builds
     Build,
+    /// Files without directives, relinks, and ten times the kernels
+    Scaling,
 }
 
 /// Where the compilers are, and where their outputs go.
@@ -93,15 +101,16 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     };
     std::fs::create_dir_all(&workshop.folder)?;
     let mut series = Vec::new();
-    for part in [Part::Code, Part::Counts, Part::Sim, Part::Cpu, Part::Threads, Part::Build] {
-        if arguments.only.is_empty() || arguments.only.contains(&part) {
+    for part in Part::value_variants() {
+        if arguments.only.is_empty() || arguments.only.contains(part) {
             let table = match part {
                 Part::Code => gpu::code(&workshop)?,
                 Part::Counts => gpu::counts(&workshop)?,
                 Part::Sim => simulator::slowdown(&workshop)?,
                 Part::Cpu => host::times(&workshop)?,
                 Part::Threads => threads::times(&workshop)?,
-                Part::Build => host::build_times(&workshop)?,
+                Part::Build => builds::times(&workshop)?,
+                Part::Scaling => builds::scaling(&workshop)?,
             };
             println!("\n{table}");
             series.extend(table.into_series());
@@ -116,7 +125,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 
 impl Benchmark {
     const fn new(name: &'static str, sim_size: u64, cpu_size: u64, gpu_size: u64) -> Self {
-        Self { name, sim_size, cpu_size, gpu_size }
+        Self { name, sim_size, cpu_size, gpu_size, cpu_bytes: None }
+    }
+
+    const fn moving(self, bytes: u64) -> Self {
+        Self { cpu_bytes: Some(bytes), ..self }
     }
 
     /// The files of its OpenMP version.

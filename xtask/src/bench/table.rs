@@ -4,8 +4,10 @@ use std::fmt;
 
 pub struct Table {
     title: String,
+    /// The heading of the rows' names.
+    subject: &'static str,
     columns: &'static [Column],
-    rows: Vec<(&'static str, Vec<Cell>)>,
+    rows: Vec<(String, Vec<Cell>)>,
 }
 
 pub enum Column {
@@ -25,44 +27,48 @@ pub enum Cell {
 /// One column of ratios, with their mean last.
 pub struct Series {
     pub title: &'static str,
-    pub values: Vec<(&'static str, f64)>,
+    pub values: Vec<(String, f64)>,
 }
 
 impl Table {
     pub fn new(title: impl Into<String>, columns: &'static [Column]) -> Self {
-        Self { title: title.into(), columns, rows: Vec::new() }
+        Self { title: title.into(), subject: "Kernel", columns, rows: Vec::new() }
     }
 
-    pub fn add(&mut self, name: &'static str, cells: Vec<Cell>) {
-        self.rows.push((name, cells));
+    pub fn of(self, subject: &'static str) -> Self {
+        Self { subject, ..self }
+    }
+
+    pub fn add(&mut self, name: &str, cells: Vec<Cell>) {
+        self.rows.push((name.to_owned(), cells));
     }
 
     pub fn into_series(self) -> Vec<Series> {
         let series = |(index, column): (usize, &Column)| {
             let Column::Ratio { chart: Some(title), .. } = column else { return None };
             let mut values = self.ratios(index);
-            values.push(("geometric mean", geometric_mean(&values)));
+            values.push(("geometric mean".to_owned(), geometric_mean(&values)));
             Some(Series { title, values })
         };
         self.columns.iter().enumerate().filter_map(series).collect()
     }
 
-    fn ratios(&self, column: usize) -> Vec<(&'static str, f64)> {
-        let ratio = |(name, cells): &(&'static str, Vec<Cell>)| match cells[column] {
-            Cell::Ratio(value) => Some((*name, value)),
+    fn ratios(&self, column: usize) -> Vec<(String, f64)> {
+        let ratio = |(name, cells): &(String, Vec<Cell>)| match cells[column] {
+            Cell::Ratio(value) => Some((name.clone(), value)),
             Cell::Text(_) => None,
         };
         self.rows.iter().filter_map(ratio).collect()
     }
 }
 
-fn geometric_mean(values: &[(&str, f64)]) -> f64 {
+fn geometric_mean(values: &[(String, f64)]) -> f64 {
     (values.iter().map(|(_, value)| value.ln()).sum::<f64>() / values.len() as f64).exp()
 }
 
 impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let mut lines = vec![vec!["Kernel".to_owned()]];
+        let mut lines = vec![vec![self.subject.to_owned()]];
         let mut means = vec!["geometric mean".to_owned()];
         for (index, column) in self.columns.iter().enumerate() {
             let (heading, mean) = match column {
@@ -79,9 +85,9 @@ impl fmt::Display for Table {
                 Cell::Text(text) => text.clone(),
                 Cell::Ratio(value) => format!("{value:.2}"),
             });
-            lines.push([(*name).to_owned()].into_iter().chain(cells).collect());
+            lines.push([name.clone()].into_iter().chain(cells).collect());
         }
-        lines.push(means);
+        lines.extend(Some(means).filter(|means| means[1..].iter().any(|mean| !mean.is_empty())));
         let width = |column: usize| {
             lines.iter().map(|line| line[column].chars().count()).max().unwrap_or(0)
         };

@@ -1,6 +1,7 @@
 //! What host constructs and loops cost, beside Clang's on the same libomp.
 
 use super::Workshop;
+use super::samples::{Samples, take_turns};
 use super::table::{Cell, Column, Table};
 use crate::shell;
 use anyhow::{Context, Result};
@@ -15,6 +16,7 @@ const PARTS: &[&str] = &[
     "reduction",
     "task",
     "jacobi",
+    "jacobi_collapsed",
     "sparse_product",
     "forces",
 ];
@@ -26,13 +28,7 @@ pub fn times(workshop: &Workshop) -> Result<Table> {
         let flags = ["-O2", "-fopenmp", "bench/overheads/main.c", "-lm", "-o"];
         shell::run(Command::new(compiler).args(flags).arg(program))?;
     }
-    let mut best = [(); 2].map(|()| vec![f64::INFINITY; PARTS.len()]);
-    // They take turns, so that a busy spell slows both alike.
-    for _ in 0..workshop.runs {
-        for (program, best) in programs.iter().zip(&mut best) {
-            best.iter_mut().zip(measure(program)?).for_each(|(best, time)| *best = best.min(time));
-        }
-    }
+    let runs = take_turns(workshop.runs, &programs, |program| measure(program))?;
     let mut table = Table::new(
         format!("Microseconds on host threads, as the least of {} runs:", workshop.runs),
         &[
@@ -42,7 +38,10 @@ pub fn times(workshop: &Workshop) -> Result<Table> {
         ],
     );
     let text = |seconds: f64| Cell::Text(format!("{:.3}", seconds * 1e6));
-    for (part, (&ferry, &clang)) in PARTS.iter().zip(best[0].iter().zip(&best[1])) {
+    for (index, part) in PARTS.iter().enumerate() {
+        let least =
+            |side: usize| Samples::from_iter(runs[side].iter().map(|run| run[index])).least();
+        let (ferry, clang) = (least(0), least(1));
         table.add(part, vec![text(ferry), text(clang), Cell::Ratio(ferry / clang)]);
     }
     Ok(table)
