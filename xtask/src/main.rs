@@ -1,6 +1,7 @@
 //! The project's chores, run as `cargo xtask COMMAND`.
 
 mod bench;
+mod fuzz;
 mod gpu_kit;
 mod mutate;
 mod package;
@@ -33,6 +34,8 @@ enum Task {
     Bench(bench::Arguments),
     /// Plant bugs in valid programs, and count those that the simulator finds
     Mutate(mutate::Arguments),
+    /// Fuzz the parsers
+    Fuzz(fuzz::Arguments),
     /// Pack the tests and benchmarks for a machine with a GPU
     GpuKit,
     /// Build an archive and a Debian package, and try both
@@ -50,6 +53,7 @@ fn main() -> Result<()> {
         Task::Generate { seeds, builds } => test::generated(&seeds, &builds),
         Task::Bench(arguments) => bench::run(&arguments),
         Task::Mutate(arguments) => mutate::run(&arguments),
+        Task::Fuzz(arguments) => fuzz::run(&arguments),
         Task::GpuKit => gpu_kit::build(),
         Task::Package => package::build(),
         Task::TestDriver => shell::build_test_driver().map(|file| println!("{}", file.display())),

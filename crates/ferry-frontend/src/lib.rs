@@ -5,6 +5,8 @@
 
 mod binding;
 mod emit;
+#[doc(hidden)]
+pub mod fuzz;
 mod lower;
 mod messages;
 mod syntax;

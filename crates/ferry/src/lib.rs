@@ -5,6 +5,8 @@ mod commands;
 mod driver;
 mod elf;
 mod failure;
+#[doc(hidden)]
+pub mod fuzz;
 mod process;
 mod program;
 mod scratch;
