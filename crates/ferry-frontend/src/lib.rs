@@ -12,6 +12,7 @@ mod messages;
 mod syntax;
 mod variants;
 
+pub use binding::libclang_version;
 use ferry_diagnostic::Diagnostic;
 pub use messages::{SUPPORT_FILE, without_generated_names};
 

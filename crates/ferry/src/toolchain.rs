@@ -8,6 +8,10 @@ use std::path::{Path, PathBuf};
 
 pub const INSTALL_CLANG: &str =
     "run `apt install clang-22`, or `conda install -c conda-forge clangxx=22`";
+pub const INSTALL_LIBCLANG: &str =
+    "run `apt install libclang1-22`, or `conda install -c conda-forge libclang=22`";
+pub const INSTALL_LINKER: &str =
+    "run `apt install binutils`, or `conda install -c conda-forge binutils`";
 pub const INSTALL_LIBOMP: &str =
     "run `apt install libomp-22-dev`, or `conda install -c conda-forge llvm-openmp`";
 pub const INSTALL_NVIDIA: &str = "set CUDA_HOME to a CUDA toolkit, or run `python3 -m pip install \
@@ -25,6 +29,12 @@ pub fn clang() -> Result<PathBuf> {
     let found =
         folders.find_map(|folder| folder.join(format!("clang-{major}")).canonicalize().ok());
     found.ok_or_else(|| missing(&format!("Clang {major}"), INSTALL_CLANG).into())
+}
+
+/// The `ld` that Clang runs unless it is told otherwise.
+pub fn linker(clang: Option<&Path>) -> Option<PathBuf> {
+    let folders = clang.and_then(Path::parent).map(Path::to_owned).into_iter().chain(search_path());
+    folders.map(|folder| folder.join("ld")).find(|file| file.is_file())
 }
 
 pub fn libomp(clang: &Path) -> Option<PathBuf> {

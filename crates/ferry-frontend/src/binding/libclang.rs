@@ -1,7 +1,6 @@
 //! A safe wrapper over the few libclang calls that binding needs.
 //!
-//! The library is loaded on first use and by its versioned name, so that a file without directives
-//! does not pay for it and no other Clang's copy is taken.
+//! The library is loaded on first use, so that a file without directives does not pay for it.
 
 use clang_sys::*;
 use std::ffi::{CStr, CString, c_char, c_int, c_longlong, c_uint, c_void};
@@ -9,7 +8,8 @@ use std::marker::PhantomData;
 use std::ptr::null_mut;
 use std::sync::OnceLock;
 
-const LIBRARY_NAMES: [&str; 2] = ["libclang-22.so.1", "libclang.so.22.1"];
+/// Debian's name, LLVM's own, and conda-forge's, which is the same for every version.
+const LIBRARY_NAMES: [&str; 3] = ["libclang-22.so.1", "libclang.so.22.1", "libclang.so.13"];
 
 macro_rules! functions {
     ($($field:ident = $name:ident($($parameter:ty),*) $(-> $result:ty)?;)*) => {
@@ -28,6 +28,7 @@ macro_rules! functions {
 }
 
 functions! {
+    version = clang_getClangVersion() -> CXString;
     create_index = clang_createIndex(c_int, c_int) -> CXIndex;
     dispose_index = clang_disposeIndex(CXIndex);
     parse = clang_parseTranslationUnit(CXIndex, *const c_char, *const *const c_char, c_int,
@@ -77,13 +78,34 @@ functions! {
     enum_integer_type = clang_getEnumDeclIntegerType(CXCursor) -> CXType;
 }
 
+/// Loads the library, and says which version it is or why it can't be used.
+pub fn libclang_version() -> Result<String, String> {
+    Ok(version(functions()?))
+}
+
+fn functions() -> Result<&'static Functions, String> {
+    static FUNCTIONS: OnceLock<Result<Functions, String>> = OnceLock::new();
+    Ok(FUNCTIONS.get_or_init(load).as_ref()?)
+}
+
 fn load() -> Result<Functions, String> {
     // SAFETY: libclang's initialisers only set up its own state.
     let open = |name| unsafe { libloading::Library::new(name) };
-    let library = open(LIBRARY_NAMES[0]).or_else(|first| open(LIBRARY_NAMES[1]).or(Err(first)));
-    library
+    let others = LIBRARY_NAMES[1..].iter();
+    let library = open(LIBRARY_NAMES[0])
+        .or_else(|first| others.copied().find_map(|name| open(name).ok()).ok_or(first));
+    let functions = library
         .and_then(|library| Functions::find(Box::leak(Box::new(library))))
-        .map_err(|error| format!("libclang 22 could not be loaded: {error}"))
+        .map_err(|error| format!("libclang 22 could not be loaded: {error}"))?;
+    match version(&functions) {
+        version if version.contains("version 22.") => Ok(functions),
+        other => Err(format!("libclang 22 is needed, but the one found is {other}")),
+    }
+}
+
+fn version(clang: &Functions) -> String {
+    // SAFETY: the string comes from libclang, and is used once.
+    unsafe { clang.string((clang.version)()) }
 }
 
 /// A parsed file.
@@ -95,8 +117,7 @@ pub struct Unit {
 
 impl Unit {
     pub fn parse(text: &[u8], arguments: &[&str]) -> Result<Self, String> {
-        static FUNCTIONS: OnceLock<Result<Functions, String>> = OnceLock::new();
-        let clang = FUNCTIONS.get_or_init(load).as_ref()?;
+        let clang = functions()?;
         let arguments: Vec<_> = arguments.iter().filter_map(|a| CString::new(*a).ok()).collect();
         let pointers: Vec<_> = arguments.iter().map(|argument| argument.as_ptr()).collect();
         let name = c"preprocessed".as_ptr();

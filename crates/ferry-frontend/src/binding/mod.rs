@@ -15,6 +15,8 @@ pub use builtins::nvptx_builtin_types;
 pub use symbols::{Call, Symbol, Symbols};
 pub use types::{Type, TypeKind};
 
+pub use libclang::libclang_version;
+
 use crate::syntax::{Extent, Source, Tree};
 use crate::{Language, Options};
 use ferry_diagnostic::Diagnostic;

@@ -4,7 +4,7 @@ use super::print;
 use crate::failure::Result;
 use crate::scratch::Scratch;
 use crate::{Language, assets, driver, process, toolchain};
-use std::ffi::{CStr, OsString, c_int};
+use std::ffi::{CStr, OsString, c_char, c_int};
 use std::path::Path;
 use std::process::{Command, ExitCode};
 
@@ -17,18 +17,21 @@ const TRIAL: &str = "int main(void) {
 ";
 
 const OLDEST_GPU: c_int = 70;
+const OLDEST_DRIVER: c_int = 11_000;
 
 enum Finding {
     Found(String),
     /// Ferry works without it. The texts are the consequence and the remedy.
     Absent(String, &'static str),
     Broken(String, &'static str),
+    /// It is there, but fails or has the wrong version.
+    Unusable(String, &'static str),
 }
 
 pub fn run() -> Result<ExitCode> {
     let mut healthy = true;
     let mut report = |part: &str, finding: Finding| {
-        healthy &= !matches!(finding, Finding::Broken(..));
+        healthy &= !matches!(finding, Finding::Broken(..) | Finding::Unusable(..));
         print(&match finding {
             Finding::Found(text) => format!("ok       {part:<10} {text}\n"),
             Finding::Absent(text, remedy) => {
@@ -36,6 +39,9 @@ pub fn run() -> Result<ExitCode> {
             }
             Finding::Broken(text, remedy) => {
                 format!("MISSING  {part:<10} {text}\n{:20}{remedy}\n", "")
+            }
+            Finding::Unusable(text, remedy) => {
+                format!("FAILS    {part:<10} {text}\n{:20}{remedy}\n", "")
             }
         })
     };
@@ -51,6 +57,11 @@ pub fn run() -> Result<ExitCode> {
         missing => missing,
     };
     report("Clang", clang_finding)?;
+    let libclang = ferry_frontend::libclang_version();
+    let broken = |cause| Finding::Broken(cause, toolchain::INSTALL_LIBCLANG);
+    report("libclang", libclang.map_or_else(broken, Finding::Found))?;
+    let linker = toolchain::linker(clang.as_deref());
+    report("linker", required(linker.as_deref(), toolchain::INSTALL_LINKER))?;
     let libomp = clang.as_deref().and_then(toolchain::libomp).and_then(|f| f.canonicalize().ok());
     report("libomp", required(libomp.as_deref(), toolchain::INSTALL_LIBOMP))?;
     let libdevice = toolchain::libdevice(None).ok();
@@ -79,7 +90,7 @@ pub fn run() -> Result<ExitCode> {
     Ok(if healthy { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-/// Finds whatever the other checks can't, such as a missing linker or libclang.
+/// Finds whatever the other checks can't, such as missing start-up files of the C library.
 fn trial(devices: &[&str]) -> Result<Finding> {
     const REMEDY: &str = "mend what is named above; Debian's packages are \
         `apt install clang-22 libclang1-22 libomp-22-dev g++`";
@@ -89,11 +100,11 @@ fn trial(devices: &[&str]) -> Result<Finding> {
     let words: [OsString; 4] = ["-O2".into(), source.into(), "-o".into(), program.clone().into()];
     if let Err(failure) = driver::run(Language::C, &words) {
         failure.emit();
-        return Ok(Finding::Broken("a small program does not build".into(), REMEDY));
+        return Ok(Finding::Unusable("a small program does not build".into(), REMEDY));
     }
     for device in devices {
         if !process::run(Command::new(&program).env("FERRY_DEVICE", device))?.success() {
-            return Ok(Finding::Broken(format!("a small program fails on {device}"), REMEDY));
+            return Ok(Finding::Unusable(format!("a small program fails on {device}"), REMEDY));
         }
     }
     Ok(Finding::Found(format!("a small program runs on {}", devices.join(", "))))
@@ -101,13 +112,19 @@ fn trial(devices: &[&str]) -> Result<Finding> {
 
 fn find_gpus() -> Vec<(&'static str, Finding)> {
     const INSTALL: &str = "if this machine has an NVIDIA GPU, run `apt install nvidia-driver`";
-    let absent =
-        |cause: String, remedy| Finding::Absent(format!("{cause}, so programs run on cpu"), remedy);
+    const UPDATE: &str = "run `apt install nvidia-driver`, and restart the machine";
+    let on_cpu = |cause: String| format!("{cause}, so programs run on cpu");
+    let absent = |cause, remedy| Finding::Absent(on_cpu(cause), remedy);
+    let unusable = |cause| vec![("driver", Finding::Unusable(on_cpu(cause), UPDATE))];
     let driver = match Driver::query() {
         Ok(driver) => driver,
-        Err(cause) => return vec![("driver", absent(cause, INSTALL))],
+        Err(Trouble::Absent(cause)) => return vec![("driver", absent(cause, INSTALL))],
+        Err(Trouble::Unusable(cause)) => return unusable(cause),
     };
     let version = format!("CUDA {}.{}", driver.version / 1000, driver.version % 1000 / 10);
+    if driver.version < OLDEST_DRIVER {
+        return unusable(format!("it is for {version}, older than {}", OLDEST_DRIVER / 1000));
+    }
     let gpus = driver.gpus.into_iter().map(|(name, architecture)| match architecture {
         OLDEST_GPU.. => Finding::Found(format!("{name}, sm_{architecture}")),
         _ => absent(format!("{name} is sm_{architecture}"), "Ferry needs sm_70 or later"),
@@ -121,14 +138,43 @@ struct Driver {
     gpus: Vec<(String, c_int)>,
 }
 
+enum Trouble {
+    Absent(String),
+    Unusable(String),
+}
+
+impl Trouble {
+    fn of_call(library: &libloading::Library, function: &str, code: c_int) -> Self {
+        const STUB_LIBRARY: c_int = 34;
+        const NO_DEVICE: c_int = 100;
+        type GetName = unsafe extern "C" fn(c_int, &mut *const c_char) -> c_int;
+        let mut name = c"an unknown error".as_ptr();
+        // SAFETY: the type is that of `cuda.h`, and a call that succeeds gives a static string.
+        let name = unsafe {
+            let mut found = name;
+            if library.get::<GetName>(b"cuGetErrorName").is_ok_and(|f| f(code, &mut found) == 0) {
+                name = found;
+            }
+            CStr::from_ptr(name).to_string_lossy()
+        };
+        let cause = format!("{function} fails with {name} ({code})");
+        match code {
+            STUB_LIBRARY | NO_DEVICE => Self::Absent(cause),
+            _ => Self::Unusable(cause),
+        }
+    }
+}
+
 impl Driver {
-    fn query() -> std::result::Result<Self, String> {
+    fn query() -> std::result::Result<Self, Trouble> {
         const MAJOR: c_int = 75;
         const MINOR: c_int = 76;
         // SAFETY: this is NVIDIA's driver, whose initialisers have no preconditions.
         let library = unsafe { libloading::Library::new("libcuda.so.1") };
         // Its threads may outlive this function.
-        let library = std::mem::ManuallyDrop::new(library.map_err(|_| "there is no libcuda.so.1")?);
+        let library = std::mem::ManuallyDrop::new(
+            library.map_err(|_| Trouble::Absent("there is no libcuda.so.1".into()))?,
+        );
         macro_rules! call {
             ($name:ident($($argument:expr => $type:ty),*)) => {
                 // SAFETY: the types are those of `cuda.h`, and each pointer is to a local.
@@ -138,8 +184,8 @@ impl Driver {
                         .map(|function| function($($argument),*))
                 } {
                     Ok(0) => {}
-                    Ok(code) => return Err(format!("{} fails with error {code}", stringify!($name))),
-                    Err(_) => return Err(format!("the driver lacks {}", stringify!($name))),
+                    Ok(code) => return Err(Trouble::of_call(&library, stringify!($name), code)),
+                    Err(_) => return Err(Trouble::Unusable(format!("it lacks {}", stringify!($name)))),
                 }
             };
         }

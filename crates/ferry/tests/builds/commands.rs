@@ -33,6 +33,10 @@ fn doctor_finds_the_parts_and_the_gpu() {
     project.device = "cuda";
     project
         .passes("ferry doctor", &["ok       libdevice", "ok       GPU", "runs on cuda, cpu, sim"]);
+    let remedy = "apt install nvidia-driver";
+    project.fails("FERRY_TEST_DRIVER_VERSION=10020 ferry doctor", &["10.2, older than 11", remedy]);
+    project.fails("FERRY_TEST_DRIVER_FAIL=cuInit=803 ferry doctor", &["DRIVER_MISMATCH", remedy]);
+    project.passes("FERRY_TEST_DRIVER_ARCHITECTURE=61 ferry doctor", &["needs sm_70"]);
 }
 
 #[test]
