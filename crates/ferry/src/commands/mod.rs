@@ -5,6 +5,7 @@ mod doctor;
 mod explain;
 mod manual;
 mod profile;
+mod rank;
 
 use crate::failure::{Failure, Result};
 use crate::program::{self, ProgramArguments};

@@ -53,12 +53,28 @@ fn open_mpi_gives_one_answer_on_any_number_of_ranks() {
         "OMPI_CC=ferry-cc mpicc -O2 -Wall -Wextra -Werror $EXAMPLES/heat_mpi.c -o heat",
         &[],
     );
-    for (ranks, device) in [(1, "cpu"), (2, "sim"), (4, "cpu")] {
-        let run = format!(
-            "export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 FERRY_DEVICE={device}
-            mpirun --oversubscribe --mca pml ob1 --mca btl self,vader --mca oob_tcp_if_include lo \
-                --mca plm isolated -n {ranks} ./heat 48 10"
-        );
-        project.passes(&run, &["48 x 48 cells, 10 steps: mean temperature 0.381403\n"]);
-    }
+    let mpirun = "OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 mpirun --oversubscribe \
+        --mca pml ob1 --mca btl self,vader --mca oob_tcp_if_include lo --mca plm isolated";
+    let answer = "48 x 48 cells, 10 steps: mean temperature 0.381403\n";
+    project.passes(&format!("{mpirun} -n 1 ./heat 48 10"), &[answer]);
+    project.passes(
+        &format!("{mpirun} -n 2 ferry check heat --format json --output out.json -- 48 10"),
+        &[answer],
+    );
+    project.passes("grep '\"errors\": 0' out.rank0.json out.rank1.json", &["rank0", "rank1"]);
+    let by_rank = "FERRY_DEVICE_BY_RANK=1 FERRY_NUM_DEVICES=3 FERRY_LOG=1";
+    project
+        .passes(&format!("{by_rank} {mpirun} -n 4 --output-filename logs ./heat 48 10"), &[answer]);
+    project.passes(
+        "for log in logs/*/rank.*/stderr; do grep -o 'cpu [0-9]' $log | sort -u; done",
+        &["cpu 0\ncpu 1\ncpu 2\ncpu 0\n"],
+    );
+}
+
+#[test]
+fn parallel_builds_share_an_empty_cache() {
+    let build = "export XDG_CACHE_HOME=$PWD/cache
+        seq 6 | xargs -P 6 -I N ferry-cc main.c sum.c weight.c -o N.out
+        ./1.out; md5sum *.out | cut -c 1-32 | uniq | wc -l";
+    Project::new().passes(build, &[&format!("{ANSWER}\n1\n")]);
 }

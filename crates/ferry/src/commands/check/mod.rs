@@ -2,7 +2,7 @@
 
 mod sarif;
 
-use super::print;
+use super::{print, rank};
 use crate::failure::{Failure, Result};
 use crate::program::{self, ProgramArguments};
 use ferry_abi::check::{self, FAILURE_STATUS, Record};
@@ -43,7 +43,8 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     // Opened first, so that a bad path doesn't cost the user a long run.
     let open =
         |path| File::create(path).map(|file| (file, path)).map_err(Failure::cannot("write", path));
-    let output = arguments.output.as_deref().map(open).transpose()?;
+    let path = arguments.output.as_deref().map(rank::own_file);
+    let output = path.as_deref().map(open).transpose()?;
     let program = arguments.program.prepare(&["-O0"])?;
     let records = program.scratch.path(".findings");
     let mut command = program.command();

@@ -9,6 +9,7 @@ mod timeline;
 mod units;
 
 use super::print;
+use super::rank;
 use crate::failure::{Failure, Result};
 use crate::program::{self, ProgramArguments};
 use data::Profile;
@@ -63,26 +64,15 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
 fn report(tables: &[tables::Table], advice: &[Diagnostic]) -> String {
     let colour = std::io::stdout().is_terminal()
         && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    let heading = rank().map(|rank| format!("\nRank {rank}\n"));
+    let heading = rank::rank().map(|rank| format!("\nRank {rank}\n"));
     let tables = tables.iter().map(|table| format!("\n{table}"));
     let advice = advice.iter().map(|advice| format!("\n{}\n", advice.render(colour)));
     heading.into_iter().chain(tables).chain(advice).collect()
 }
 
-/// This process's rank, where an MPI launcher started it.
-fn rank() -> Option<u32> {
-    let names = ["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "PALS_RANKID", "SLURM_PROCID"];
-    names.into_iter().find_map(|name| std::env::var(name).ok()?.parse().ok())
-}
-
 impl Output {
-    /// Each rank has a file of its own: `t.json` becomes `t.rank3.json`.
     fn open(path: &Path) -> Result<Self> {
-        let path = match (rank(), path.extension()) {
-            (None, _) => path.to_owned(),
-            (Some(rank), None) => path.with_extension(format!("rank{rank}")),
-            (Some(rank), Some(old)) => path.with_extension(format!("rank{rank}.{}", old.display())),
-        };
+        let path = rank::own_file(path);
         let folder = path.parent().filter(|folder| *folder != "").unwrap_or(".".as_ref());
         let permissions = std::fs::Permissions::from_mode(0o666);
         let draft = tempfile::Builder::new().permissions(permissions).tempfile_in(folder);
