@@ -47,7 +47,7 @@ pub struct Report {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Argument {
     /// Clang's usual spelling, such as `-o` for `--output=a`, or else [`Argument::INPUT`] or
-    /// `<unknown>`.
+    /// [`Argument::UNKNOWN`].
     pub name: String,
     /// As it was written; never empty.
     pub words: Vec<OsString>,
@@ -57,6 +57,7 @@ pub struct Argument {
 
 impl Argument {
     pub const INPUT: &str = "<input>";
+    pub const UNKNOWN: &str = "<unknown>";
 }
 
 impl Job<'_> {

@@ -10,6 +10,7 @@
 #include "clang/Lex/Preprocessor.h"
 #include "clang/Lex/PreprocessorOptions.h"
 #include "clang/Options/Options.h"
+#include "llvm/ADT/StringSet.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Option/ArgList.h"
 #include "llvm/Passes/PassBuilder.h"
@@ -73,6 +74,19 @@ public:
     bool is_shown = hooks.show(hooks.context, &report);
     showing = report.is_note ? showing : is_shown;
     if (showing)
+      TextDiagnosticPrinter::HandleDiagnostic(level, diagnostic);
+  }
+};
+
+// The driver runs for each step of one file's compilation, and would repeat its complaints.
+struct OncePrinter : TextDiagnosticPrinter {
+  using TextDiagnosticPrinter::TextDiagnosticPrinter;
+
+  void HandleDiagnostic(DiagnosticsEngine::Level level, const Diagnostic &diagnostic) override {
+    static llvm::StringSet<> printed;
+    SmallString<128> message;
+    diagnostic.FormatDiagnostic(message);
+    if (printed.insert(message).second)
       TextDiagnosticPrinter::HandleDiagnostic(level, diagnostic);
   }
 };
@@ -164,6 +178,12 @@ bool compile(const driver::Command &job, DiagnosticsEngine &driver_diagnostics, 
   if (!CompilerInvocation::CreateFromArgs(*invocation, arguments.drop_front(), driver_diagnostics,
                                           job.getExecutable()))
     return false;
+  // A configuration file may ask for it, and Clang would then take the directives from Ferry.
+  if (invocation->getLangOpts().OpenMP) {
+    driver_diagnostics.Report(driver_diagnostics.getCustomDiagID(
+        DiagnosticsEngine::Error, "Clang's own OpenMP is on: move '-fopenmp' flags to the command line"));
+    return false;
+  }
   CompilerInstance &compiler = *new CompilerInstance(invocation);
   compiler.createVirtualFileSystem();
   compiler.createDiagnostics(hooks.show ? new FilteredPrinter(compiler.getDiagnosticOpts(), hooks) : nullptr);
@@ -219,7 +239,7 @@ bool run_job(driver::Compilation &compilation, driver::Command &job, const Hooks
 extern "C" bool ferry_clang_run(const char *const *words, size_t count, const Hooks *hooks) {
   ArrayRef<const char *> arguments(words, count);
   std::unique_ptr<DiagnosticOptions> options = CreateAndPopulateDiagOpts(arguments);
-  auto *printer = new TextDiagnosticPrinter(llvm::errs(), *options);
+  auto *printer = new OncePrinter(llvm::errs(), *options);
   printer->setPrefix("ferry");
   DiagnosticsEngine diagnostics(DiagnosticIDs::create(), *options, printer);
   ProcessWarningOptions(diagnostics, *options, *llvm::vfs::getRealFileSystem(), false);

@@ -3,8 +3,9 @@
 //! Their paths end up in dependency files and CMake's cache, so they live in the user's cache
 //! folder, under names that change with their contents.
 
-use crate::failure::{Failure, Result};
+use crate::failure::Result;
 use crate::{process, scratch};
+use ferry_diagnostic::Diagnostic;
 use std::fs::{self, DirBuilder};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
@@ -16,11 +17,8 @@ pub const RUNTIME_NAME: &str = "libferry_runtime.a";
 pub fn headers() -> Result<PathBuf> {
     let mut digest = DefaultHasher::new();
     ferry_frontend::HEADERS.hash(&mut digest);
-    let folder = cache()?.join(format!("include-{:016x}", digest.finish()));
-    for (name, text) in ferry_frontend::HEADERS {
-        unpack(&folder.join(name), text.as_bytes())?;
-    }
-    Ok(folder)
+    let files = ferry_frontend::HEADERS.iter().map(|(name, text)| (*name, text.as_bytes()));
+    unpack(&format!("include-{:016x}", digest.finish()), &files.collect::<Vec<_>>())
 }
 
 #[cfg(prebuilt_runtime)]
@@ -30,22 +28,18 @@ pub fn runtime() -> Result<PathBuf> {
 
 #[cfg(not(prebuilt_runtime))]
 pub fn runtime() -> Result<PathBuf> {
-    let path = cache()?.join(concat!("lib-", env!("FERRY_RUNTIME_DIGEST"))).join(RUNTIME_NAME);
-    unpack(&path, include_bytes!(concat!(env!("OUT_DIR"), "/libferry_runtime.a")))?;
-    Ok(path)
+    let archive = include_bytes!(concat!(env!("OUT_DIR"), "/libferry_runtime.a"));
+    let folder = unpack(concat!("lib-", env!("FERRY_RUNTIME_DIGEST")), &[(RUNTIME_NAME, archive)])?;
+    Ok(folder.join(RUNTIME_NAME))
 }
 
-/// A folder that only this user can write to. Compute nodes and package builders often have no
-/// writable home, and then it is among the temporary files.
-pub fn cache() -> Result<PathBuf> {
+/// Folders that only this user can write to, best first. Compute nodes and package builders often
+/// have a home that is absent, read-only or full, so the second is among the temporary files.
+pub fn caches() -> impl Iterator<Item = PathBuf> {
     let fallback = std::env::temp_dir().join(format!("ferry-cache-{}", process::user_id()));
-    let usual = user_folder("XDG_CACHE_HOME", ".cache");
-    let is_private = |folder: &PathBuf| {
+    user_folder("XDG_CACHE_HOME", ".cache").into_iter().chain([fallback]).filter(|folder| {
         DirBuilder::new().recursive(true).mode(0o700).create(folder).is_ok()
             && fs::symlink_metadata(folder).is_ok_and(|link| link.uid() == process::user_id())
-    };
-    usual.into_iter().chain([fallback.clone()]).find(is_private).ok_or_else(|| {
-        Failure::new(format!("cannot create `{}`; set XDG_CACHE_HOME", fallback.display()))
     })
 }
 
@@ -55,9 +49,18 @@ pub fn user_folder(variable: &str, under_home: &str) -> Option<PathBuf> {
     Some(absolute(variable).or_else(|| Some(absolute("HOME")?.join(under_home)))?.join("ferry"))
 }
 
-fn unpack(path: &Path, contents: &[u8]) -> Result<()> {
-    if fs::metadata(path).is_ok_and(|file| file.len() == contents.len() as u64) {
-        return Ok(());
+/// A folder of that name with these files, in the first cache that has them or takes them.
+fn unpack(name: &str, files: &[(&str, &[u8])]) -> Result<PathBuf> {
+    let write = |path: &Path, contents: &[u8]| match fs::metadata(path) {
+        Ok(file) if file.len() == contents.len() as u64 => Ok(()),
+        _ => scratch::write_atomically(path, contents),
+    };
+    let mut error = Diagnostic::error("there is no folder to unpack Ferry's own files into");
+    for folder in caches().map(|cache| cache.join(name)) {
+        match files.iter().try_for_each(|(name, contents)| write(&folder.join(name), contents)) {
+            Ok(()) => return Ok(folder),
+            Err(cause) => error = error.note(format!("`{}`: {cause}", folder.display())),
+        }
     }
-    scratch::write_atomically(path, contents).map_err(Failure::cannot("write", path))
+    Err(error.help("set XDG_CACHE_HOME to a writable folder").into())
 }

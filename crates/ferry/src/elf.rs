@@ -81,3 +81,43 @@ fn check_frames(frames: &[u8], file: &str) -> Result<()> {
 fn corrupt(file: &str, error: object::Error) -> Failure {
     Failure::new(format!("`{file}` is truncated or corrupt: {error}"))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use proptest::sample::Index;
+
+    const OBJECT: &[u8] = include_bytes!("../../../tests/formats/x86_64/1/sum.o");
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        /// The changes are to the file's header, and to the table of sections at its end.
+        #[test]
+        fn a_damaged_object_is_named_or_gives_only_its_own_frames(
+            changes in prop::collection::vec(any::<(Index, u8)>(), 1..6),
+        ) {
+            let mut bytes = OBJECT.to_vec();
+            for (place, byte) in changes {
+                bytes[(OBJECT.len() + 63 - place.index(1024)) % OBJECT.len()] = byte;
+            }
+            let file = tempfile::NamedTempFile::new().unwrap();
+            std::fs::write(&file, bytes).unwrap();
+            match frames(file.path()) {
+                Ok(found) => {
+                    let whole = read_section(OBJECT, unit::SECTION).unwrap();
+                    let whole = Unit::read_all(&whole).unwrap();
+                    prop_assert!(Unit::read_all(&found).unwrap().iter().all(|it| whole.contains(it)));
+                }
+                Err(failure) => {
+                    prop_assert!(failure.0[0].message.contains(file.path().to_str().unwrap()));
+                }
+            }
+        }
+    }
+}

@@ -25,6 +25,7 @@ pub fn prepare(gathered: &Gathered, settings: Settings) -> Result<Program> {
     let mut kernels: Vec<KernelSource> = gathered.kernels.iter().map(region).collect();
 
     sanitizers::remove_checks(module)?;
+    sanitizers::remove_counters(module);
     tasks::run_at_once(module);
     let mut start_up = constructors::StartUp::new(module, &gathered.initializers);
     let addresses = pointer_calls::make_direct(module);

@@ -1,5 +1,6 @@
-//! Takes the checks of `-fsanitize=undefined` out of device code, which has no way to report them.
-//! Clang writes those into the IR that objects keep. The other sanitisers run later, on the host's.
+//! Takes the checks of `-fsanitize=undefined` and the counters of `-fprofile-instr-generate` out of
+//! device code, which has no way to report them. Clang writes those into the IR that objects keep.
+//! Other instrumentation comes later, and only to the host's.
 
 use crate::{Result, internal};
 use ferry_llvm::{Block, Module, Opcode};
@@ -23,6 +24,14 @@ pub fn remove_checks(module: &Module) -> Result<()> {
         }
     }
     Ok(())
+}
+
+pub fn remove_counters(module: &Module) {
+    for function in module.functions() {
+        if function.name().starts_with("llvm.instrprof.") {
+            function.users().into_iter().for_each(|call| call.erase());
+        }
+    }
 }
 
 const HANDLERS: &str = "__ubsan_handle_";

@@ -76,7 +76,7 @@ pub fn compile(
     if !session.line.openmp {
         return isolate(&|| compilation.compile_original(None)).map(drop);
     }
-    if !mentions_directive(&text) {
+    if !mentions_directive(&text) && !session.line.unified_memory {
         let log = session.scratch.path("messages");
         let give_up = || process::exit(MET_DIRECTIVE);
         let attempt = || compilation.compile_original(Some(&give_up));
@@ -107,6 +107,14 @@ fn replace(text: &[u8], old: &[u8], new: &[u8]) -> Vec<u8> {
         position = found + old.len();
     }
     [&result, &text[position..]].concat()
+}
+
+/// The first line marker names the file. It stays first, and is repeated to restore the line.
+fn requiring_unified_memory(preprocessed: &[u8]) -> Vec<u8> {
+    let first = preprocessed.split_inclusive(|&byte| byte == b'\n').next();
+    let marker = first.filter(|line| line.starts_with(b"# ")).unwrap_or(b"# 1\n");
+    let rest = preprocessed.strip_prefix(marker).unwrap_or(preprocessed);
+    [marker, b"#pragma omp requires unified_shared_memory\n", marker, rest].concat()
 }
 
 /// A guess, which only saves time.
@@ -140,8 +148,11 @@ impl Compilation<'_> {
 
     fn compile_with_directives(&self, language: Language, text: &[u8]) -> Result<()> {
         let reports = Reports::default();
-        let preprocessed =
+        let mut preprocessed =
             if self.input.is_preprocessed() { text.to_vec() } else { self.preprocess(&reports)? };
+        if self.session.line.unified_memory {
+            preprocessed = requiring_unified_memory(&preprocessed);
+        }
         if !ferry_frontend::has_directives(&preprocessed) && self.can_read_again() {
             return self.compile_original(None);
         }

@@ -1,8 +1,9 @@
 //! What a GCC-style command line asks for.
 //!
-//! Clang's table splits it into options and inputs. [`RULES`] gives meaning to the options that
-//! concern Ferry, and all others go to Clang as they are.
+//! [`dialects`] splits it into Clang's options and inputs. [`RULES`] gives meaning to the options
+//! that concern Ferry, and all others go to Clang as they are.
 
+use super::dialects;
 use crate::Language;
 use crate::failure::{Failure, Result};
 use ferry_abi::unit::{Globalize, Lanes, Settings};
@@ -22,6 +23,8 @@ pub struct CommandLine {
     pub openmp: bool,
     pub openmp_version: u32,
     pub offload: bool,
+    /// Each file is compiled as if it had `requires unified_shared_memory`.
+    pub unified_memory: bool,
     pub optimization: u8,
     pub debug: bool,
     pub globalize: Option<Globalize>,
@@ -78,6 +81,7 @@ enum Rule {
     OpenMpVersion,
     /// Its value may name GPU architectures, or turn offloading off.
     Targets,
+    UnifiedMemory,
     Globalize,
     Lanes,
     CudaMode(bool),
@@ -108,11 +112,13 @@ const RULES: &[(&[&str], Rule)] = &[
     // libomp serves programs and objects that were built for any of these.
     (&["-lomp", "-lgomp", "-liomp5", "-lomptarget*"], Rule::Ignore),
     (&["-l", "-Wl,", "-Xlinker"], Rule::Library),
-    (&["-fno-openmp", "-qno-openmp", "-nomp"], Rule::OpenMp(false)),
-    (&["-fopenmp", "-fopenmp=*", "-fiopenmp", "-qopenmp", "-mp", "-mp=*"], Rule::OpenMp(true)),
+    (&["-fno-openmp"], Rule::OpenMp(false)),
+    (&["-fopenmp", "-fopenmp=*"], Rule::OpenMp(true)),
     (&["-fopenmp-version=*"], Rule::OpenMpVersion),
     (&["-fopenmp-targets=*", "--offload-targets=*", "--offload-arch=*"], Rule::Targets),
     (&["-foffload=*", "-foffload-options=*", "-Xopenmp-target*", "-gpu=*"], Rule::Targets),
+    (&["-ta=*", "-qtgtarch=*"], Rule::Targets),
+    (&["-fopenmp-force-usm"], Rule::UnifiedMemory),
     (&["-fferry-globalize=*"], Rule::Globalize),
     (&["-fferry-lanes=*"], Rule::Lanes),
     (&["-fferry-mode=*"], Rule::Mode),
@@ -120,13 +126,13 @@ const RULES: &[(&[&str], Rule)] = &[
     (&["-fno-openmp-cuda-mode"], Rule::CudaMode(false)),
     (&["--cuda-path=*"], Rule::CudaPath),
     (&["-save-temps=", "-save-temps"], Rule::SaveTemporaries),
-    (&["-fopenmp-force-usm", "-fopenacc", "-fsycl"], Rule::Unsupported),
+    (&["-fopenacc", "-fsycl"], Rule::Unsupported),
     (
         &["-fopenmp-*", "-fno-openmp-*", "-fnoopenmp-*", "-foffload-*", "-fno-offload-*"],
         Rule::Ignore,
     ),
     (&["--offload-*", "--no-offload-*", "-Xoffload-*", "-Xarch_device", "-Xcuda-*"], Rule::Ignore),
-    (&["--libomptarget-*", "-fgpu-*", "-Minfo*", "-fno-integrated-cc1"], Rule::Ignore),
+    (&["--libomptarget-*", "-fgpu-*", "-fno-integrated-cc1"], Rule::Ignore),
 ];
 
 /// The types of file that are compiled, by extension.
@@ -166,6 +172,7 @@ impl CommandLine {
             // Meson refuses a later date in `_OPENMP`, and CMake knows no version for one.
             openmp_version: 50,
             offload: true,
+            unified_memory: false,
             optimization: 0,
             debug: false,
             globalize: None,
@@ -177,7 +184,7 @@ impl CommandLine {
             warnings: Vec::new(),
             input_type: None,
         };
-        for argument in ferry_clang::parse_arguments(words).map_err(Failure::new)? {
+        for argument in dialects::parse(words).map_err(Failure::new)? {
             line.apply(argument)?;
         }
         line.architectures.sort_unstable();
@@ -210,6 +217,7 @@ impl CommandLine {
                 self.openmp_version = known.ok_or_else(|| refuse("45, 50, 51, 52 or 60"))?.0;
             }
             Some(Rule::Targets) => self.add_targets(&argument),
+            Some(Rule::UnifiedMemory) => self.unified_memory = true,
             Some(Rule::Globalize) => {
                 self.globalize = Some(match setting {
                     "auto" => Globalize::Auto,
@@ -283,6 +291,11 @@ impl CommandLine {
             let message =
                 format!("`{text}` is ignored: Ferry runs on NVIDIA's GPUs and on the CPU");
             self.warnings.push(Diagnostic::warning(message));
+        }
+        if let Some(name) = names.iter().find(|name| ["managed", "unified"].contains(name)) {
+            let warning = Diagnostic::warning(format!("`{name}` in `{text}` is ignored"));
+            let help = "if the program doesn't map its data, add `-fopenmp-force-usm`";
+            self.warnings.push(warning.help(help));
         }
     }
 
@@ -390,10 +403,7 @@ impl Input {
 }
 
 fn rule_for(word: &str, name: &str) -> Option<Rule> {
-    let matches = |pattern: &&str| match pattern.strip_suffix('*') {
-        Some(start) => word.starts_with(start),
-        None => word == *pattern || name == *pattern,
-    };
+    let matches = |pattern: &&str| name == *pattern || dialects::matches(pattern, word);
     RULES.iter().find(|(patterns, _)| patterns.iter().any(matches)).map(|&(_, rule)| rule)
 }
 
@@ -430,6 +440,25 @@ mod tests {
         assert_eq!(passed_on(&line), ["-O3"]);
         assert_eq!(line.architectures, [70, 75, 80, 90]);
         assert!(line.openmp && line.offload && !line.has_libraries());
+    }
+
+    #[test]
+    fn other_compilers_tuning_is_translated_or_dropped() {
+        for (given, expected) in [
+            ("-mp=gpu -fast -Minfo=mp -Mfprelaxed -tp host -MD -cuda", "-O3 -march=native -MD"),
+            ("-qopenmp -xCORE-AVX2 -fp-model precise -qopt-report=2 -ipo", "-march=x86-64-v3"),
+            ("-qsmp=omp -qoffload -qtgtarch=sm_70 -h omp -openmp --offload-arch sm_80", ""),
+            ("-fopt-info-vec -ftree-vectorize -fipa-pta -flto=16", "-ftree-vectorize -flto"),
+            ("-Wno-maybe-uninitialized -Werror=catch-value=3 -Wnoexcept-type", "-Wnoexcept-type"),
+            ("-Wimplicit-fallthrough=3 -Wimplicit-fallthrough", "-Wimplicit-fallthrough"),
+            ("-Xclang -fopenmp -Xpreprocessor -fopenmp -Wp,-DA,-fopenmp,-DB", "-Wp,-DA,-DB"),
+            // These change what a program means, so Clang gets to refuse them.
+            ("-qchars=signed -Mfcon", "-qchars=signed -Mfcon"),
+        ] {
+            let line = parse(given).unwrap();
+            assert_eq!(passed_on(&line).join(" ".as_ref()), expected);
+            assert!(line.inputs().next().is_none() && line.output.is_none(), "{given}");
+        }
     }
 
     #[test]

@@ -3,12 +3,14 @@
 //! The cache only saves time: whatever goes wrong with it, the link goes on without it.
 
 use crate::{assets, scratch};
+use ferry_diagnostic::Diagnostic;
 use std::fs::{self, File};
 use std::hash::Hash;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
+const SWITCH: &str = "FERRY_LINK_CACHE";
 const MOST_BYTES: u64 = 256 << 20;
 
 /// A file that holds an image's objects, each after its length, and then a checksum.
@@ -17,7 +19,7 @@ pub struct Entry(PathBuf);
 impl Entry {
     /// The entry for what `description` gives, when the tools at these paths compile it.
     pub fn new(tools: &[&Path], description: impl FnOnce() -> Option<Vec<u8>>) -> Option<Self> {
-        if std::env::var_os("FERRY_LINK_CACHE").is_some_and(|value| value == "0") {
+        if std::env::var_os(SWITCH).is_some_and(|value| value == "0") {
             return None;
         }
         let mut key = Xxh3::new();
@@ -27,7 +29,7 @@ impl Entry {
             let file = fs::metadata(tool).ok()?;
             (file.len(), file.modified().ok()?).hash(&mut key);
         }
-        Some(Self(assets::cache().ok()?.join(format!("images/{:032x}", key.digest128()))))
+        Some(Self(assets::caches().next()?.join(format!("images/{:032x}", key.digest128()))))
     }
 
     pub fn read(&self) -> Option<Vec<Vec<u8>>> {
@@ -52,6 +54,14 @@ impl Entry {
         contents.extend(xxh3_128(&contents).to_le_bytes());
         let _ = scratch::write_atomically(&self.0, &contents);
         self.0.parent().into_iter().for_each(remove_least_recent);
+    }
+}
+
+pub fn warn_of_bad_setting() {
+    let value = std::env::var_os(SWITCH).unwrap_or_default();
+    if !["", "0", "1"].iter().any(|known| value == *known) {
+        Diagnostic::warning(format!("{SWITCH} is `{}`, but must be 0 or 1", value.display()))
+            .emit();
     }
 }
 

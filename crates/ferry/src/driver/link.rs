@@ -49,7 +49,10 @@ pub fn link(
     let first = process::holding_messages(&log, || link.run_linker(guess.as_ref()))?;
     let name_culprit =
         || of_kind(Kind::Archive).try_for_each(|archive| elf::check_archive(archive));
-    first.inspect_err(|_| process::replay(&log))?;
+    first.map_err(|failure| {
+        process::replay(&log);
+        link.explain(&log).unwrap_or(failure)
+    })?;
     // The linker may have been asked for its version, or for an output that is not ELF.
     let frames =
         if elf::kind(staged) == Kind::Linked { elf::frames(staged) } else { Ok(Vec::new()) };
@@ -92,6 +95,23 @@ impl Link<'_> {
         succeeded(ferry_clang::Job { arguments, staging, ..Default::default() }.run())
     }
 
+    fn is_static(&self) -> bool {
+        self.session.line.has("-static") || self.session.line.has("-static-pie")
+    }
+
+    /// Why the linker, whose messages are in `log`, found no libomp.
+    fn explain(&self, log: &Path) -> Option<Failure> {
+        let log = String::from_utf8_lossy(&std::fs::read(log).ok()?).into_owned();
+        if !log.contains("__kmpc_") && !log.contains("omp_get_") {
+            None
+        } else if self.is_static() {
+            Some(Failure::new("a program that uses OpenMP needs libomp.so, so leave out `-static`"))
+        } else {
+            let is_missing = toolchain::libomp(&self.session.clang).is_none();
+            is_missing.then(|| toolchain::missing("libomp", toolchain::INSTALL_LIBOMP).into())
+        }
+    }
+
     /// The runtime and libomp, each of which a program gets only if it calls it.
     fn runtime_arguments(&self, has_image: bool) -> Result<Vec<OsString>> {
         let line = &self.session.line;
@@ -105,7 +125,7 @@ impl Link<'_> {
             false => "--export-dynamic-symbol=__tgt_get_num_devices".into(),
         });
         words.extend(["--push-state", "--as-needed"].map(Into::into));
-        if line.has("-static") || line.has("-static-pie") {
+        if self.is_static() {
             if has_image {
                 let error = Diagnostic::error("a program that offloads can't be linked statically");
                 return Err(error.note("it loads the GPU's driver when it runs").into());

@@ -1,6 +1,7 @@
 //! `ferry-cc` and `ferry-cxx`: compiles each source file, and links.
 
 mod compile;
+mod dialects;
 pub mod flags;
 pub mod image;
 mod image_cache;
@@ -78,6 +79,7 @@ impl Session {
         {
             return Ok(());
         }
+        image_cache::warn_of_bad_setting();
         let output = self.line.output.as_deref().unwrap_or(Path::new("a.out"));
         let staged = self.scratch.path("linked");
         let activity = format!("linking `{}`", output.display());

@@ -122,3 +122,28 @@ fn a_killed_or_interrupted_compiler_leaves_nothing() {
     project.passes("! ls | grep 'weight.*o'", &[]);
     project.assert_no_temporary_files();
 }
+
+#[test]
+fn a_cache_that_cannot_be_written_is_passed_over() {
+    let project = Project::new();
+    let build = "export XDG_CACHE_HOME=$PWD/cache; ferry-cc -c main.c
+        for folder in cache/ferry/*; do rm -r $folder; touch $folder; done
+        ferry-cc main.c sum.c weight.c; ./a.out; stat -c %a $TMPDIR/ferry-cache-*";
+    project.passes(build, &[ANSWER, "700"]);
+}
+
+#[test]
+fn bad_settings_are_named() {
+    let project = Project::new();
+    project.passes("FERRY_LINK_CACHE=maybe ferry-cc main.c sum.c weight.c", &["FERRY_LINK_CACHE"]);
+    let fatal = "OMP_TARGET_OFFLOAD OMP_DEFAULT_DEVICE OMP_NUM_TEAMS OMP_TEAMS_THREAD_LIMIT \
+        FERRY_NUM_DEVICES FERRY_DEVICE_BY_RANK FERRY_LOG FERRY_CHECKS FERRY_SEED FERRY_STRICT \
+        FERRY_POOL_SIZE FERRY_SHARING_STACK FERRY_STACK_SIZE FERRY_HEAP_SIZE";
+    for name in fatal.split(' ') {
+        project.fails(&format!("{name}=maybe ./a.out"), &[name, "`maybe`"]);
+    }
+    // These are libomp's to report, and it decides whether the program goes on.
+    for name in ["OMP_NUM_THREADS", "OMP_STACKSIZE", "OMP_WAIT_POLICY", "OMP_SCHEDULE"] {
+        project.passes(&format!("{name}=maybe ./a.out || true"), &[name]);
+    }
+}

@@ -126,3 +126,50 @@ fn other_hosts_get_objects_and_ptx() {
         project.passes(&build, &[machine, "Compiling entry function"]);
     }
 }
+
+#[test]
+fn flags_for_other_compilers_build_the_same_program() {
+    let project = Project::new();
+    project.passes("cat main.c sum.c weight.c > all.c", &[]);
+    for flags in [
+        "-fopenmp -foffload=nvptx-none -foffload-options=-lm -fopt-info-optimized-omp -Ofast \
+         -Wno-maybe-uninitialized -Wlogical-op -flto=4 -fuse-linker-plugin",
+        "-mp=gpu -gpu=cc80,fastmath -Minfo=mp,accel -Mnoinfo -fast -tp=px -target=gpu",
+        "-qopenmp -qopenmp-simd -xHost -fp-model precise -diag-disable 3180 -ipo -restrict",
+        "-qsmp=omp -qoffload -qtgtarch=sm_80 -qarch=auto -h omp",
+        "-Xclang -fopenmp -Xpreprocessor -fopenmp -Wp,-fopenmp -lomp",
+        "-fprofile-instr-generate -fcoverage-mapping",
+    ] {
+        let text = project.passes(&format!("ferry-cc -Werror {flags} all.c; ./a.out"), &[]);
+        assert_eq!(text.trim(), ANSWER, "{flags}");
+    }
+    project.passes("ferry-cc -mp=gpu -gpu=managed -c sum.c", &["warning: `managed`"]);
+    project.fails("ferry-cc -acc -c sum.c", &["does not support"]);
+    project.fails("echo -fopenmp > a.cfg; ferry-cc --config ./a.cfg -c sum.c", &["Clang's own"]);
+    let text = project.fails("ferry-cc -fno-such-thing -c sum.c", &[]);
+    assert_eq!(text.matches("unknown argument").count(), 1, "{text}");
+}
+
+#[test]
+fn unified_shared_memory_can_be_forced() {
+    let project = Project::new();
+    project.write("bump.c", "int count = 1;\nvoid bump(void) { count *= 3; }\n");
+    project.write(
+        "user.c",
+        "extern int count;\nvoid bump(void);\nint main(void) {\n  int a[1] = {0};\n  count = 2;
+        #pragma omp target map(to: a)\n  { bump(); a[0] = 10; }\n  return count + a[0];\n}\n",
+    );
+    project.expect("ferry-cc -fopenmp-force-usm user.c bump.c; ./a.out", 16, &[]);
+    project.write("own.c", "#pragma omp requires unified_shared_memory\n");
+    project.passes("ferry-cc -fopenmp-force-usm -c own.c", &[]);
+}
+
+#[test]
+fn a_precompiled_header_may_hold_directives() {
+    let project = Project::new();
+    project.write("all.hpp", "#include <vector>\ntemplate <class T> T twice(T x) {\n#pragma omp target map(x)\nx *= 2;\nreturn x; }\n");
+    project.write("user.cpp", "int main() { return twice(std::vector<int>(4).size()); }\n");
+    let build = "ferry-cxx -x c++-header all.hpp -o all.pch
+        ferry-cxx -include-pch all.pch user.cpp; FERRY_LOG=1 ./a.out";
+    project.expect(build, 8, &["all.hpp:3"]);
+}

@@ -100,6 +100,14 @@ fn a_program_without_openmp_gets_no_runtime() {
 }
 
 #[test]
+fn a_static_link_of_openmp_is_refused_with_the_reason() {
+    let project = compiled();
+    project.write("host.c", "int main(void) {\n#pragma omp barrier\n}\n");
+    project.fails("ferry-cc -static host.c", &["leave out `-static`"]);
+    project.fails("ferry-cc -static *.o", &["can't be linked statically"]);
+}
+
+#[test]
 fn a_relink_reuses_the_device_code_only_while_it_is_the_same() {
     let project = compiled();
     let link = "XDG_CACHE_HOME=$PWD/cache ferry-cc main.o sum.o weight.c; ./a.out; ls cache/ferry/images | wc -l";
