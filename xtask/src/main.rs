@@ -3,6 +3,8 @@
 mod bench;
 mod fuzz;
 mod gpu_kit;
+mod install;
+mod limits;
 mod mutate;
 mod package;
 mod setup;
@@ -38,8 +40,12 @@ enum Task {
     Fuzz(fuzz::Arguments),
     /// Pack the tests and benchmarks for a machine with a GPU
     GpuKit,
-    /// Build an archive and a Debian package, and try both
+    /// Build an archive and a Debian package
     Package,
+    /// Install the last commit in each documented way, and use it without the checkout
+    TryInstall(install::Arguments),
+    /// Time large sources, and the refusal of absurd ones
+    Limits(limits::Arguments),
     /// Build the CUDA driver that tests use, and print its path
     TestDriver,
 }
@@ -56,6 +62,8 @@ fn main() -> Result<()> {
         Task::Fuzz(arguments) => fuzz::run(&arguments),
         Task::GpuKit => gpu_kit::build(),
         Task::Package => package::build(),
+        Task::TryInstall(arguments) => install::run(&arguments),
+        Task::Limits(arguments) => limits::run(&arguments),
         Task::TestDriver => shell::build_test_driver().map(|file| println!("{}", file.display())),
     }
 }

@@ -1,7 +1,7 @@
-//! `cargo xtask package`: an archive and a Debian package, each unpacked and tried elsewhere.
+//! `cargo xtask package`: an archive and a Debian package.
 
 use crate::{setup, shell};
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::Path;
@@ -36,13 +36,7 @@ pub fn build() -> Result<()> {
         Command::new("dpkg-deb").args(["--root-owner-group", "-b"]).arg(&root).arg(&package),
     )?;
     fs::remove_dir_all(root)?;
-
-    let elsewhere = tempfile::tempdir()?;
-    shell::run(Command::new("tar").arg("-xzf").arg(&archive).arg("-C").arg(elsewhere.path()))?;
-    shell::run(Command::new("dpkg-deb").arg("-x").arg(&package).arg(elsewhere.path()))?;
-    try_out(&elsewhere.path().join(name))?;
-    try_out(&elsewhere.path().join("usr"))?;
-    println!("\nBuilt and tried:\n  {}\n  {}", archive.display(), package.display());
+    println!("\nBuilt:\n  {}\n  {}", archive.display(), package.display());
     Ok(())
 }
 
@@ -55,6 +49,7 @@ fn lay_out(ferry: &Path, prefix: &Path) -> Result<()> {
     symlink("ferry", prefix.join("bin/ferry-cc"))?;
     symlink("ferry", prefix.join("bin/ferry-cxx"))?;
     shell::run(Command::new(ferry).arg("manual").arg(prefix.join("share/man/man1")))?;
+    shell::run(Command::new("gzip").arg("-9nr").arg(prefix.join("share/man")))?;
     for (shell, file) in COMPLETIONS {
         write(&prefix.join(file), &shell::read(Command::new(ferry).args(["completions", shell]))?)?;
     }
@@ -78,20 +73,6 @@ Description: OpenMP offloading compiler for C and C++
  to get it.
 "
     )
-}
-
-/// Builds and runs the example with nothing but what is under `prefix`, and an empty cache.
-fn try_out(prefix: &Path) -> Result<()> {
-    let mut compile = Command::new(prefix.join("bin/ferry-cc"));
-    compile.current_dir(prefix).env("XDG_CACHE_HOME", prefix.join("cache"));
-    shell::run(compile.args(["-O2", "share/doc/ferry/examples/heat.c", "-o", "heat"]))?;
-    for device in ["cpu", "sim"] {
-        let output = shell::read(
-            Command::new(prefix.join("heat")).args(["48", "10"]).env("FERRY_DEVICE", device),
-        )?;
-        ensure!(output.contains("correct"), "the example printed: {output}");
-    }
-    Ok(())
 }
 
 fn write(file: &Path, text: &str) -> Result<()> {

@@ -39,7 +39,7 @@ pub fn cuda() -> Result<PathBuf> {
     Ok(data_folder()?.join("nvidia/cu13"))
 }
 
-fn data_folder() -> Result<PathBuf> {
+pub fn data_folder() -> Result<PathBuf> {
     let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|p| p.is_absolute());
     let base = variable("XDG_DATA_HOME").or_else(|| Some(variable("HOME")?.join(".local/share")));
     Ok(base.context("HOME is not set")?.join("ferry"))

@@ -15,13 +15,20 @@ pub fn target() -> PathBuf {
 pub fn cargo(arguments: &str) -> Command {
     let mut command = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
     command.args(arguments.split(' '));
-    // Build scripts that watch these would run again, and again after us.
-    let is_ours =
-        |name: &str| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
-    for (name, _) in std::env::vars_os().filter(|(name, _)| is_ours(&name.to_string_lossy())) {
-        command.env_remove(name);
-    }
+    forget_variables(&mut command, CARGO_VARIABLES);
     command
+}
+
+/// What Cargo set for this program. Build scripts that watch these would run again, and again
+/// after us.
+pub const CARGO_VARIABLES: &[&str] = &["CARGO_PKG_", "CARGO_MANIFEST_"];
+
+pub fn forget_variables(command: &mut Command, prefixes: &[&str]) {
+    for (name, _) in std::env::vars_os() {
+        if prefixes.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+            command.env_remove(name);
+        }
+    }
 }
 
 /// Returns the folder of Ferry's three programs.

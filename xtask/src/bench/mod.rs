@@ -8,7 +8,7 @@ mod samples;
 mod simulator;
 mod table;
 mod threads;
-mod usage;
+pub mod usage;
 
 use crate::{setup, shell};
 use anyhow::{Result, ensure};
