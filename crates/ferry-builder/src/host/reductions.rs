@@ -7,6 +7,7 @@ use super::libomp::{Kmp, Runtime, Site, ident};
 use crate::region::{Marker, Reduce, ReduceOperator, ReduceScope, ReduceType};
 use ferry_llvm::AtomicOrdering::LLVMAtomicOrderingMonotonic as MONOTONIC;
 use ferry_llvm::{AtomicOperation, Builder, Function, Opcode, Value};
+use std::collections::HashMap;
 
 const LOCK: &str = ".reduction";
 
@@ -14,12 +15,12 @@ const LOCK: &str = ".reduction";
 pub fn lower(runtime: &Runtime, cancellable: &[Function]) {
     let module = runtime.module;
     let calls = Marker::Reduce.calls(module);
-    let mut groups: Vec<Vec<Value>> = Vec::new();
-    for &call in calls.iter().filter(|&&call| previous_in_group(call).is_none()) {
-        let next =
-            |&last: &Value| calls.iter().copied().find(|&c| previous_in_group(c) == Some(last));
-        groups.push(std::iter::successors(Some(call), next).collect());
-    }
+    let next: HashMap<Value, Value> =
+        calls.iter().filter_map(|&call| Some((previous_in_group(call)?, call))).collect();
+    let firsts = calls.into_iter().filter(|&call| previous_in_group(call).is_none());
+    let group =
+        |first| std::iter::successors(Some(first), |last| next.get(last).copied()).collect();
+    let groups: Vec<Vec<Value>> = firsts.map(group).collect();
     for calls in groups {
         let last = calls[calls.len() - 1];
         let site = runtime.site(last);

@@ -36,7 +36,8 @@ pub fn prologue(function: Function) -> Builder {
     };
     let entry = function.entry();
     let builder = Builder::at_end(entry);
-    if let Some(first) = entry.instructions().into_iter().find(|first| !is_slot(first)) {
+    let mut instructions = std::iter::successors(entry.first(), |it| it.next());
+    if let Some(first) = instructions.find(|first| !is_slot(first)) {
         builder.move_before(first);
     }
     builder.set_location(None);
@@ -96,11 +97,16 @@ pub fn source_function(function: Function) -> Function {
 }
 
 /// Has a body, and the bodies in it, use `address` where they used a global.
+///
+/// It looks through the bodies and not the global's uses, of which other kernels may have thousands.
 pub fn replace_global(function: Function, global: Value, address: Value) {
-    global.expand_constant_users();
-    for operand in global.uses() {
-        if operand.user.is_instruction() && operand.user.function() == function {
-            operand.user.set_operand(operand.index, address);
+    let operands = function.instructions().into_iter().flat_map(Value::operands);
+    if operands.filter(|&operand| operand != global).any(|operand| names(operand, global)) {
+        global.expand_constant_users();
+    }
+    for user in function.instructions() {
+        for index in (0..user.operand_count()).filter(|&index| user.operand(index) == global) {
+            user.set_operand(index, address);
         }
     }
     for call in Body::nested_in(function) {
@@ -114,7 +120,14 @@ pub fn replace_global(function: Function, global: Value, address: Value) {
 }
 
 fn uses(function: Function, global: Value) -> bool {
-    global.users().into_iter().any(|user| user.is_instruction() && user.function() == function)
-        || (Body::nested_in(function).into_iter().filter_map(Body::of))
-            .any(|body| uses(body.function, global))
+    function.instructions().into_iter().any(|instruction| {
+        instruction.operands().into_iter().any(|operand| names(operand, global))
+            || Body::of(instruction).is_some_and(|body| uses(body.function, global))
+    })
+}
+
+/// Whether a value is the global, or a constant that is built from it.
+fn names(value: Value, global: Value) -> bool {
+    let is_compound = value.is_constant() && !value.is_global();
+    value == global || (is_compound && value.operands().into_iter().any(|it| names(it, global)))
 }
