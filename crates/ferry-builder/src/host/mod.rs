@@ -6,6 +6,7 @@
 mod cancellation;
 mod captures;
 mod entries;
+mod large_copies;
 mod libomp;
 mod loops;
 mod reductions;
@@ -75,6 +76,7 @@ fn lower(module: &Module, kernels: &entries::Kernels, optimize: bool) -> Result<
     // While their functions are still the ones that the entries know.
     target::lower(module, kernels);
     region::fold_device_kind(module, DeviceKind::Host);
+    large_copies::lower(module);
     loops::lower(&runtime, optimize)?;
     let cancellable = cancellation::lower(&runtime);
     reductions::lower(&runtime, &cancellable);

@@ -11,6 +11,9 @@ pub use views::*;
 
 use ferry_llvm::{Function, Module, Type, Value};
 
+/// The metadata of an `alloca` that holds a private copy, which the host may keep on the heap.
+pub const PRIVATE_COPY: &str = "ferry.private";
+
 /// Attributes of symbols in kept IR.
 pub mod attribute {
     pub const KERNEL: &str = "ferry-kernel";
