@@ -63,7 +63,9 @@ Described variableAt(Value *address) {
     Described reference = variableAt(load->getPointerOperand());
     reference.type = target(reference.type,
                             {dwarf::DW_TAG_reference_type, dwarf::DW_TAG_rvalue_reference_type});
-    return reference;
+    // No variable is a function, so the reference itself is shown.
+    return isa_and_present<DISubroutineType>(withoutQualifiers(reference.type)) ? Described()
+                                                                                : reference;
   }
   // What a lambda captured is a member of its closure.
   if (auto *step = dyn_cast<GetElementPtrInst>(address)) {
