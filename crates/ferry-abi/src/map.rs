@@ -24,5 +24,8 @@ bitflags::bitflags! {
         /// A member of the struct at `base`. All members of one struct in one list share one
         /// allocation, from the lowest to the highest.
         const MEMBER = 1 << 8;
+        /// Maps nothing. The bytes are an object whose member at `pointer` leads, directly or not,
+        /// to the item at `base`.
+        const WAYPOINT = 1 << 9;
     }
 }

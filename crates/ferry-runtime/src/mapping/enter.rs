@@ -4,7 +4,7 @@
 use super::list::{Construct, Item, List};
 use super::table::{Table, Unattached};
 use super::transfer::{Direction, Plan};
-use super::{POINTER_BYTES, errors, storage};
+use super::{POINTER_BYTES, errors, routes, storage};
 use crate::context::Context;
 use crate::device::{DeviceAddress, Result};
 use crate::host::{self, HostRange};
@@ -13,9 +13,18 @@ use ferry_abi::map::MapFlags;
 
 /// Maps the list's items and sets their [`Item::device_base`].
 pub fn enter(context: &Context, list: &mut List, construct: Construct, site: Text) -> Result<()> {
-    let pointers = list.items.iter().filter_map(|item| item.pointer).map(pointer_range);
-    let ranges = list.items.iter().map(|item| item.range).chain(pointers);
-    let mut table = context.mappings.lock_settled(ranges);
+    let waypoints: Vec<_> = list.items.extract_if(.., |it| it.has(MapFlags::WAYPOINT)).collect();
+    let lock = |list: &List| {
+        let pointers = list.items.iter().filter_map(|item| item.pointer).map(pointer_range);
+        context.mappings.lock_settled(list.items.iter().map(|item| item.range).chain(pointers))
+    };
+    let mut table = lock(list);
+    if construct == Construct::Target && !table.routes.is_empty() {
+        routes::follow(&table, list);
+        // The list may now name mappings that are busy.
+        drop(table);
+        table = lock(list);
+    }
     table.construct_number += 1;
 
     let mut missing = false;
@@ -31,6 +40,7 @@ pub fn enter(context: &Context, list: &mut List, construct: Construct, site: Tex
     for item in &list.items {
         attach(&mut table, item, construct, &mut plan);
     }
+    waypoints.iter().for_each(|item| routes::remember(&mut table, item));
     for range in made {
         attach_waiting_pointers(&mut table, range, &mut plan);
         for (cell, variable) in table.links_in(range) {

@@ -9,6 +9,7 @@ mod enter;
 mod errors;
 mod exit;
 mod list;
+mod routes;
 mod storage;
 mod table;
 mod transfer;

@@ -1,6 +1,7 @@
 //! The mapping table of one device. Every look-up is logarithmic.
 
 use super::POINTER_BYTES;
+use super::routes::Routes;
 use crate::device::DeviceAddress;
 use crate::host::HostRange;
 use crate::lock;
@@ -25,6 +26,7 @@ pub struct Table {
     /// Base pointers that were not mapped when their data was, by their host address. They are
     /// attached if they are mapped later, so that a struct and its arrays may come in either order.
     pub unattached: BTreeMap<usize, Unattached>,
+    pub routes: Routes,
     /// The device pointers that stand for `link` variables, by the variable's host storage.
     pub links: BTreeMap<HostRange, Vec<DeviceAddress>>,
     /// Numbers the constructs, so that each counts a mapping once however many items name it.
@@ -149,6 +151,7 @@ impl Table {
     pub fn remove(&mut self, begin: usize) -> Option<Mapping> {
         let mapping = self.mappings.remove(&begin)?;
         self.attached.extract_if(begin..mapping.range.end, |_, _| true).for_each(drop);
+        self.routes.forget(begin);
         if let Some(pointer) = mapping.unattached {
             let points_here = |entry: &Unattached| mapping.holds(HostRange::new(entry.target, 0));
             if self.unattached.get(&pointer).is_some_and(points_here) {
