@@ -18,6 +18,7 @@ __attribute__((__nothrow__)) void
     __ferry_ordered_begin(const char *),
     __ferry_ordered_end(const char *),
     __ferry_reduce(const char *, int, void *, void *, __ferry_size, __ferry_size, int, int, int),
+    __ferry_copy(const volatile void *),
     *__ferry_broadcast(const char *, int, void *),
     *__ferry_pointer_parameter(int);
 

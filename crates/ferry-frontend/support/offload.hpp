@@ -1,5 +1,23 @@
-// What generated C++ needs to map lambdas.
+// What generated C++ needs to pass objects, functions and lambdas to a kernel.
 namespace __ferry {
+
+// A function has no size, so a byte at its address stands for it.
+template <class _Type, bool = __is_function(_Type)> struct object { typedef _Type type; };
+template <class _Type> struct object<_Type, true> { typedef char type; };
+
+// A kernel's copy of an object whose bytes it was sent, unless those will do.
+template <class _Type, bool = __is_trivially_copyable(_Type) ||
+                              __is_trivially_constructible(boxed<_Type>, boxed<_Type> &)>
+struct copy_of {
+  enum { is_bytes = 0 };
+  boxed<_Type> __box;
+  __attribute__((__nodebug__)) explicit copy_of(void *__bytes) : __box(*(boxed<_Type> *)__bytes) {}
+};
+
+template <class _Type> struct copy_of<_Type, true> {
+  enum { is_bytes = 1 };
+  __attribute__((__always_inline__, __nodebug__)) explicit copy_of(void *) {}
+};
 
 #if __has_feature(cxx_lambdas)
 // No trait tells a closure type, but the way in which Clang prints one does.

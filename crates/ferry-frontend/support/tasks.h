@@ -8,7 +8,7 @@ __attribute__((__nothrow__)) void
     __ferry_taskyield(const char *),
     __ferry_taskgroup_begin(const char *),
     __ferry_taskgroup_end(const char *),
-    __ferry_defer(const char *, const void *, __ferry_size),
+    __ferry_defer(const char *, const void *, __ferry_size, int),
     *__ferry_function(int);
 
 /* Dependences */

@@ -104,21 +104,22 @@ fn take_base(tokens: &mut Tokens) -> Option<(Span, BaseKind)> {
     tokens.take("::");
     loop {
         let word = tokens.take_if(|token| token.is_word())?;
-        skip_template_arguments(tokens);
+        let end = take_template_arguments(tokens).unwrap_or(word.span);
         if tokens.take("::").is_none() {
-            return Some((start.to(word.span), BaseKind::Name));
+            return Some((start.to(end), BaseKind::Name));
         }
     }
 }
 
-/// Skips the `<int>` of `Traits<int>::name`.
-fn skip_template_arguments(tokens: &mut Tokens) {
-    if tokens.list.first().is_some_and(|first| first.text == "<")
-        && let Some(end) =
-            tokens.list.windows(2).position(|two| [two[0].text, two[1].text] == [">", "::"])
-    {
-        *tokens = tokens.after(end);
-    }
+/// Takes the `<int>` of `Traits<int>::name` or `table<int>[0:n]`, and returns the span of its `>`.
+fn take_template_arguments(tokens: &mut Tokens) -> Option<Span> {
+    let list = Some(tokens.list).filter(|list| list.first().is_some_and(|it| it.text == "<"))?;
+    let end = (1..list.len()).find(|&at| {
+        matches!(list[at].text, ">" | ">>")
+            && list.get(at + 1).is_none_or(|next| matches!(next.text, "::" | "[" | "." | "->"))
+    })?;
+    *tokens = tokens.after(end);
+    Some(list[end].span)
 }
 
 /// Takes accessors up to the end, or up to and including a call, whose span it then returns.

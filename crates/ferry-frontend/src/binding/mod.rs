@@ -40,6 +40,12 @@ pub struct Variable {
     pub is_aligned: bool,
     /// It is `const`, and its value is known before the program runs.
     pub is_constant: bool,
+    /// The offset of that keyword in its declaration.
+    pub constexpr_at: Option<usize>,
+    /// The capture list of a lambda names it.
+    pub is_in_capture_list: bool,
+    /// It leads to a variable-length array, and its type is taken from an expression.
+    pub has_deduced_bounds: bool,
     /// The offset of the name in its first declaration.
     pub declared_at: usize,
 }
@@ -55,6 +61,8 @@ pub enum VariableKind {
     Global,
     /// A data member of `*this`, written `m` or `this->m`.
     Member,
+    /// What a clause lists as `Base<T>::m` or `pi<T>`: a static variable or a member of `*this`.
+    Unresolved,
     /// `this` itself, or the object of a member function that is called without one.
     This,
 }
@@ -124,7 +132,9 @@ pub struct Bindings {
     pub declaration_statements: HashSet<usize>,
     pub declarations: Vec<Declaration>,
     pub symbols: Symbols,
-    has_structured_bindings: bool,
+    /// The offsets of names that may turn out to be members of a dependent base, in order.
+    possible_members: Vec<usize>,
+    has_uncapturable_names: bool,
 }
 
 fn jumps_in(jumps: &[Jump], extent: Extent) -> &[Jump] {
@@ -218,8 +228,15 @@ impl Bindings {
         jumps_in(&self.gotos, extent)
     }
 
-    pub fn has_structured_bindings(&self) -> bool {
-        self.has_structured_bindings
+    /// Whether there is a structured binding, or a variable with deduced bounds.
+    pub fn has_uncapturable_names(&self) -> bool {
+        self.has_uncapturable_names
+    }
+
+    /// Whether the code may use members of `*this` that [`Self::uses`] lacks.
+    pub fn may_hide_members(&self, extent: Extent) -> bool {
+        let first = self.possible_members.partition_point(|&at| at < extent.start);
+        self.possible_members.get(first).is_some_and(|&at| at < extent.end)
     }
 
     /// The variable that all of `extent` names.

@@ -8,6 +8,9 @@ use crate::syntax::TokenKind;
 use clang_sys as cx;
 use ferry_directive::DirectiveKind;
 
+/// The specifiers that take a type from an expression.
+const DEDUCERS: &[&str] = &["auto", "__auto_type", "decltype", "typeof", "__typeof__", "__typeof"];
+
 pub(super) fn walk(root: Cursor, source: &Source, tree: &Tree, probe: &Probe) -> Bindings {
     let mut kinds = tree.constructs.iter().map(|construct| construct.directive.kind());
     let mut walker = Walker {
@@ -19,6 +22,7 @@ pub(super) fn walk(root: Cursor, source: &Source, tree: &Tree, probe: &Probe) ->
         regions: tree.outermost_within(source.whole()).map(|c| c.extent()).collect(),
         types: Types::default(),
         known: HashMap::new(),
+        listed: HashMap::new(),
         bindings: Bindings::default(),
     };
     walker.scope(root);
@@ -28,8 +32,9 @@ pub(super) fn walk(root: Cursor, source: &Source, tree: &Tree, probe: &Probe) ->
     bindings.uses.dedup_by_key(|used| used.extent.start);
     bindings.jumps.sort_by_key(|jump| jump.at);
     bindings.gotos = bindings.jumps.iter().filter(|it| it.keyword == "goto").copied().collect();
-    bindings.has_structured_bindings =
-        bindings.variables.iter().any(|variable| variable.kind == VariableKind::Binding);
+    bindings.possible_members.sort_unstable();
+    bindings.has_uncapturable_names = (bindings.variables.iter())
+        .any(|variable| variable.kind == VariableKind::Binding || variable.has_deduced_bounds);
     bindings.functions.sort_by_key(|function| function.extent.start);
     bindings
 }
@@ -43,6 +48,8 @@ struct Walker<'a> {
     regions: Vec<Extent>,
     types: Types,
     known: HashMap<Identity, VariableId>,
+    /// The unresolved names that clauses list, each with the construct in which it is a variable.
+    listed: HashMap<String, Extent>,
     bindings: Bindings,
 }
 
@@ -59,6 +66,8 @@ enum Identity {
 struct Context {
     /// The start of the innermost function that is no lambda, which decides what `this` is.
     method: usize,
+    /// That function is a member of a class whose bases only an instantiation knows.
+    has_dependent_base: bool,
     function: usize,
     breaks: usize,
     continues: usize,
@@ -176,7 +185,9 @@ impl Walker<'_> {
             }
             _ if cursor.kind() == cx::CXCursor_CStyleCastExpr => self.named_type(cursor),
             Some(extent) if cursor.kind() == cx::CXCursor_VariableRef => {
-                self.name(cursor.referenced(), extent, false);
+                if let Some(captured) = self.name(cursor.referenced(), extent, false) {
+                    self.bindings.variables[captured.0].is_in_capture_list = true;
+                }
             }
             Some(extent) if cursor.kind() == cx::CXCursor_VarDecl => {
                 self.declaration(cursor, extent)
@@ -198,8 +209,20 @@ impl Walker<'_> {
             };
             self.bindings.functions.push(Function { extent, name, is_lambda });
         }
-        let method = if is_lambda { outer.method } else { extent.start };
-        Context { method, function: extent.start, ..Context::default() }
+        let (method, has_dependent_base) = match is_lambda {
+            true => (outer.method, outer.has_dependent_base),
+            false => (extent.start, self.has_dependent_base(cursor.parent())),
+        };
+        Context { method, has_dependent_base, function: extent.start, ..Context::default() }
+    }
+
+    fn has_dependent_base(&mut self, class: Cursor) -> bool {
+        let is_class = is_scope(class) && class.kind() != cx::CXCursor_Namespace;
+        let mut children = if is_class { class.children() } else { Vec::new() }.into_iter();
+        children.any(|child| {
+            child.kind() == cx::CXCursor_CXXBaseSpecifier
+                && self.types.convert(child.clang_type()).is_dependent()
+        })
     }
 
     fn declaration(&mut self, cursor: Cursor, extent: Extent) {
@@ -260,7 +283,9 @@ impl Walker<'_> {
         context: Context,
     ) -> bool {
         let variable = match cursor.kind() {
-            cx::CXCursor_DeclRefExpr => self.name(cursor.referenced(), extent, context.is_read),
+            cx::CXCursor_DeclRefExpr => self
+                .name(cursor.referenced(), extent, context.is_read)
+                .or_else(|| self.unresolved_name(cursor, extent, context)),
             cx::CXCursor_CXXThisExpr => Some(self.this(extent, context)),
             _ => None,
         };
@@ -318,9 +343,12 @@ impl Walker<'_> {
             }
             (_, Some(name)) => {
                 let ty = Type::of_kind(TypeKind::Dependent);
-                self.undeclared(name, VariableKind::Member, ty, extent, context);
+                self.undeclared(name.clone(), name, VariableKind::Member, ty, extent, context);
             }
             (_, None) => {
+                if context.has_dependent_base {
+                    self.bindings.possible_members.push(extent.start);
+                }
                 self.this(Extent::new(extent.start, extent.start), context);
                 return false;
             }
@@ -330,33 +358,65 @@ impl Walker<'_> {
 
     /// Whether a name that `using` takes from a dependent base is a variable's, and no enumerator's.
     fn is_surely_data(&self, name: &str, extent: Extent, context: Context) -> bool {
-        self.is_list_item(extent)
+        self.construct_listing(extent).is_some()
             || matches!(self.source.spelling(self.source.token_at(extent.end)), "[" | "->")
             || self.known.contains_key(&Identity::OfFunction(context.method, name.to_owned()))
     }
 
-    fn is_list_item(&self, extent: Extent) -> bool {
-        let construct = self.tree.within(Extent::new(0, extent.start)).last();
-        construct.is_some_and(|construct| {
-            let mut items = construct.directive.clauses.iter().flat_map(|clause| clause.items());
-            items.any(|item| construct.locate(item.base) == extent)
-        })
+    /// The extent of the construct that has a list item with this base.
+    fn construct_listing(&self, base: Extent) -> Option<Extent> {
+        let construct = self.tree.within(Extent::new(0, base.start)).last()?;
+        let mut items = construct.directive.clauses.iter().flat_map(|clause| clause.items());
+        items.any(|item| construct.locate(item.base) == base).then(|| construct.extent())
+    }
+
+    /// `Base<T>::m` and `pi<T>` may be enumerators or functions too, unless a clause lists them.
+    fn unresolved_name(
+        &mut self,
+        cursor: Cursor,
+        extent: Extent,
+        context: Context,
+    ) -> Option<VariableId> {
+        let kind = cursor.referenced().kind();
+        let is_open = matches!(
+            kind,
+            cx::CXCursor_OverloadedDeclRef | cx::CXCursor_UnexposedDecl | cx::CXCursor_InvalidFile
+        );
+        let tokens = is_open.then(|| self.source.lex(extent)).filter(|it| it.len() > 1)?;
+        let words: Vec<_> = tokens.iter().map(|token| self.source.text(token.extent)).collect();
+        let key = words.join(" ");
+        if !self.listed.get(&key).is_some_and(|construct| construct.covers(extent)) {
+            if context.has_dependent_base && words[0] != "std" {
+                self.bindings.possible_members.push(extent.start);
+            }
+            self.listed.insert(key.clone(), self.construct_listing(extent)?);
+        }
+        let (name, ty) = (self.source.text(extent).into(), self.types.convert(cursor.clang_type()));
+        Some(self.undeclared(key, name, VariableKind::Unresolved, ty, extent, context))
     }
 
     fn this(&mut self, extent: Extent, context: Context) -> VariableId {
         let ty = Type::of_kind(TypeKind::Pointer(Type::of_kind(TypeKind::Record)));
-        self.undeclared("this".to_owned(), VariableKind::This, ty, extent, context)
+        self.undeclared(
+            "this".to_owned(),
+            "this".to_owned(),
+            VariableKind::This,
+            ty,
+            extent,
+            context,
+        )
     }
 
     fn undeclared(
         &mut self,
+        key: String,
         name: String,
         kind: VariableKind,
         ty: Rc<Type>,
         extent: Extent,
         context: Context,
     ) -> VariableId {
-        let identity = Identity::OfFunction(context.method, name.clone());
+        let identity = Identity::OfFunction(context.method, key);
         let variables = &mut self.bindings.variables;
         let variable = *self.known.entry(identity).or_insert_with(|| {
             let (is_reference, is_pack, is_thread_local) = (false, false, false);
@@ -370,6 +430,9 @@ impl Walker<'_> {
                 is_thread_local,
                 is_aligned: false,
                 is_constant: false,
+                constexpr_at: None,
+                is_in_capture_list: false,
+                has_deduced_bounds: false,
                 declared_at,
             });
             VariableId(variables.len() - 1)
@@ -394,7 +457,7 @@ impl Walker<'_> {
         let may_be_instance = matches!(kind, VariableKind::Global | VariableKind::Member);
         let instance =
             may_be_instance.then(|| declaration.unified_name()).filter(|name| is_instance(name));
-        let source = self.source;
+        let (source, probe) = (self.source, self.probe);
         let (variables, types) = (&mut self.bindings.variables, &mut self.types);
         let variable =
             *self.known.entry(Identity::Declared(declared_at, instance)).or_insert_with(|| {
@@ -403,7 +466,16 @@ impl Walker<'_> {
                     cx::CXCursor_ParmDecl => types.convert_parameter(written),
                     _ => types.convert(written),
                 };
+                let start = probe.nearest_origin(declaration.range().0);
+                let specifier = |words: &[&str]| {
+                    let mut tokens = source.tokens_of(Extent::new(start, declared_at.max(start)));
+                    let found = tokens.find(|&token| words.contains(&source.spelling(token)));
+                    found.map(|token| source.tokens[token].extent.start)
+                };
                 variables.push(Variable {
+                    constexpr_at: specifier(&["constexpr"]),
+                    is_in_capture_list: false,
+                    has_deduced_bounds: ty.is_variably_modified() && specifier(DEDUCERS).is_some(),
                     name: declaration.spelling(),
                     kind,
                     is_reference: types::is_reference(written),

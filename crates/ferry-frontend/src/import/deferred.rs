@@ -43,8 +43,8 @@ fn defer(module: &Module, request: Value, work: Value) {
     }
 
     let (null, int) = (module.ptr().zero(), |value| module.const_i32(value));
-    let [location, dependences, count] = [0, 1, 2].map(|index| request.operand(index));
-    let header = [location, int(TaskFlags::TARGET.bits() as i32), int(1), int(0), int(0)];
+    let [location, dependences, count, may_wait] = [0, 1, 2, 3].map(|index| request.operand(index));
+    let header = [location, int(TaskFlags::TARGET.bits() as i32), may_wait, int(0), int(0)];
     let no_data = [module.const_i64(0), int(1), null, null, null];
     let operands =
         [&header[..], &[dependences, count, null], &no_data, &[*body], &captures].concat();

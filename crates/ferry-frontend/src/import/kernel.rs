@@ -2,6 +2,7 @@
 //! say. Afterwards the body reaches no host variable but through them.
 
 use super::names::{name_after, variable_name};
+use super::unbound::{Passed, Rest};
 use super::{BIND, internal_error, location};
 use ferry_builder::region::{self, Body, Target};
 use ferry_diagnostic::Diagnostic;
@@ -37,10 +38,20 @@ struct Copied {
 pub fn bind_arguments(module: &Module, call: Value) -> Result<(), Diagnostic> {
     let body = Target::of(call).body;
     let mut bindings = take_bindings(module, call, &body)?;
+    let is_bound = |bindings: &[Binding], it| bindings.iter().any(|binding| binding.inside == it);
+    if let Some(rest) = Rest::take(call, &body) {
+        let object =
+            bindings.iter().find(|it| it.name == "this" && it.copy.is_none()).map(|it| it.inside);
+        let unbound = rest.map(object, bindings.len(), |it| is_bound(&bindings, it));
+        bindings.extend(unbound.into_iter().map(|Passed { name, inside, outside, is_value }| {
+            let copy = Copied::of(outside).filter(|_| is_value);
+            Binding { name, inside, outside, copy, is_closure: false, arguments: Vec::new() }
+        }));
+    }
     let bound = bindings.len();
     for (parameter, &capture) in body.parameters().into_iter().zip(&body.captures) {
         let is_needed = parameter.is_used() || !parameter.ty().is_pointer();
-        if is_needed && bindings.iter().all(|binding| binding.inside != parameter) {
+        if is_needed && !is_bound(&bindings, parameter) {
             bindings.push(unbound(module, call, parameter, capture)?);
         }
     }
@@ -90,7 +101,14 @@ fn take_bindings(module: &Module, target: Value, body: &Body) -> Result<Vec<Bind
         if call.callee().is_none_or(|callee| callee.name() != BIND) {
             continue;
         }
-        let (inside, name) = (call.operand(0), call.operand(3).as_string().unwrap_or_default());
+        let name = call.operand(3).as_string().unwrap_or_default();
+        // Work on an earlier kernel may have turned a constant address into instructions.
+        let inside = match call.operand(0).strip_offsets(module) {
+            (global, offset) if global.is_variable() => {
+                step(&Builder::before(call), global, offset as u64)
+            }
+            _ => call.operand(0),
+        };
         let outside = match body.parameters().iter().position(|&it| it == inside) {
             Some(index) => body.captures[index],
             None if inside.is_constant() => inside,

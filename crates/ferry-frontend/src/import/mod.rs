@@ -11,10 +11,11 @@ mod exceptions;
 mod kernel;
 mod names;
 mod ptx;
+mod unbound;
 
 use ferry_builder::region::{self, Marker};
 use ferry_diagnostic::{Diagnostic, Location};
-use ferry_llvm::{Module, Value};
+use ferry_llvm::{Module, Opcode, Value};
 use std::collections::{HashSet, VecDeque};
 
 /// The functions that exist only until the import.
@@ -22,12 +23,15 @@ const PARAMETER: &str = "__ferry_parameter";
 const POINTER_PARAMETER: &str = "__ferry_pointer_parameter";
 const FUNCTION: &str = "__ferry_function";
 const BIND: &str = "__ferry_bind";
+const BIND_REST: &str = "__ferry_bind_rest";
+const COPY: &str = "__ferry_copy";
 const DEFER: &str = "__ferry_defer";
 
 /// The module must be as Clang emitted it, with no pass run and with the names of values.
 pub fn import(module: &Module) -> Result<(), Vec<Diagnostic>> {
     declarations::apply(module);
     ptx::restore(module)?;
+    mark_copies(module);
     closures::map_captures(module);
     captured::join_bodies(module).map_err(|error| vec![error])?;
     names::name_bodies(module);
@@ -41,7 +45,7 @@ pub fn import(module: &Module) -> Result<(), Vec<Diagnostic>> {
         return Err(errors);
     }
     deferred::make_tasks(module).map_err(|error| vec![error])?;
-    for name in [PARAMETER, POINTER_PARAMETER, FUNCTION, BIND, DEFER] {
+    for name in [PARAMETER, POINTER_PARAMETER, FUNCTION, BIND, BIND_REST, COPY, DEFER] {
         let Some(function) = module.function(name) else { continue };
         if let Some(&call) = function.users().first() {
             return Err(vec![internal_error(call, &format!("{name} is called outside a body"))]);
@@ -49,6 +53,15 @@ pub fn import(module: &Module) -> Result<(), Vec<Diagnostic>> {
         function.erase();
     }
     region::verify(module).map_err(|error| vec![Diagnostic::error(error.to_string())])
+}
+
+fn mark_copies(module: &Module) {
+    for call in module.function(COPY).map(|it| it.call_sites()).unwrap_or_default() {
+        if call.operand(0).is(Opcode::LLVMAlloca) {
+            call.operand(0).set_metadata(region::PRIVATE_COPY, Some(module.metadata_node(&[])));
+        }
+        call.without_unwinding().erase();
+    }
 }
 
 /// The nearest instruction after `start` that is `wanted`, along any path.

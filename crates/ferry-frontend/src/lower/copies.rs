@@ -3,7 +3,7 @@
 //! A copy shadows its original where that is safe, so that debuggers and messages know its name.
 
 use super::Lowering;
-use crate::binding::{Type, TypeKind, Use};
+use crate::binding::{Type, TypeKind, Use, Variable, VariableKind};
 use crate::emit::{Code, call};
 
 impl Lowering<'_> {
@@ -13,8 +13,12 @@ impl Lowering<'_> {
 
     /// A name for a copy. One that was qualified might hide another variable without that.
     pub(super) fn name_of_copy(&mut self, used: Use) -> Code {
-        let name = &self.bindings.variable(used.variable).name;
-        if *name == self.source.text(used.extent) { Code::new(name) } else { self.out.fresh(name) }
+        let Variable { name, kind, .. } = self.bindings.variable(used.variable);
+        match kind {
+            VariableKind::Unresolved => self.out.fresh("copy"),
+            _ if *name == self.source.text(used.extent) => Code::new(name),
+            _ => self.out.fresh(name),
+        }
     }
 
     /// The variable's type. A lambda's own copy of a variable is `const`, unlike the variable.
@@ -38,11 +42,32 @@ impl Lowering<'_> {
         if self.is_cxx() { "auto" } else { "__auto_type" }
     }
 
+    /// The alignment that the variable's declaration asks for. It is kept in a constant, since a
+    /// reference that comes to stand for the variable has only the alignment of its type.
+    pub(super) fn alignment_of(&mut self, used: Use) -> Option<Code> {
+        if !self.bindings.variable(used.variable).is_aligned {
+            return None;
+        }
+        if let Some((_, known)) = self.alignments.iter().rfind(|it| it.0 == used.variable) {
+            return Some(known.clone());
+        }
+        let (name, value) = (self.out.fresh("alignment"), self.spell(&used).alignment());
+        self.out.statement(format_args!("enum {{ {name} = {value} }}"));
+        self.alignments.push((used.variable, name.clone()));
+        Some(name)
+    }
+
     /// Starts the declaration of a copy with the alignment that the variable's asked for.
     pub(super) fn align_like(&mut self, used: Use) {
-        if self.bindings.variable(used.variable).is_aligned {
-            let alignment = call!("__alignof__", self.spell(&used));
-            self.out.write(format_args!("__attribute__((__aligned__({alignment}))) "));
+        if let Some(alignment) = self.alignment_of(used) {
+            self.out.write(aligned(&alignment));
+        }
+    }
+
+    /// Lets the host keep a copy that has just been declared on the heap, if it is large.
+    pub(super) fn allow_heap(&mut self, ty: &Type, copy: &Code) {
+        if !ty.is_scalar() {
+            self.out.statement(call!("__ferry_copy", copy.address()));
         }
     }
 
@@ -51,6 +76,7 @@ impl Lowering<'_> {
         let (ty, name) = (self.type_of_copy(used), self.name_of_copy(used));
         self.align_like(used);
         self.out.declare(ty, &name);
+        self.allow_heap(&self.bindings.variable(used.variable).ty, &name);
         self.rename(used.variable, name);
     }
 
@@ -62,23 +88,28 @@ impl Lowering<'_> {
         self.align_like(used);
         if needs_constructor && known.kind == TypeKind::Record {
             self.out.write(format_args!("{ty} {name}(({source}));"));
+            self.allow_heap(known, &name);
         } else if needs_constructor && !known.is_variable_length() {
             let boxed = Code::template("boxed", [ty.unqualified_type()]);
             let value = source.address().cast(boxed.pointer_type()).dereference();
             let holder = self.out.fresh("box");
             self.out.write(format_args!("{boxed} {holder}({value});"));
+            self.allow_heap(known, &holder);
             self.out.define(format_args!("{ty} &"), &name, holder.member("__value"));
         } else if known.is_array() {
             self.out.declare(ty.unqualified_type(), &name);
+            self.allow_heap(known, &name);
             self.assign(known, &name, source);
         } else {
             self.out.define(ty, &name, source);
+            self.allow_heap(known, &name);
         }
         self.rename(used.variable, name);
     }
 
     /// Makes the variable's name stand for the object at `address` until the block ends.
     pub(super) fn stand_for(&mut self, used: Use, address: &Code) {
+        self.alignment_of(used);
         let (ty, name) = (self.type_of_copy(used), self.name_of_copy(used));
         let ty = self.out.alias(ty);
         let pointer = address.cast(ty.pointer_type());
@@ -116,4 +147,8 @@ impl Lowering<'_> {
 /// The first element of an array of any rank, or any other object itself.
 pub(super) fn first_element(object: &Code, ty: &Type) -> Code {
     (0..ty.rank()).fold(object.clone(), |outer, _| outer.index(0))
+}
+
+pub(super) fn aligned(alignment: &Code) -> String {
+    format!("__attribute__((__aligned__({alignment})))")
 }

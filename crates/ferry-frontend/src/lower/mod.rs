@@ -5,6 +5,8 @@
 
 mod allocate;
 mod atomic;
+mod captures;
+mod conditional;
 mod copies;
 mod informational;
 mod loops;
@@ -54,6 +56,10 @@ pub fn lower(
         out: Output::new(source),
         regions: Vec::new(),
         privates: Vec::new(),
+        alignments: Vec::new(),
+        bounds: Vec::new(),
+        object: None,
+        league_stamps: None,
         relocated: HashMap::new(),
         threadprivate: HashSet::new(),
         serial_uses: RefCell::default(),
@@ -84,6 +90,14 @@ pub struct Lowering<'a> {
     regions: Vec<Region>,
     /// The private copies in scope, outermost first.
     privates: Vec<Private>,
+    /// The constants in scope that hold the alignments which variables' declarations ask for.
+    alignments: Vec<(VariableId, Code)>,
+    /// The variable-length array types whose bounds every body must capture.
+    bounds: Vec<Code>,
+    /// What stands for `this` where a body can't capture it.
+    object: Option<Code>,
+    /// For each `conditional` variable of a `distribute`, the last iteration that assigned it.
+    league_stamps: Option<Code>,
     /// The variables that `allocate` directives have moved.
     relocated: HashMap<VariableId, Private>,
     /// The offsets of the first declarations of `threadprivate` variables.
@@ -158,6 +172,7 @@ impl Lowering<'_> {
         self.remove_register_keywords();
         self.collect_threadprivate();
         self.align_static_variables();
+        self.make_constants_of_tasks_static();
         self.check_assumption_ranges();
         self.collect_declarations();
         self.collect_variants();
@@ -298,11 +313,12 @@ impl Lowering<'_> {
 
     /// Writes `{ ... }`. Private copies made inside end with it.
     fn block<T>(&mut self, contents: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<T> {
-        let privates = self.privates.len();
+        let (privates, alignments) = (self.privates.len(), self.alignments.len());
         self.out.write("{");
         let result = contents(self)?;
         self.out.write("}");
         self.privates.truncate(privates);
+        self.alignments.truncate(alignments);
         Ok(result)
     }
 
@@ -331,7 +347,10 @@ impl Lowering<'_> {
     /// This pragma is no promised interface, so it appears nowhere else.
     fn body(&mut self, contents: impl FnOnce(&mut Self) -> Outcome) -> Outcome {
         self.out.pragma("clang __debug captured");
-        self.block(contents)
+        self.block(|this| {
+            this.capture_bounds();
+            contents(this)
+        })
     }
 
     /// The `loc` operand of a marker.

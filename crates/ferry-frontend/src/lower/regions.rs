@@ -52,7 +52,7 @@ impl Lowering<'_> {
     }
 
     pub(super) fn teams(&mut self, step: Step) -> Outcome {
-        self.block(|this| {
+        self.with_league_stamps(step, |this| {
             let given = |kind| this.argument(step, kind).unwrap_or(Code::new(0));
             let (mut teams, threads) =
                 (given(ClauseKind::NumTeams), given(ClauseKind::ThreadLimit));

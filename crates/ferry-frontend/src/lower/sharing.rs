@@ -83,8 +83,8 @@ impl Lowering<'_> {
         let mut copied = listed(self, ClauseKind::Firstprivate)?;
         // A copy of a constant could not stand in a constant expression.
         copied.retain(|used| {
-            !self.bindings.variable(used.variable).is_constant
-                || !self.type_of_use(*used).is_integer()
+            let variable = self.bindings.variable(used.variable);
+            variable.constexpr_at.is_none() && !(variable.is_constant && variable.ty.is_integer())
         });
         copied.extend(listed(self, ClauseKind::Linear)?);
         let mut plain = listed(self, ClauseKind::Private)?;
@@ -230,42 +230,5 @@ impl Lowering<'_> {
             (source.spelling(tokens.start.wrapping_sub(1)), source.spelling(tokens.end));
         (Precedence::of(after) == Some(Precedence::Assignment) && before != "*")
             || [before, after].iter().any(|word| matches!(*word, "++" | "--"))
-    }
-
-    /// Gives each `conditional` original the value of the copy that was assigned last.
-    pub(super) fn copy_out_conditional(
-        &mut self,
-        step: Step,
-        copies: &Copies,
-        is_shared: bool,
-    ) -> Outcome {
-        let location = self.location(step.construct);
-        for result in &copies.results {
-            let LastKind::Conditional { stamp } = &result.kind else { continue };
-            let store = result.original.dereference().assign(self.spell(&result.used));
-            if !is_shared {
-                self.out.statement_if(stamp, store);
-                continue;
-            }
-            let own = self.out.local("latest", "__ferry_size", 0);
-            let is_source = self.out.local("source", "int", 0);
-            self.masked_by(&location, &Code::new(0), |this| {
-                this.out.statement(is_source.assign(1));
-                Ok(())
-            })?;
-            let shared =
-                crate::emit::call!("__ferry_broadcast", location, is_source, own.address());
-            let latest = self.out.local("latest", "__ferry_size *", shared.cast("__ferry_size *"));
-            let latest = latest.dereference();
-            self.exclusively(&location, ".lastprivate", &Code::new(0), |this| {
-                this.out.statement_if(
-                    &stamp.binary(">", &latest),
-                    latest.assign(stamp).binary(",", store),
-                );
-                Ok(())
-            })?;
-            self.barrier(step, super::synchronization::BarrierKind::Implicit);
-        }
-        Ok(())
     }
 }

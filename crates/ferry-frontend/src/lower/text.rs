@@ -33,13 +33,15 @@ impl Lowering<'_> {
         let from = Extent::new(extent.start, extent.start);
         let edits = self.edits.range(from..).take_while(|(edited, _)| edited.start < extent.end);
         let mut replacements: Vec<_> = edits.map(|(at, text)| (*at, text.clone())).collect();
-        let uses = if self.privates.is_empty() && self.relocated.is_empty() {
+        let uses = if self.privates.is_empty() && self.relocated.is_empty() && self.object.is_none()
+        {
             &[]
         } else {
             self.bindings.uses(extent)
         };
         for used in uses {
             let spelling = self.private(used.variable).map(|copy| copy.spelling.to_string());
+            let spelling = spelling.or_else(|| self.through_object(used));
             let spelling = spelling.filter(|spelling| *spelling != self.source.text(used.extent));
             replacements.extend(spelling.map(|spelling| (used.extent, spelling)));
         }

@@ -32,7 +32,7 @@ impl Lowering<'_> {
     /// The variable of a use, as it must be spelt here.
     pub(super) fn spell(&self, used: &Use) -> Code {
         match self.bindings.variable(used.variable).kind {
-            VariableKind::This => Code::new("this"),
+            VariableKind::This => self.this(),
             _ => self.tokens(used.extent),
         }
     }
@@ -114,47 +114,6 @@ impl Lowering<'_> {
             }
         }
         hidden
-    }
-
-    /// Lowers a leaf where Clang can capture all that its statement names. It cannot capture a
-    /// structured binding, nor through a generic lambda a variable that only the statement uses.
-    pub(super) fn with_capturable_names(
-        &mut self,
-        step: Step,
-        lower: fn(&mut Self, Step) -> Outcome,
-    ) -> Outcome {
-        let function = self.bindings.function_at(step.construct.pragma.start);
-        let lambda = function.filter(|it| it.is_lambda).map(|it| it.extent).filter(|lambda| {
-            let first = self.source.token_at(lambda.start);
-            matches!(self.source.spelling(first + 1), "&" | "=")
-                && matches!(self.source.spelling(first + 2), "]" | ",")
-        });
-        if step.construct.statement.is_none()
-            || (lambda.is_none() && !self.bindings.has_structured_bindings())
-        {
-            return lower(self, step);
-        }
-        self.block(|this| {
-            for used in this.free_variables(step) {
-                let variable = this.bindings.variable(used.variable);
-                let is_captured =
-                    lambda.is_some_and(|lambda| !lambda.contains(variable.declared_at));
-                match variable.kind {
-                    _ if this.private(used.variable).is_some()
-                        || variable.is_pack
-                        || variable.is_constant => {}
-                    VariableKind::Binding => {
-                        let alias = this.out.local("alias", "auto &", &variable.name);
-                        this.out.define("auto &", &Code::new(&variable.name), alias);
-                    }
-                    VariableKind::Local if is_captured => {
-                        this.out.statement(this.spell(&used).address().cast("void"))
-                    }
-                    _ => {}
-                }
-            }
-            lower(this, step)
-        })
     }
 
     /// Evaluates here, on the host, the clauses of the leaves inside a `target` leaf, and of a

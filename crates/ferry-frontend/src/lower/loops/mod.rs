@@ -49,10 +49,7 @@ impl Lowering<'_> {
         }
         let needs_last = copies.needs_last() || !kept.is_empty();
         schedule.flags.set(LoopFlags::LAST, needs_last);
-        // Lanes may update the same element of a private array.
-        if !copies.reductions.iter().all(|item| self.is_single(item)) {
-            schedule.flags.remove(LoopFlags::SIMD);
-        }
+        schedule.is_scalar = self.has_arrays(&copies.reductions);
         let needs_number = copies.results.iter().any(|it| !matches!(it.kind, LastKind::Plain));
         let (dimensions, position) = space.dimensions(needs_number);
         let last_number = self.last_number(&space, needs_last)?;

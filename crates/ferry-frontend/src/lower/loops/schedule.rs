@@ -3,12 +3,15 @@
 use super::is_scan;
 use super::space::Space;
 use crate::emit::Code;
+use crate::lower::target::Test;
 use crate::lower::{Lowering, Step};
 use ferry_builder::region::{LoopFlags, Schedule};
 use ferry_directive::{Clause, ClauseKind, DirectiveKind, Keyword, Operand};
 
 pub(in crate::lower) struct Division {
     pub flags: LoopFlags,
+    /// When `SIMD` does not hold after all.
+    pub is_scalar: Test,
     schedule: Schedule,
     chunk: Code,
     dist_chunk: Code,
@@ -20,7 +23,7 @@ impl Division {
     pub fn marker(self, location: Code, rank: usize, dimensions: Vec<Code>) -> Code {
         let fixed = [
             location,
-            Code::new(self.flags.bits()),
+            self.is_scalar.choose((self.flags - LoopFlags::SIMD).bits(), self.flags.bits()),
             Code::new(self.schedule as u8),
             self.chunk,
             self.dist_chunk,
@@ -76,7 +79,15 @@ impl Lowering<'_> {
         let length = |kind| self.argument(step, kind).unwrap_or(Code::new(0));
         let (simdlen, safelen) = (length(ClauseKind::Simdlen), length(ClauseKind::Safelen));
         let dist_chunk = self.chunk(step, ClauseKind::DistSchedule);
-        Division { flags, schedule, chunk, dist_chunk, simdlen, safelen }
+        Division {
+            flags,
+            is_scalar: Test::Known(false),
+            schedule,
+            chunk,
+            dist_chunk,
+            simdlen,
+            safelen,
+        }
     }
 
     fn chunk(&mut self, step: Step, kind: ClauseKind) -> Code {

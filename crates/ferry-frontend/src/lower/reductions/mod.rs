@@ -5,6 +5,7 @@ mod operators;
 
 use super::allocate::Allocation;
 use super::copies::first_element;
+use super::target::Test;
 use super::{Lowering, Step};
 use crate::Outcome;
 use crate::binding::{Type, TypeKind, Use};
@@ -31,6 +32,8 @@ pub(in crate::lower) struct Reduced {
     path: Vec<Hop>,
     /// The few elements before a section of a one-dimensional array of scalars.
     padding: Option<i64>,
+    /// Whether the variable is an array, if it is listed whole and only an instantiation knows.
+    is_array: Option<Code>,
     method: Method,
 }
 
@@ -122,10 +125,17 @@ impl Lowering<'_> {
         }
         let first = first_element(&object, ty);
         let method = self.reduction_method(construct, clause, item, ty.innermost())?;
-        let element = self.out.alias(first.unqualified_type());
-        if ty.is_array() {
-            count = count
-                .binary("*", self.out.alias(object.type_of()).size().binary("/", element.size()));
+        let may_have_more = ty.innermost().is_dependent() && self.has_list_initialisation();
+        let element = match may_have_more {
+            true => call!("__remove_all_extents", first.type_of()).unqualified_type(),
+            false => first.unqualified_type(),
+        };
+        let element = self.out.alias(element);
+        let mut is_array = None;
+        if ty.is_array() || may_have_more {
+            let whole = self.out.alias(object.type_of());
+            count = count.binary("*", whole.size().binary("/", element.size()));
+            is_array = (path.is_empty() && !ty.is_array()).then(|| call!("__is_array", whole));
         }
         let pointer = element.pointer_type();
         let original = self.out.local("original", &pointer, first.address().cast(&pointer));
@@ -138,8 +148,14 @@ impl Lowering<'_> {
             element,
             path,
             padding,
+            is_array,
             method,
         })
+    }
+
+    fn has_list_initialisation(&self) -> bool {
+        let standard = self.options.clang_arguments.iter().rfind(|it| it.starts_with("-std="));
+        self.is_cxx() && !standard.is_some_and(|it| it.ends_with("++98") || it.ends_with("++03"))
     }
 
     /// An integer in a clause, evaluated once. A constant stays one.
@@ -151,9 +167,17 @@ impl Lowering<'_> {
         }
     }
 
-    /// Whether the item is one element, which needs no address to be reached.
+    /// Whether the item is one element, which needs no address to be reached. It may yet be an
+    /// array in an instantiation.
     pub(in crate::lower) fn is_single(&self, item: &Reduced) -> bool {
         item.path.is_empty() && !self.type_of_use(item.used).is_array()
+    }
+
+    /// When an item is more than one element, so that vector lanes may update the same one.
+    pub(in crate::lower) fn has_arrays(&self, items: &[Reduced]) -> Test {
+        items.iter().fold(Test::Known(false), |any, item| {
+            any.or(&item.is_array.clone().map_or(Test::Known(!self.is_single(item)), Test::Code))
+        })
     }
 
     pub(in crate::lower) fn declare_reduction_copy(
@@ -169,8 +193,14 @@ impl Lowering<'_> {
         if is_single {
             let name = self.name_of_copy(item.used);
             let value = self.initial_value(item, &item.original);
+            // Braces initialise an array's first element, or all of anything else.
+            let (ty, value) = match item.is_array {
+                Some(_) => (self.spell(&item.used).unqualified_type(), format!("{{{value}}}")),
+                None => (item.element.clone(), value.to_string()),
+            };
             self.align_like(item.used);
-            self.out.define(&item.element, &name, value);
+            self.out.define(ty, &name, value);
+            self.allow_heap(&self.bindings.variable(item.used.variable).ty, &name);
             self.rename(item.used.variable, name);
         } else {
             self.declare_private(item.used);
@@ -179,7 +209,14 @@ impl Lowering<'_> {
             self.relocate_copy(item.used, allocation);
         }
         item.private = self.spell(&item.used).address().cast(pointer);
-        if is_single { Ok(()) } else { self.reset_copy(item) }
+        match &item.is_array {
+            Some(is_array) => {
+                self.out.write(format_args!("if constexpr ({is_array})"));
+                self.block(|this| this.reset_copy(item))
+            }
+            None if is_single => Ok(()),
+            None => self.reset_copy(item),
+        }
     }
 
     /// The variable of a section leads to a place before the copy, unless the section starts at 0.
@@ -188,8 +225,10 @@ impl Lowering<'_> {
     fn declare_section(&mut self, item: &mut Reduced, allocation: Option<&Allocation>) {
         let buffer = self.out.fresh("section");
         let padding = item.padding.filter(|_| allocation.is_none());
+        self.align_like(item.used);
         self.out
             .declare(&item.element, &buffer.index(item.count.binary("+", padding.unwrap_or(0))));
+        self.out.statement(call!("__ferry_copy", buffer.address()));
         if let Some(padding) = padding {
             let offset = item.path[0].offset.take();
             self.redirect(item, &buffer);
@@ -238,7 +277,7 @@ impl Lowering<'_> {
         item: &Reduced,
         write: impl FnOnce(&mut Self, &Code, &Code),
     ) -> Outcome {
-        if self.is_single(item) {
+        if self.is_single(item) && item.is_array.is_none() {
             write(self, &item.original, &item.private);
             return Ok(());
         }

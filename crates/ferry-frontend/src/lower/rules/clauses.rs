@@ -94,12 +94,6 @@ impl Lowering<'_> {
             {
                 "`conditional` takes only scalars"
             }
-            Lastprivate
-                if clause.has(Keyword::Conditional)
-                    && (step.leaf.distribute || step.leaf.kind == DirectiveKind::Distribute) =>
-            {
-                "`conditional` does not work across teams"
-            }
             Lastprivate | Reduction
                 if is_worksharing
                     && (is_whole || ty.is_array())

@@ -32,7 +32,8 @@ pub(super) enum Passing {
     Mapped(MapFlags),
 }
 
-const COPIED: Passing = Passing::Mapped(MapFlags::TO.union(MapFlags::PRIVATE));
+const COPIED_FLAGS: MapFlags = MapFlags::TO.union(MapFlags::PRIVATE);
+const COPIED: Passing = Passing::Mapped(COPIED_FLAGS);
 
 /// One variable of a kernel.
 pub(super) struct Argument {
@@ -43,6 +44,8 @@ pub(super) struct Argument {
     pub is_set: Test,
     /// Whether a `map` clause names the variable itself.
     pub is_listed: bool,
+    /// It is `firstprivate`, and may be of a class that its bytes don't copy.
+    pub may_need_constructor: bool,
 }
 
 /// What a kernel uses of the object of its member function.
@@ -89,12 +92,18 @@ impl Lowering<'_> {
                 _ => arguments.extend(self.kernel_argument(step, used, kind, &mapped)?),
             }
         }
+        object.is_used_whole |=
+            !object.members.is_empty() && self.bindings.may_hide_members(step.statement());
         arguments.sort_by_key(|argument| self.bindings.variable(argument.used.variable).is_pack);
         Ok((arguments, object))
     }
 
     /// The clause, other than `map`, that says how a variable is passed.
-    fn clause_listing<'s>(&self, step: Step<'s>, variable: VariableId) -> Option<&'s Clause> {
+    pub(super) fn clause_listing<'s>(
+        &self,
+        step: Step<'s>,
+        variable: VariableId,
+    ) -> Option<&'s Clause> {
         use ClauseKind::{Firstprivate, HasDeviceAddr, IsDevicePtr, Private};
         let is_it = |used: Option<Use>| used.is_some_and(|used| used.variable == variable);
         step.leaf.clauses.iter().find(|clause| match &clause.argument {
@@ -120,7 +129,7 @@ impl Lowering<'_> {
         mapped: &[Place],
     ) -> Outcome<Option<Argument>> {
         let own: Vec<_> = mapped.iter().filter(|it| it.root.is(Root::Variable(used))).collect();
-        let is_listed = own.iter().any(|place| place.is_whole());
+        let is_listed = own.iter().any(|place| place.names_root());
         let is_copied = self.private(used.variable).is_some();
         let is_resident = self.declared.link_of(self.bindings.variable(used.variable)).is_some();
         if clause.is_none()
@@ -143,6 +152,16 @@ impl Lowering<'_> {
             None if !own.is_empty() => pointer_or(Passing::Pointer, both_ways),
             None => self.implicit_ways(step, used)?,
         };
+        let ways = self.unless_function(used, ways);
+        let variable = self.bindings.variable(used.variable);
+        let is_firstprivate = clause.map_or(
+            own.is_empty() && default_flags(step, Keyword::Aggregate) == Some(COPIED_FLAGS),
+            |clause| clause == ClauseKind::Firstprivate,
+        );
+        let may_need_constructor = self.is_cxx()
+            && is_firstprivate
+            && !variable.ty.innermost().is_scalar()
+            && !(variable.is_pack || variable.is_constant || variable.constexpr_at.is_some());
         // A test that names an iterator can't be made outside its clause.
         let is_known = |test: &Test| matches!(test, Test::Known(_));
         let has_iterators = step.leaf.clauses.iter().any(|clause| !clause.iterators().is_empty());
@@ -155,7 +174,17 @@ impl Lowering<'_> {
             (test, if is_shared && way == Passing::Value { COPIED } else { way })
         });
         let ways = ways.collect();
-        Ok(Some(Argument { used, ways, is_set, is_listed }))
+        Ok(Some(Argument { used, ways, is_set, is_listed, may_need_constructor }))
+    }
+
+    /// A device calls a function by its address on the host.
+    fn unless_function(&self, used: Use, ways: Vec<(Test, Passing)>) -> Vec<(Test, Passing)> {
+        if !self.may_be_function(used) {
+            return ways;
+        }
+        let is_function = Test::has_trait("__is_function", &self.spell(&used));
+        let others = ways.into_iter().map(|(test, way)| (test.and(&is_function.not()), way));
+        others.chain([(is_function.clone(), Passing::DeviceAddress)]).collect()
     }
 
     /// A `firstprivate` of `target` is one variable for all teams, but each team has its own copy of
@@ -245,9 +274,7 @@ impl Lowering<'_> {
             ),
             (Keyword::Aggregate, is_scalar.not().and(&is_closure.not()), both_ways),
         ] {
-            let applies = |clause: &&Clause| clause.has(category) || clause.has(Keyword::All);
-            let clause = step.leaf.clauses_of(ClauseKind::Defaultmap).find(applies);
-            match clause.and_then(Clause::keyword) {
+            match default_behaviour(step, category) {
                 Some(Keyword::None) => ways.extend(self.unlisted(used, category, test)?),
                 Some(Keyword::Firstprivate) => ways.extend(self.firstprivate_ways(used, test)),
                 Some(Keyword::Present) => ways.push((test, Passing::Mapped(MapFlags::PRESENT))),
@@ -279,6 +306,20 @@ impl Lowering<'_> {
         );
         let help = format!("add `map({name})` or `firstprivate({name})`");
         Err(self.source.error(used.extent.start, message).help(help).into())
+    }
+}
+
+fn default_behaviour(step: Step, category: Keyword) -> Option<Keyword> {
+    let applies = |clause: &&Clause| clause.has(category) || clause.has(Keyword::All);
+    step.leaf.clauses_of(ClauseKind::Defaultmap).find(applies)?.keyword()
+}
+
+/// How a `defaultmap` clause has the variables of a category mapped, if one does.
+pub(super) fn default_flags(step: Step, category: Keyword) -> Option<MapFlags> {
+    match default_behaviour(step, category)? {
+        Keyword::Firstprivate => Some(COPIED_FLAGS),
+        Keyword::Present => Some(MapFlags::PRESENT),
+        behaviour => keyword_flags(behaviour),
     }
 }
 

@@ -1,6 +1,6 @@
 //! The `target` construct: its map list, its marker, and the bindings that open the kernel.
 
-use super::arguments::{Argument, Object, Passing};
+use super::arguments::{Argument, Object, Passing, default_flags};
 use super::flags_code;
 use super::maps::{Mapping, map_captures};
 use super::place::{Place, Root, address};
@@ -22,21 +22,38 @@ impl Lowering<'_> {
         if step.has(ClauseKind::InReduction) {
             return self.target_in_reduction(step);
         }
-        self.block(|this| {
+        self.with_league_stamps(step, |this| {
             let request = this.begin_request(step);
             let launch = this.hoist_launch(step);
             let num_teams = this.out.local("teams", "const int", launch.num_teams);
             let thread_limit = this.out.local("threads", "const int", launch.thread_limit);
             let (arguments, object) = this.kernel_arguments(step)?;
 
-            // The arguments are `this`, the values of clauses, and then the variables.
+            // The arguments are `this`, the values of clauses, the stamps, and then the variables.
             let has_this = object.is_used_whole || !object.members.is_empty();
-            let first = usize::from(has_this) + launch.values.len();
+            let stamps = this.league_stamps.clone();
+            let first = usize::from(has_this) + launch.values.len() + usize::from(stamps.is_some());
+            if let Some(stamps) = &stamps {
+                let (name, flags) =
+                    (Code::string("lastprivate"), flags_code(MapFlags::TO | MapFlags::PRIVATE));
+                let (maps, size) = (&request.maps, stamps.size());
+                this.out.statement(call!(
+                    "__ferry_map",
+                    maps,
+                    name,
+                    flags,
+                    first - 1,
+                    stamps,
+                    stamps,
+                    size,
+                    0
+                ));
+            }
             this.map_clauses(step, &request, &|place| match place.root {
                 Root::This(_) if has_this => Some((0, place.is_based_on_root())),
                 root => {
                     let index = arguments.iter().position(|it| root.is(Root::Variable(it.used)))?;
-                    let is_base = Test::Known(place.is_whole() || !arguments[index].is_listed);
+                    let is_base = Test::Known(place.names_root() || !arguments[index].is_listed);
                     Some((first + index, is_base.and(&place.is_based_on_root())))
                 }
             })?;
@@ -48,7 +65,14 @@ impl Lowering<'_> {
             let bound: Vec<_> =
                 arguments.iter().map(|argument| this.name_to_bind(argument)).collect();
 
-            this.defer(step, &request)?;
+            // A copy that needs a constructor can't be made from the bytes that a task would keep.
+            let may_wait = arguments
+                .iter()
+                .filter(|it| it.may_need_constructor)
+                .fold(Code::new(1), |all, it| {
+                    all.binary("&&", this.holder_of_copy(it.used).scoped("is_bytes"))
+                });
+            this.defer(step, &request, &may_wait)?;
             let (location, maps) = (this.location(step.construct), &request.maps);
             this.out.statement(call!(
                 "__ferry_target",
@@ -60,26 +84,72 @@ impl Lowering<'_> {
             ));
             this.body(|this| {
                 if has_this {
-                    this.out.statement(call!(
-                        "__ferry_bind",
-                        "this",
-                        0,
-                        0,
-                        Code::string("this"),
-                        0
-                    ));
+                    this.out.statement(match &this.object {
+                        Some(pointer) => bind(pointer, Code::new(Passing::Pointer.how()), "this"),
+                        None => call!("__ferry_bind", "this", 0, 0, Code::string("this"), 0),
+                    });
                 }
                 for value in &launch.values {
                     this.out.statement(bind(value, Code::new(Passing::Value.how()), "clause"));
+                }
+                if let Some(stamps) = &stamps {
+                    this.out.statement(bind(stamps, Code::new(0), "lastprivate"));
                 }
                 for (argument, (variable, how)) in arguments.iter().zip(bound) {
                     let declared = this.bindings.variable(argument.used.variable);
                     let call = bind(&variable, how, &declared.name);
                     this.out.statement(if declared.is_pack { expand(call) } else { call });
                 }
+                this.bind_rest(step);
+                this.construct_copies_of(step, &arguments);
                 this.kernel_statement(step)
             })
         })
+    }
+
+    /// Has the import pass the variables that only an instantiation shows.
+    fn bind_rest(&mut self, step: Step) {
+        if self.is_cxx() {
+            let [scalars, pointers, aggregates] =
+                [Keyword::Scalar, Keyword::Pointer, Keyword::Aggregate].map(|category| {
+                    default_flags(step, category).map_or(-1, |it| i64::from(it.bits()))
+                });
+            let hides_members = u8::from(self.bindings.may_hide_members(step.statement()));
+            self.out.statement(call!(
+                "__ferry_bind_rest",
+                scalars,
+                pointers,
+                aggregates,
+                hides_members
+            ));
+        }
+    }
+
+    fn holder_of_copy(&self, used: Use) -> Code {
+        Code::template("copy_of", [self.object_of(used).unqualified_type()])
+    }
+
+    /// The launch has copied the bytes of each `firstprivate` object. Its constructor reads those.
+    fn construct_copies_of(&mut self, step: Step, arguments: &[Argument]) {
+        for &Argument { used, .. } in arguments.iter().filter(|it| it.may_need_constructor) {
+            if self.clause_listing(step, used.variable).is_some_and(|clause| clause.implied) {
+                // An inner leaf makes copies of its own.
+                continue;
+            }
+            let bytes = self.keep_address(used);
+            if self.type_of_use(used).is_variable_length() {
+                self.declare_copy(used, &bytes.dereference());
+                continue;
+            }
+            let (ty, holder) = (self.holder_of_copy(used), self.out.fresh("holder"));
+            let bytes = bytes.cast("void *");
+            self.align_like(used);
+            self.out.statement(format_args!("{ty} {}", call!(&holder, bytes)));
+            self.stand_for(
+                used,
+                &ty.scoped("is_bytes").choose(bytes, holder.address().cast("void *")),
+            );
+        }
     }
 
     /// The private copies, the allocators and then the user's code.
@@ -98,7 +168,6 @@ impl Lowering<'_> {
             self.rename(variable.variable, handle.clone());
             allocators.push(handle);
         }
-        // The launch has made the `firstprivate` copies.
         let own = step
             .leaf
             .clauses
@@ -130,10 +199,13 @@ impl Lowering<'_> {
         let kind = self.bindings.variable(used.variable).kind;
         let needs_none = match self.private(used.variable) {
             Some(_) => is_name,
-            None => !matches!(kind, VariableKind::Member | VariableKind::Binding),
+            None => !matches!(
+                kind,
+                VariableKind::Member | VariableKind::Binding | VariableKind::Unresolved
+            ),
         };
         if needs_none {
-            return (spelling, how);
+            return (self.object_of(used), how);
         }
         let is_value = argument.ways.iter().all(|(_, passing)| passing.how() != 0);
         let is_scalar = self.bindings.variable(used.variable).ty.is_scalar();

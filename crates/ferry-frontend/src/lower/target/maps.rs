@@ -1,6 +1,6 @@
 //! Writes the items of `map`, `to` and `from` clauses into a list for the runtime.
 
-use super::place::{Place, Root, address};
+use super::place::{Place, Root, Waypoint, address};
 use super::test::Test;
 use super::{Request, flags_code};
 use crate::Outcome;
@@ -89,6 +89,7 @@ impl Lowering<'_> {
                     for item in clause.items() {
                         this.map_item(step.construct, item, &mapping, argument_of, &[])?;
                         this.map_member_pointer(step, item, &mapping, argument_of)?;
+                        this.note_route(step, item, &request.maps)?;
                         if step.leaf.kind == DirectiveKind::Target && item.is_variable() {
                             let place = this.place(step.construct, item)?;
                             this.statement_when(
@@ -166,8 +167,9 @@ impl Lowering<'_> {
     pub(super) fn is_constant_object(&self, place: &Place) -> Test {
         let Root::Variable(used) = place.root else { return Test::Known(false) };
         let variable = self.bindings.variable(used.variable);
-        let is_fixed =
-            !self.is_cxx() || (!variable.is_reference && variable.ty.innermost().is_scalar());
+        let is_fixed = !self.is_cxx()
+            || (variable.constexpr_at.is_some() && !variable.is_reference)
+            || (!variable.is_reference && variable.ty.innermost().is_scalar());
         Test::Known(is_fixed && variable.ty.is_read_only())
     }
 
@@ -229,6 +231,22 @@ impl Lowering<'_> {
             &Code::new("void *").size(),
         );
         self.statement_when(&is_needed.and(&is_pointer), map);
+        Ok(())
+    }
+
+    /// Tells the runtime which objects lead to an item that stays mapped, for later kernels' sake.
+    fn note_route(&mut self, step: Step, item: &Item, maps: &Code) -> Outcome {
+        if !matches!(step.leaf.kind, DirectiveKind::TargetData | DirectiveKind::TargetEnterData) {
+            return Ok(());
+        }
+        let place = self.place(step.construct, item)?;
+        let (name, flags) = (Code::string(&place.name), flags_code(MapFlags::WAYPOINT));
+        let end = address(&place.first().code);
+        for Waypoint { object, size, pointer, test } in place.route() {
+            let note =
+                call!("__ferry_map", maps, name, flags, NO_ARGUMENT, end, object, size, pointer);
+            self.statement_when(&test.and(&place.is_one_array()), note);
+        }
         Ok(())
     }
 

@@ -55,12 +55,12 @@ impl Lowering<'_> {
 
     /// Under `nowait`, has the import make a task of the construct's call, which must
     /// be the next statement. Its operands are evaluated now, and are that task's own.
-    fn defer(&mut self, step: Step, request: &Request) -> Outcome {
+    fn defer(&mut self, step: Step, request: &Request, may_wait: &Code) -> Outcome {
         if !step.has(ClauseKind::Nowait) {
             return self.await_dependences(step);
         }
         self.out.statement(call!("__ferry_maps_snapshot", request.maps));
-        self.defer_next_call(step)
+        self.defer_next_call(step, may_wait)
     }
 
     /// The address and size of a list item.

@@ -8,7 +8,7 @@ use crate::Outcome;
 use crate::binding::{Type, TypeKind, Use, VariableKind};
 use crate::emit::{Code, call};
 use crate::lower::Lowering;
-use crate::syntax::Construct;
+use crate::syntax::{Construct, Extent};
 use ferry_directive::{AccessorKind, BaseKind, Item, Span, parse_item};
 use std::rc::Rc;
 
@@ -51,9 +51,14 @@ struct Hop {
 #[derive(Clone)]
 enum HopKind {
     Member,
+    /// `&x`, whose elements are then taken to be those of the variable itself.
+    Address,
     Dereference,
     Element,
-    Section { length: Code, stride: Option<Code> },
+    Section {
+        length: Code,
+        stride: Option<Code>,
+    },
 }
 
 /// One array section of an item.
@@ -61,6 +66,16 @@ pub(super) struct Dimension {
     pub length: Code,
     /// The bytes from one element to the next.
     pub step: Code,
+}
+
+/// A pointer that an item is reached through, and the object that holds it.
+pub(super) struct Waypoint {
+    pub object: Code,
+    pub size: Code,
+    /// Where the pointer is stored.
+    pub pointer: Code,
+    /// Whether it is a pointer, and no array.
+    pub test: Test,
 }
 
 pub(super) fn address(lvalue: &Code) -> Code {
@@ -84,6 +99,11 @@ impl Place {
     /// Whether it is just its variable.
     pub fn is_whole(&self) -> bool {
         self.hops.is_empty()
+    }
+
+    /// Whether it is its variable, or goes on from that variable's address.
+    pub fn names_root(&self) -> bool {
+        self.hops.first().is_none_or(|hop| matches!(hop.kind, HopKind::Address))
     }
 
     pub fn has_member(&self) -> bool {
@@ -156,6 +176,29 @@ impl Place {
         });
         let pointer = |at: usize| Self { hops: self.hops[..at].to_vec(), ..self.clone() };
         pointers.map(|at| (pointer(at), self.hops[at].follows_pointer.clone())).collect()
+    }
+
+    /// Each member that is followed as a pointer before the first section.
+    pub fn route(&self) -> Vec<Waypoint> {
+        let mut waypoints = Vec::new();
+        let whole = |value: &Value| (address(&value.code), value.code.size());
+        let (mut object, mut size) = whole(&self.start);
+        for (index, hop) in self.hops.iter().enumerate() {
+            let is_member = matches!(hop.kind, HopKind::Member);
+            if index > 0 && !is_member && matches!(self.hops[index - 1].kind, HopKind::Member) {
+                let pointer = address(&self.operand(index).code);
+                let (object, size, test) =
+                    (object.clone(), size.clone(), hop.follows_pointer.clone());
+                waypoints.push(Waypoint { object, size, pointer, test });
+            }
+            if matches!(hop.kind, HopKind::Section { .. }) {
+                break;
+            }
+            let stays = hop.stays.and(&Test::Known(index > 0 || is_member));
+            let (new_object, new_size) = whole(&hop.result);
+            (object, size) = (stays.choose(object, new_object), stays.choose(size, new_size));
+        }
+        waypoints
     }
 
     /// `*p` of `p->member`.
@@ -277,7 +320,7 @@ impl Lowering<'_> {
     /// The place of a variable, or of a member of `this`.
     pub(super) fn place_of(&self, used: Use) -> Place {
         let variable = self.bindings.variable(used.variable);
-        let value = Value { code: self.spell(&used), ty: Some(Rc::clone(&variable.ty)) };
+        let value = Value { code: self.object_of(used), ty: Some(Rc::clone(&variable.ty)) };
         let is_own = variable.kind == VariableKind::Member
             && !variable.is_reference
             && self.private(used.variable).is_none();
@@ -293,8 +336,23 @@ impl Lowering<'_> {
         Place { name: variable.name.clone(), ..place }
     }
 
+    pub(super) fn may_be_function(&self, used: Use) -> bool {
+        let variable = self.bindings.variable(used.variable);
+        variable.is_reference && matches!(variable.ty.kind, TypeKind::Dependent | TypeKind::Other)
+    }
+
+    /// The variable as something that has a size, even if it refers to a function.
+    pub(super) fn object_of(&self, used: Use) -> Code {
+        let variable = self.spell(&used);
+        if !self.may_be_function(used) {
+            return variable;
+        }
+        let ty = Code::template("object", [variable.type_of()]).scoped("type");
+        variable.address().cast(format_args!("typename {ty} *")).dereference()
+    }
+
     pub(super) fn place_of_this(&self, member: Option<Use>) -> Place {
-        Place::new(Root::This(member), Value { code: Code::new("this"), ty: None })
+        Place::new(Root::This(member), Value { code: self.this(), ty: None })
     }
 
     /// The item's base, and the offset in the directive up to which that reaches.
@@ -340,8 +398,11 @@ impl Lowering<'_> {
         Ok(Place::new(Root::Object, written))
     }
 
-    /// Looks into `(item)` and `*item`.
+    /// Looks into `(item)`, `*item` and `(&variable)`.
     fn place_inside(&self, construct: &Construct, base: Span) -> Outcome<Option<Place>> {
+        if let Some(place) = self.place_of_address(construct, base) {
+            return Ok(Some(place));
+        }
         let is_dereference = base.of(&construct.text).starts_with('*');
         let span = Span::new(base.start + usize::from(is_dereference), base.end);
         let Ok(inner) = parse_item(&construct.text, span) else { return Ok(None) };
@@ -354,6 +415,21 @@ impl Lowering<'_> {
             self.dereference(&mut place);
         }
         Ok(Some(place))
+    }
+
+    fn place_of_address(&self, construct: &Construct, base: Span) -> Option<Place> {
+        let extent = construct.locate(base);
+        let [used] = *self.bindings.uses(extent) else { return None };
+        let signs = |start, end| {
+            self.source.text(Extent::new(start, end)).replace([' ', '\t', '(', ')'], "")
+        };
+        let is_address = signs(extent.start, used.extent.start) == "&"
+            && signs(used.extent.end, extent.end).is_empty();
+        let mut place = Some(self.place_of(used)).filter(|it| is_address && it.is_whole())?;
+        let result = Value { code: place.start.code.address(), ty: None };
+        let (stays, follows_pointer) = (Test::Known(true), Test::Known(false));
+        place.hops.push(Hop { kind: HopKind::Address, result, stays, follows_pointer });
+        Some(place)
     }
 
     fn member(&self, place: &mut Place, name: &str) {
@@ -387,7 +463,9 @@ impl Lowering<'_> {
 
     fn element(&self, place: &mut Place, kind: HopKind, code: Code) {
         let operand = place.first();
+        let is_of_address = matches!(place.hops[..], [Hop { kind: HopKind::Address, .. }]);
         let (stays, follows_pointer) = match place.root {
+            _ if is_of_address => (Test::Known(true), Test::Known(false)),
             Root::This(_) if place.is_whole() => (Test::Known(false), Test::Known(true)),
             _ => (self.is_array(operand), self.is_pointer(operand)),
         };
@@ -398,6 +476,7 @@ impl Lowering<'_> {
             _ => None,
         });
         let ty = ty.filter(|_| !matches!(place.root, Root::This(_)) || !place.is_whole());
+        let ty = if is_of_address { place.start.ty.clone() } else { ty };
         place.hops.push(Hop { kind, result: Value { code, ty }, stays, follows_pointer });
     }
 

@@ -7,6 +7,7 @@ use crate::Outcome;
 use crate::binding::{Use, VariableId};
 use crate::emit::{Code, call};
 use crate::lower::Lowering;
+use crate::lower::copies::aligned;
 
 /// One thing to copy.
 pub(super) struct Copied {
@@ -34,6 +35,8 @@ pub(super) struct Data {
     record: Code,
     /// The type of each field, or of its elements if it has variable length.
     types: Vec<Code>,
+    /// The alignment of each, which its variable may have raised.
+    alignments: Vec<Code>,
     pub size: Code,
     pub alignment: Code,
     pub construct: Code,
@@ -94,8 +97,13 @@ impl Lowering<'_> {
     /// Writes what comes before the marker. The originals are read when the marker runs.
     pub(super) fn task_data(&mut self, copies: Vec<Copied>) -> Outcome<Data> {
         let null = Code::null;
+        let types: Vec<_> = copies.iter().map(|copy| self.out.alias(copy.stored_type())).collect();
+        let alignment = |(copy, ty): (&Copied, &Code)| {
+            copy.used.and_then(|used| self.alignment_of(used)).unwrap_or(ty.alignment())
+        };
         let mut data = Data {
-            types: copies.iter().map(|copy| self.out.alias(copy.stored_type())).collect(),
+            alignments: copies.iter().zip(&types).map(alignment).collect(),
+            types,
             copies,
             record: null(),
             size: Code::new(0),
@@ -110,7 +118,7 @@ impl Lowering<'_> {
         let declare =
             |(index, (copy, ty)): (usize, (&Copied, &Code))| match copy.has_variable_length() {
                 true => format!("struct __ferry_elements __field_{index};"),
-                false => format!("{ty} __field_{index};"),
+                false => format!("{ty} __field_{index} {};", aligned(&data.alignments[index])),
             };
         let fields: String = data.copies.iter().zip(&data.types).enumerate().map(declare).collect();
         let tag = self.out.fresh("data");
@@ -122,12 +130,12 @@ impl Lowering<'_> {
         let originals = self.out.fresh("originals");
         self.out
             .statement(format_args!("const volatile char *{originals}[{}][2]", data.copies.len()));
-        for (index, (copy, ty)) in data.copies.iter().zip(&data.types).enumerate() {
+        for (index, (copy, slack)) in data.copies.iter().zip(&data.alignments).enumerate() {
             let [begin, end] = [0, 1].map(|side| originals.index(index).index(side));
             self.out.statement(begin.assign(copy.original.address().cast("const volatile char *")));
             if copy.has_variable_length() {
                 self.out.statement(end.assign(begin.binary("+", copy.original.size())));
-                data.size = data.size.binary("+", copy.original.size().binary("+", ty.alignment()));
+                data.size = data.size.binary("+", copy.original.size().binary("+", slack));
             }
         }
         data.originals = originals;
@@ -143,7 +151,9 @@ impl Lowering<'_> {
         contents: impl FnOnce(&mut Self) -> Outcome,
     ) -> Outcome<Code> {
         let function = self.out.local("function", "void *", call!("__ferry_function", parameters));
+        let bounds = std::mem::take(&mut self.bounds);
         self.body(contents)?;
+        self.bounds = bounds;
         Ok(function)
     }
 
@@ -164,7 +174,11 @@ impl Lowering<'_> {
                 continue;
             }
             let (first, count) = (field.member("__first"), field.member("__count"));
-            self.out.statement(first.assign(call!("__builtin_align_up", free, ty.alignment())));
+            self.out.statement(first.assign(call!(
+                "__builtin_align_up",
+                free,
+                data.alignments[index]
+            )));
             self.out.statement(count.assign(end.binary("-", &begin).binary("/", ty.size())));
             self.out.statement(free.assign(first.binary("+", end.binary("-", &begin))));
             self.repeat(&count, |this, counter| {

@@ -60,9 +60,9 @@ impl Lowering<'_> {
     }
 
     /// Has the import make a target task of the next device construct's call in this block.
-    pub(in crate::lower) fn defer_next_call(&mut self, step: Step) -> Outcome {
+    pub(in crate::lower) fn defer_next_call(&mut self, step: Step, may_wait: &Code) -> Outcome {
         let (list, location) = (self.dependences(step)?, self.location(step.construct));
-        self.out.statement(call!("__ferry_defer", location, list.items(), list.count()));
+        self.out.statement(call!("__ferry_defer", location, list.items(), list.count(), may_wait));
         Ok(())
     }
 

@@ -3,13 +3,14 @@
 use super::data::{Copied, Data};
 use super::is_taskloop;
 use crate::Outcome;
-use crate::binding::{Use, VariableKind};
+use crate::binding::{Use, Variable, VariableKind};
 use crate::emit::{Code, call};
 use crate::lower::allocate::Allocation;
 use crate::lower::loops::Nest;
 use crate::lower::reductions::Reduced;
 use crate::lower::sharing::Copies;
 use crate::lower::{Lowering, Region, Step};
+use crate::syntax::Extent;
 use ferry_directive::{Clause, ClauseKind, DirectiveKind, Keyword, Leaf};
 
 /// What is evaluated where a task is created, for its body to start from.
@@ -42,6 +43,7 @@ impl Lowering<'_> {
             let is_address = copies.results.iter().any(|result| result.original == *name);
             if is_address { Copied::pointer(name) } else { Copied::number(name) }
         }));
+        carried.extend(self.object.iter().map(Copied::pointer));
 
         let (mut packs, mut constants) = (Vec::new(), Vec::new());
         for used in self.firstprivates(step, nest)? {
@@ -54,12 +56,38 @@ impl Lowering<'_> {
                 packs.push((name, holder));
             } else if variable.is_constant && variable.ty.is_integer() && self.is_cxx() {
                 constants.push(used);
-            } else {
+            } else if !self.is_lasting_constant(variable) {
                 carried.push(self.copied_variable(used));
             }
         }
         let data = self.task_data(carried)?;
         Ok(Environment { data, copies, allocations, packs, constants })
+    }
+
+    /// A task's copy of a `constexpr` variable would be no constant. So the variable is made to
+    /// outlive the task, unless C++ allows no `static` there.
+    pub(in crate::lower) fn make_constants_of_tasks_static(&mut self) {
+        use DirectiveKind::{Task, Taskloop};
+        let (source, constructs) = (self.source, self.tree.constructs.iter());
+        let tasks = constructs.filter(|it| {
+            it.directive.constructs.iter().any(|kind| matches!(kind, Task | Taskloop))
+        });
+        for used in tasks.flat_map(|task| self.bindings.uses(task.extent())) {
+            let variable = self.bindings.variable(used.variable);
+            let may_move = variable.kind == VariableKind::Local
+                && !variable.ty.is_integer()
+                && !variable.is_in_capture_list;
+            let starts_statement = |at: &usize| source.spelling(source.token_at(*at) - 1) != "(";
+            if let Some(at) = variable.constexpr_at.filter(|at| may_move && starts_statement(at)) {
+                self.edits.insert(Extent::new(at, at), "static".to_owned());
+            }
+        }
+    }
+
+    fn is_lasting_constant(&self, variable: &Variable) -> bool {
+        variable.constexpr_at.is_some_and(|at| {
+            variable.kind != VariableKind::Local || self.edits.contains_key(&Extent::new(at, at))
+        })
     }
 
     /// Writes the task's body: its variables, and then `contents`.

@@ -4,7 +4,9 @@ use super::data::Copied;
 use super::sharing::Environment;
 use crate::Outcome;
 use crate::emit::{Code, call};
+use crate::lower::conditional::conditional_count;
 use crate::lower::loops::Space;
+use crate::lower::target::Test;
 use crate::lower::{Lowering, Step};
 use ferry_builder::region::LoopFlags;
 use ferry_directive::{ClauseKind, Keyword};
@@ -17,11 +19,10 @@ struct Run {
 
 impl Lowering<'_> {
     pub(in crate::lower) fn taskloop(&mut self, step: Step) -> Outcome {
-        if let Some(clause) = step.leaf.clauses.iter().find(|it| it.has(Keyword::Conditional)) {
-            let message = "`lastprivate(conditional:)` is not supported on `taskloop`";
-            return Err(self.error(step.construct, clause.span, message).into());
-        }
-        let (nest, is_group) = (self.loop_nest(step)?, !step.has(ClauseKind::Nogroup));
+        // The tasks of a `conditional` variable share a stamp, which must outlive them.
+        let conditionals = conditional_count(&step.leaf.clauses);
+        let is_group = !step.has(ClauseKind::Nogroup) || conditionals > 0;
+        let nest = self.loop_nest(step)?;
         self.block(|this| {
             let properties = this.task_properties(step);
             let space = this.evaluate(&nest)?;
@@ -41,6 +42,7 @@ impl Lowering<'_> {
             if !is_group {
                 carried.extend(space.values.iter().map(Copied::object));
             }
+            let stamps = this.declare_stamps(conditionals);
             let environment = this.task_environment(step, carried, Some(&nest))?;
             if is_group {
                 let own =
@@ -61,6 +63,9 @@ impl Lowering<'_> {
                             })?;
                             let is_last = last.binary("-", &first).binary("<", &length);
                             this.copy_out(&environment.copies, &is_last)?;
+                            if let Some(stamps) = &stamps {
+                                this.keep_latest(step, &environment.copies, stamps)?;
+                            }
                             this.when(&is_last, |this| this.finish_variables(&space, &kept))
                         })
                     })
@@ -106,11 +111,9 @@ impl Lowering<'_> {
             this.begin_iteration(step, copies, &number);
             this.iteration_at(space, &number)
         };
-        let schedule = self.schedule(step, space);
-        // Lanes may update the same element of an array.
-        if !schedule.flags.contains(LoopFlags::SIMD)
-            || !copies.reductions.iter().all(|it| self.is_single(it))
-        {
+        let mut schedule = self.schedule(step, space);
+        schedule.is_scalar = self.has_arrays(&copies.reductions);
+        if !schedule.flags.contains(LoopFlags::SIMD) || schedule.is_scalar == Test::Known(true) {
             return self.repeat(&run.length, iteration);
         }
         // Only a local variable can be spread over lanes.

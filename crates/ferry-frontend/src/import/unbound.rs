@@ -1,0 +1,222 @@
+//! Applies the rules of implicit mapping to what a kernel uses and the source could not name.
+//!
+//! In a template, `Base<T>::m`, `pi<T>` and `object.m` may be anything. Only the IR shows which
+//! are variables with static storage, and which are members of `*this`.
+
+use super::BIND_REST;
+use super::names::variable_name;
+use ferry_abi::map::{MapFlags, NO_ARGUMENT};
+use ferry_builder::region::{self, Body, attribute};
+use ferry_llvm::{Builder, Function, Opcode, Position, Value, demangle};
+use std::collections::{BTreeSet, HashSet};
+
+const BOTH_WAYS: MapFlags = MapFlags::TO.union(MapFlags::FROM);
+
+/// What a kernel's `__ferry_bind_rest` call says.
+pub struct Rest<'a> {
+    target: Value,
+    body: &'a Body,
+    /// From `defaultmap`: for scalars, pointers and aggregates.
+    defaults: [Option<MapFlags>; 3],
+    may_hide_members: bool,
+}
+
+/// One more argument of the kernel.
+pub struct Passed {
+    pub name: String,
+    pub inside: Value,
+    pub outside: Value,
+    pub is_value: bool,
+}
+
+/// The operands of `__ferry_map` that differ here.
+struct Item<'a> {
+    name: &'a str,
+    flags: MapFlags,
+    argument: i32,
+    begin: Value,
+    size: u64,
+    pointer: Option<Value>,
+}
+
+impl<'a> Rest<'a> {
+    pub fn take(target: Value, body: &'a Body) -> Option<Self> {
+        let is_it = |call: &Value| call.callee().is_some_and(|it| it.name() == BIND_REST);
+        let call = body.function.calls().into_iter().find(is_it)?;
+        let flags = |index| MapFlags::from_bits(call.operand(index).as_unsigned()? as u32);
+        let (defaults, may_hide_members) = ([0, 1, 2].map(flags), !call.operand(3).is_zero());
+        call.without_unwinding().erase();
+        Some(Self { target, body, defaults, may_hide_members })
+    }
+
+    /// Adds the items, and returns the arguments from number `first` on. `object` is `this`, if the
+    /// source has bound it.
+    pub fn map(
+        &self,
+        mut object: Option<Value>,
+        first: usize,
+        is_bound: impl Fn(Value) -> bool,
+    ) -> Vec<Passed> {
+        let mut passed = Vec::new();
+        if self.may_hide_members {
+            if object.is_none() {
+                passed.extend(self.map_object(first as i32));
+                object = passed.first().map(|it| it.inside);
+            }
+            object.into_iter().for_each(|this| self.look_up_members(this));
+        }
+        let mut uses = Vec::new();
+        find_statics(self.body.function, &mut uses);
+        let mut seen = HashSet::new();
+        for &(variable, _) in uses.iter().filter(|it| !is_bound(it.0) && seen.insert(it.0)) {
+            let is_only_read = uses.iter().all(|&(other, is_read)| other != variable || is_read);
+            passed.push(self.map_static(variable, is_only_read, (first + passed.len()) as i32));
+        }
+        passed
+    }
+
+    fn map_object(&self, argument: i32) -> Option<Passed> {
+        let mut captures = self.body.parameters().into_iter().zip(&self.body.captures);
+        let (inside, &outside, size) = captures.find_map(|(inside, outside)| {
+            Some((inside, outside, object_size(region::origin(*outside))?))
+        })?;
+        self.add(Item {
+            name: "*this",
+            flags: BOTH_WAYS,
+            argument,
+            begin: outside,
+            size,
+            pointer: None,
+        });
+        Some(Passed { name: "this".to_owned(), inside, outside, is_value: false })
+    }
+
+    /// Attaches the pointers that the kernel loads from the object, if they point to mapped data.
+    fn look_up_members(&self, this: Value) {
+        let Some(index) = self.body.parameters().iter().position(|&it| it == this) else { return };
+        let (builder, mut offsets) = (Builder::before(self.target), BTreeSet::new());
+        find_pointer_loads(this, 0, &mut offsets);
+        for offset in offsets {
+            let member =
+                builder.offset(self.body.captures[index], builder.module().const_i64(offset));
+            let (begin, flags) = (builder.load(member.ty(), member), MapFlags::empty());
+            self.add(Item {
+                name: "*this",
+                flags,
+                argument: NO_ARGUMENT,
+                begin,
+                size: 0,
+                pointer: Some(member),
+            });
+        }
+    }
+
+    fn map_static(&self, variable: Value, is_only_read: bool, argument: i32) -> Passed {
+        let (builder, ty) = (Builder::before(self.target), variable.value_type());
+        let (name, is_aggregate) = (
+            demangle(&variable.name()),
+            ty.bits().is_none() && !ty.is_floating() && !ty.is_pointer(),
+        );
+        let default = self.defaults[if is_aggregate { 2 } else { usize::from(ty.is_pointer()) }];
+        let size = builder.module().size_of(ty);
+        let whole =
+            |flags| Item { name: &name, flags, argument, begin: variable, size, pointer: None };
+        let mut is_value = false;
+        match default {
+            _ if self.is_listed(variable) => self.add(Item { size: 0, ..whole(MapFlags::empty()) }),
+            Some(flags) => self.add(whole(flags)),
+            None if is_aggregate => self.add(whole(BOTH_WAYS)),
+            None if ty.is_pointer() => {
+                is_value = true;
+                self.add(Item {
+                    begin: builder.load(ty, variable),
+                    size: 0,
+                    ..whole(MapFlags::empty())
+                });
+            }
+            None if is_only_read => is_value = true,
+            None => self.add(whole(MapFlags::TO | MapFlags::PRIVATE)),
+        }
+        Passed { name, inside: variable, outside: variable, is_value }
+    }
+
+    /// Whether a clause of the construct maps the variable, or a part of it.
+    fn is_listed(&self, variable: Value) -> bool {
+        let (module, list) = (self.target.function().module(), self.target.operand(1));
+        let reads = if list.is(Opcode::LLVMLoad) { list.operand(0).users() } else { Vec::new() };
+        let mut calls = reads.into_iter().flat_map(Value::users);
+        calls.any(|call| {
+            let is_map = call.callee().is_some_and(|it| it.name() == "__ferry_map");
+            let outer = |it: &Value| it.is(Opcode::LLVMGetElementPtr).then(|| it.operand(0));
+            is_map
+                && std::iter::successors(Some(call.operand(5)), outer)
+                    .any(|it| it.strip_offsets(&module).0 == variable)
+        })
+    }
+
+    fn add(&self, Item { name, flags, argument, begin, size, pointer }: Item) {
+        let builder = Builder::before(self.target);
+        let module = builder.module();
+        let operands = [
+            self.target.operand(1),
+            module.add_string(name),
+            module.const_i32((flags | MapFlags::IMPLICIT).bits() as i32),
+            module.const_i32(argument),
+            begin,
+            begin,
+            module.const_i64(size as i64),
+            pointer.unwrap_or(module.ptr().zero()),
+        ];
+        builder.call_named("__ferry_map", module.void(), &operands);
+    }
+}
+
+/// The size of what `this` points to, if the value is `this`.
+fn object_size(value: Value) -> Option<u64> {
+    if !value.is(Opcode::LLVMLoad) || variable_name(value) != "this" {
+        return None;
+    }
+    let function = value.function();
+    let index = function.parameters().iter().position(|it| it.name() == "this")?;
+    function.flag_value(Position::Parameter(index), "dereferenceable")
+}
+
+fn find_pointer_loads(address: Value, offset: i64, found: &mut BTreeSet<i64>) {
+    for at in address.uses() {
+        if let Some(body) = Body::of(at.user).filter(|body| at.index > body.operand) {
+            find_pointer_loads(body.parameters()[at.index - body.operand - 1], offset, found);
+        } else if at.user.is(Opcode::LLVMLoad) && at.user.ty().is_pointer() {
+            found.insert(offset);
+        } else if at.user.is(Opcode::LLVMGetElementPtr)
+            && let Some(step) = at.user.function().module().constant_offset(at.user)
+        {
+            find_pointer_loads(at.user, offset + step, found);
+        }
+    }
+}
+
+/// Collects each use of a host's variable in a body and those inside it, and whether it is a load.
+fn find_statics(function: Function, found: &mut Vec<(Value, bool)>) {
+    for instruction in function.instructions() {
+        let mut pending = instruction.operands();
+        while let Some(operand) = pending.pop() {
+            if operand.is_constant_expression() {
+                pending.extend(operand.operands());
+            } else if operand.is_variable() && is_of_host(operand) {
+                found.push((operand, instruction.is(Opcode::LLVMLoad) && !instruction.is_atomic()));
+            }
+        }
+        Body::of(instruction).into_iter().for_each(|body| find_statics(body.function, found));
+    }
+}
+
+/// By its mangled name it is a member or an instance, and no function's own or the compiler's.
+fn is_of_host(variable: Value) -> bool {
+    variable.name().strip_prefix("_Z").is_some_and(|rest| !rest.starts_with(['Z', 'G', 'T']))
+        && !variable.is_constant_variable()
+        && !variable.is_thread_local()
+        && variable.value_type().is_sized()
+        && [attribute::DECLARE_TARGET, attribute::DEVICE_TYPE]
+            .iter()
+            .all(|key| variable.attribute(key).is_none())
+}
