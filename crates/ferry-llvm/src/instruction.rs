@@ -145,6 +145,10 @@ impl Value {
         Type(llvm!(LLVMGetGEPSourceElementType(self.0)))
     }
 
+    pub fn real_predicate(self) -> crate::RealPredicate {
+        llvm!(LLVMGetFCmpPredicate(self.0))
+    }
+
     pub fn predicate(self) -> IntPredicate {
         llvm!(LLVMGetICmpPredicate(self.0))
     }

@@ -67,6 +67,7 @@ static void loops(void) {
 static void calls(void) {
   CHECK(to[i] = lround(1e3 * exp(in[i] % 5) * sin(i)) + lroundf(powf(2, i % 9) * cosf(0.0f * in[i])))
   CHECK(to[i] = __builtin_popcount(in[i]) + __builtin_clz(in[i] + 1) + (int)sqrt(in[i]) + (int)tan(i))
+  CHECK(double s, c; __builtin_sincos(in[i], &s, &c); to[i] = lround(1e3 * s + 1e5 * fma(c, i, 1)))
   CHECK(if (in[i] % 2) __atomic_fetch_add(&to[in[i] % 9], i, __ATOMIC_RELAXED))
 }
 

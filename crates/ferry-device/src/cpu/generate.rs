@@ -72,9 +72,12 @@ impl Support {
 
 /// An empty internal function that is compiled for the same processor as `model`.
 pub fn define(model: Function, role: &str, parameters: &[Type]) -> (Function, Builder) {
-    let module = model.module();
-    let name = format!("{}.{role}", model.name());
-    let function = module.add_function(&name, module.void().function(parameters));
+    define_as(model, role, model.module().void().function(parameters))
+}
+
+/// Like [`define`], for a function of any type.
+pub fn define_as(model: Function, role: &str, ty: Type) -> (Function, Builder) {
+    let function = model.module().add_function(&format!("{}.{role}", model.name()), ty);
     function.make_internal();
     function.add_flag("nounwind");
     if let Some(tables) = model.flag_value(Position::Function, "uwtable") {

@@ -1,6 +1,7 @@
 //! Calls of the C math library: on a device they set no `errno`, and they can be vectorised.
 
-use ferry_llvm::{Function, Module, Position, Value};
+use super::generate::define_as;
+use ferry_llvm::{Builder, Function, Linkage, Module, Position, Value};
 
 /// The functions whose only effect is on `errno`, by their names for `double`.
 const PURE: &[&str] = &[
@@ -56,6 +57,11 @@ const PURE: &[&str] = &[
 
 /// What glibc's libmvec has had for x86-64 since version 2.22.
 const VECTORIZED: &[&str] = &["cos", "exp", "log", "pow", "sin"];
+/// What it has had since version 2.35.
+const RECENTLY_VECTORIZED: &[&str] = &[
+    "acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "cbrt", "cosh", "erf", "erfc",
+    "exp10", "exp2", "expm1", "hypot", "log10", "log1p", "log2", "sinh", "tan", "tanh",
+];
 
 fn is_among(name: &str, names: &[&str]) -> bool {
     names.contains(&name) || name.strip_suffix('f').is_some_and(|name| names.contains(&name))
@@ -67,6 +73,46 @@ pub fn ignore_errno(module: &Module) {
     for function in functions.filter(|f| f.is_declaration() && is_among(&f.name(), PURE)) {
         function.add_flag_at(Position::Function, "memory", NO_MEMORY);
         ["nounwind", "willreturn"].into_iter().for_each(|flag| function.add_flag(flag));
+    }
+}
+
+/// Shows which calls are single instructions, and frees the results of `sincos` from memory. Where
+/// a sine and its cosine stay scalar, the code generator joins them again.
+pub fn use_intrinsics(module: &Module) {
+    let calls = |stem: &str, parameters: usize| {
+        let functions = [stem.to_owned(), format!("{stem}f")].map(|name| module.function(&name));
+        let declared = functions.into_iter().flatten().filter(|it| it.is_declaration());
+        let mut calls: Vec<Value> = declared.flat_map(Function::call_sites).collect();
+        calls.retain(|call| {
+            let arguments = call.arguments();
+            !call.is_terminator()
+                && arguments.len() == parameters
+                && arguments[0].ty().is_floating()
+        });
+        calls
+    };
+    let intrinsic = |call: Value, stem: &str, arguments: &[Value]| {
+        let function = module.intrinsic(&format!("llvm.{stem}"), &[arguments[0].ty()]);
+        let result = Builder::before(call).call(function, arguments);
+        call.fast_math_flags().inspect(|&flags| result.set_fast_math_flags(flags));
+        result
+    };
+    for (stem, parameters) in [("sqrt", 1), ("fma", 3)] {
+        for call in calls(stem, parameters) {
+            if call.arguments().iter().all(|argument| argument.ty() == call.ty()) {
+                call.replace(intrinsic(call, stem, &call.arguments()));
+            }
+        }
+    }
+    for call in calls("sincos", 3) {
+        let [angle, sine, cosine] = call.arguments()[..] else { unreachable!() };
+        if call.ty().is_void() && sine.ty().is_pointer() && cosine.ty().is_pointer() {
+            for (stem, place) in [("sin", sine), ("cos", cosine)] {
+                let value = intrinsic(call, stem, &[angle]);
+                Builder::before(call).store(value, place);
+            }
+            call.erase();
+        }
     }
 }
 
@@ -108,8 +154,9 @@ fn vector_forms(call: Value) -> Vec<VectorForm> {
     };
     let (module, triple) = (scalar.module(), scalar.module().triple());
     let has_library = triple.starts_with("x86_64") && triple.ends_with("linux-gnu");
-    let Some(name) = library_name(scalar).filter(|name| has_library && is_among(name, VECTORIZED))
-    else {
+    let has_forms =
+        |name: &String| is_among(name, VECTORIZED) || is_among(name, RECENTLY_VECTORIZED);
+    let Some(name) = library_name(scalar).filter(|name| has_library && has_forms(name)) else {
         return Vec::new();
     };
     let sets = [Some(('b', 16)), has_feature(call.function(), "+avx2").then_some(('d', 32))];
@@ -141,6 +188,47 @@ pub fn offer_vector_forms(module: &Module) {
         if !names.is_empty() {
             call.set_attribute("vector-function-abi-variant", &names.join(","));
         }
+    }
+}
+
+/// The C library that the program is linked with may lack the recent forms. So they are weak, and
+/// each is called through a function that otherwise takes the lanes one by one.
+pub fn guard_recent_forms(module: &Module) {
+    for form in module.functions().into_iter().filter(|it| it.is_declaration()) {
+        let symbol = form.name();
+        let name = symbol.strip_prefix("_ZGV").and_then(|rest| Some(rest.split_once('_')?.1));
+        let Some(name) = name.filter(|name| is_among(name, RECENTLY_VECTORIZED)) else { continue };
+        let (calls, ty) = (form.call_sites(), form.value_type());
+        // The guard must run wherever any of its callers does.
+        let callers = calls.iter().map(|call| call.function());
+        let Some(plainest) = callers.min_by_key(|&it| has_feature(it, "+avx2")) else { continue };
+        let (guard, builder) = define_as(plainest, name, ty);
+        calls.iter().for_each(|call| call.set_called_value(*guard));
+        form.set_linkage(Linkage::LLVMExternalWeakLinkage);
+        let lane_by_lane = || {
+            (0..ty.result().length() as i32).fold(ty.result().poison(), |result, lane| {
+                let lane = module.const_i32(lane);
+                let arguments: Vec<Value> = guard
+                    .parameters()
+                    .into_iter()
+                    .map(|it| builder.extract_element(it, lane))
+                    .collect();
+                builder.insert_element(
+                    result,
+                    builder.call_named(name, arguments[0].ty(), &arguments),
+                    lane,
+                )
+            })
+        };
+        let at_once = || builder.call(form, &guard.parameters());
+        let results = builder.if_else(builder.is_nonzero(*form), at_once, lane_by_lane);
+        builder.ret(Some(builder.phi(ty.result(), &results)));
+        // Only a symbol that is not weak makes the linker take the library.
+        let sine = module.declare(
+            "_ZGVbN2v_sin",
+            module.double().vector(2).function(&[module.double().vector(2)]),
+        );
+        module.keep(module.add_constant("ferry.libmvec", *sine));
     }
 }
 

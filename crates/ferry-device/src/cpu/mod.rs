@@ -1,5 +1,6 @@
 //! The `cpu` back end. `docs/cpu-device.md` explains how it runs teams and threads.
 
+mod accumulators;
 mod atomics;
 mod effects;
 mod generate;
@@ -44,6 +45,9 @@ pub fn compile(bitcode: &[u8], program: &Program) -> Result<Vec<u8>> {
         module.strip_debug_info();
     }
     math::ignore_errno(module);
+    if level > 1 {
+        math::use_intrinsics(module);
+    }
     if level > 0 {
         optimize::simplify(module, &machine)?;
     }

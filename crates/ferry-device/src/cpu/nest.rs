@@ -1,8 +1,7 @@
 //! The structure of a counted loop, and of the loops in it.
 
-use super::pointers::calls_intrinsic;
+use super::accumulators::Accumulator;
 use crate::cfg::{flood, postorder};
-use ferry_llvm::sys::LLVMFastMathAllowReassoc;
 use ferry_llvm::{Block, IntPredicate, Opcode, Value};
 use std::collections::{HashMap, HashSet};
 
@@ -27,8 +26,8 @@ pub struct Nest {
     pub inner_headers: HashSet<Block>,
     /// The header's phis that grow by a constant, which for a pointer is in bytes.
     pub inductions: HashMap<Value, i64>,
-    /// The header's other phis: sums whose terms may be added in any order.
-    pub sums: Vec<Value>,
+    /// The header's other phis.
+    pub accumulators: Vec<Accumulator>,
     /// The loop goes on while `counter predicate bound`.
     pub counter: Value,
     pub predicate: IntPredicate,
@@ -68,7 +67,7 @@ impl Nest {
             depths: HashMap::new(),
             inner_headers: HashSet::new(),
             inductions: HashMap::new(),
-            sums: Vec::new(),
+            accumulators: Vec::new(),
             counter: test.operand(0),
             predicate,
             bound: test.operand(1),
@@ -146,41 +145,9 @@ impl Nest {
         };
         match step {
             Some(step) => _ = self.inductions.insert(phi, step),
-            None if self.is_sum(phi, next) => self.sums.push(phi),
-            None => return None,
+            None => self.accumulators.push(Accumulator::find(phi, next, |it| self.defines(it))?),
         }
         Some(())
-    }
-
-    fn is_sum(&self, phi: Value, next: Value) -> bool {
-        let users =
-            |value: Value| value.users().into_iter().filter(|&user| self.defines(user)).collect();
-        let chain: HashSet<Value> = flood([phi], users).into_iter().collect();
-        let only_adds = |&link: &Value| {
-            let linked: Vec<bool> =
-                link.operands().iter().map(|operand| chain.contains(operand)).collect();
-            let may_reorder =
-                link.fast_math_flags().is_none_or(|flags| flags & LLVMFastMathAllowReassoc != 0);
-            match link.opcode() {
-                Some(Opcode::LLVMPHI) => {
-                    link == phi || link.block() != self.header && !linked.contains(&false)
-                }
-                Some(Opcode::LLVMSelect) => linked == [false, true, true],
-                Some(Opcode::LLVMAdd | Opcode::LLVMFAdd) => may_reorder && linked[0] != linked[1],
-                Some(Opcode::LLVMSub | Opcode::LLVMFSub) => may_reorder && linked == [true, false],
-                _ => {
-                    may_reorder
-                        && calls_intrinsic(link, "llvm.fmuladd")
-                        && linked[..3] == [false, false, true]
-                }
-            }
-        };
-        let stays_inside =
-            |&link: &Value| link == next || link.users().into_iter().all(|user| self.defines(user));
-        chain.contains(&next)
-            && !phi.ty().is_pointer()
-            && chain.iter().all(only_adds)
-            && chain.iter().all(stays_inside)
     }
 }
 

@@ -7,7 +7,7 @@ use super::{atomics, lanes, math, searches};
 use crate::{Result, internal};
 use ferry_abi::unit::{Lanes, Settings};
 use ferry_builder::region::Body;
-use ferry_llvm::{Function, Module, TargetMachine};
+use ferry_llvm::{Function, Module, TargetMachine, Type, TypeKind, Value};
 
 /// The second half of `default<O3>`, without what only whole programs need.
 const VECTORIZE: &str = "function(float2int,lower-constant-intrinsics,loop(loop-rotate,loop-deletion),\
@@ -68,6 +68,7 @@ pub fn finish(
             }
             math::offer_vector_forms(module);
             run(VECTORIZE)?;
+            math::guard_recent_forms(module);
             for function in module.definitions() {
                 searches::keep_selects(function);
                 if streams.is_some_and(|streams| streams.finish(function)) {
@@ -77,6 +78,15 @@ pub fn finish(
             Ok(())
         }
     }
+}
+
+/// Whether it has vectors, and only the kind in which a struct of two `float`s is passed. Neither
+/// vectoriser takes a loop with those.
+fn has_only_pairs(function: Function) -> bool {
+    let module = function.module();
+    let mut types: Vec<Type> = function.instructions().into_iter().map(Value::ty).collect();
+    types.retain(|ty| ty.kind() == TypeKind::LLVMVectorTypeKind);
+    !types.is_empty() && types.iter().all(|&ty| ty == module.float().vector(2))
 }
 
 /// What only the independence of a loop's iterations allows.
@@ -91,6 +101,9 @@ fn improve_loops(
     Independence::exempt_private_variables(function);
     let mut changed = false;
     if !independence.latches(function).is_empty() && !function.has_flag("optnone") {
+        if has_only_pairs(function) {
+            run("scalarizer<load-store>,instsimplify,adce")?;
+        }
         run("loop-simplify,lcssa")?;
         streams.inspect(|streams| streams.choose(function, &independence.latches(function)));
         changed |= lanes::vectorize(function, &independence.latches(function), policy);

@@ -82,8 +82,8 @@ impl Control<'_> {
 
     /// Keeps a block's values from seeming to live on from its last run.
     fn forget(&self, block: Block) {
-        let values =
-            block.instructions().into_iter().filter(|value| !self.nest.sums.contains(value));
+        let accumulates = |value: &Value| self.nest.accumulators.iter().any(|it| it.phi == *value);
+        let values = block.instructions().into_iter().filter(|value| !accumulates(value));
         for &slot in values.filter_map(|value| self.operations.slots.get(&value)) {
             self.operations.builder.store(slot.allocated_type().poison(), slot);
         }

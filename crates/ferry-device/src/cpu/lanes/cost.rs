@@ -203,8 +203,9 @@ impl Estimator<'_> {
             };
             phi.ty().is_floating() && !phi.users().into_iter().any(may_reorder)
         };
-        let is_scattered =
-            |it: Value| matches!(form(it, self.shapes), Some(Form::Scattered | Form::Repeated));
+        let is_scattered = |it: Value| {
+            !it.is_call() && matches!(form(it, self.shapes), Some(Form::Scattered | Form::Repeated))
+        };
         !phis(*block).any(is_strict) && block.instructions().into_iter().any(is_scattered)
     }
 

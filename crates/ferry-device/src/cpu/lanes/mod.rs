@@ -1,5 +1,5 @@
 //! Runs the iterations of an independent loop in vector lanes, where LLVM's vectoriser can't:
-//! around inner loops, and through indices that come from a division.
+//! around inner loops, through indices that come from a division, and into a real maximum.
 //!
 //! The loop stays as it is, and gains a shortcut at its top. If enough iterations are left and
 //! the [assumptions](shapes::Assumption) hold for the next few, those run at once. Otherwise one
@@ -11,6 +11,7 @@ mod operations;
 mod shapes;
 mod shortcut;
 
+use super::accumulators::Operator;
 use super::independence::Independence;
 use super::nest::Nest;
 use crate::cfg::meeting_points;
@@ -31,7 +32,9 @@ pub fn vectorize(function: Function, latches: &[Block], policy: Lanes) -> bool {
         }
         let shapes = Shapes::new(&nest, processor.width, &meeting)?;
         let gain = cost::gain(&nest, &shapes, &processor)?;
-        let is_beyond_llvm = nest.has_inner_loops() || shapes.divides();
+        let is_beyond_llvm = nest.has_inner_loops()
+            || shapes.divides()
+            || nest.accumulators.iter().any(|it| matches!(it.operator, Operator::Choice { .. }));
         (policy == Lanes::Always || is_beyond_llvm && gain > cost::LEAST_GAIN)
             .then_some((nest, shapes))
     };

@@ -1,10 +1,10 @@
 //! Adds the way through a loop that runs several iterations at once.
 
+use super::super::accumulators::Accumulator;
 use super::super::nest::{Nest, incoming, phis};
 use super::control;
 use super::operations::Operations;
 use super::shapes::{Assumption, Shapes};
-use ferry_llvm::sys::LLVMFastMathAllowReassoc;
 use ferry_llvm::{Builder, IntPredicate, Opcode, Value};
 use std::collections::HashMap;
 
@@ -30,10 +30,9 @@ pub fn add(nest: &Nest, shapes: &Shapes) {
     let is_fit = builder.freeze(tests.fold(has_enough, |all, test| builder.and(all, test)));
 
     builder.move_to_end(wide);
-    for sum in &nest.sums {
-        let nothing =
-            if sum.ty().is_floating() { sum.ty().const_real(-0.0) } else { sum.ty().zero() };
-        builder.store(operations.splat(nothing), operations.slots[sum]);
+    for accumulator in &nest.accumulators {
+        let neutral = accumulator.neutral(incoming(accumulator.phi, nest.preheader()));
+        builder.store(operations.splat(neutral), operations.slots[&accumulator.phi]);
     }
     control::emit(nest, &operations);
 
@@ -41,13 +40,13 @@ pub fn add(nest: &Nest, shapes: &Shapes) {
     let back = nest.latch.terminator().expect("blocks are complete");
     let result = |phi: Value| {
         let value = incoming(phi, nest.latch);
-        let sum = nest.sums.iter().find(|&&sum| incoming(sum, nest.latch) == value);
+        let accumulator = nest.accumulators.iter().find(|it| incoming(it.phi, nest.latch) == value);
         (
             phi,
             value,
-            sum.map_or_else(
+            accumulator.map_or_else(
                 || operations.lane(value, shapes.width - 1),
-                |&sum| total(sum, value, &operations),
+                |&accumulator| total(accumulator, value, &operations),
             ),
         )
     };
@@ -113,14 +112,14 @@ fn holds(assumption: Assumption, operations: &Operations) -> Value {
     }
 }
 
-/// What a sum was, plus what each lane has added.
-fn total(sum: Value, next: Value, operations: &Operations) -> Value {
-    let (builder, parts) = (operations.builder, operations.vector(next));
-    let reduce = |name| builder.module().intrinsic(name, &[parts.ty()]);
-    if !sum.ty().is_floating() {
-        return builder.add(sum, builder.call(reduce("llvm.vector.reduce.add"), &[parts]));
+/// What an accumulator was, combined with what each lane has brought.
+fn total(accumulator: Accumulator, next: Value, operations: &Operations) -> Value {
+    let (builder, mut parts) = (operations.builder, operations.vector(next));
+    while let half @ 1.. = parts.ty().length() as u32 / 2 {
+        let [low, high] =
+            [0..half, half..2 * half].map(|it| builder.shuffle(parts, parts, &Vec::from_iter(it)));
+        parts = accumulator.combine(builder, low, high);
     }
-    let total = builder.call(reduce("llvm.vector.reduce.fadd"), &[sum, parts]);
-    total.set_fast_math_flags(LLVMFastMathAllowReassoc);
-    total
+    let all = builder.extract_element(parts, builder.module().const_i32(0));
+    accumulator.combine(builder, accumulator.phi, all)
 }
