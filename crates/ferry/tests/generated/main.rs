@@ -34,12 +34,18 @@ const BUILDS: &[(&str, &[&str])] = &[
 fn main() -> ExitCode {
     let seeds: Vec<u64> =
         std::env::var("FERRY_SEEDS").map_or(USUAL_SEEDS, |text| parse_range(&text)).collect();
-    let wanted = std::env::var("FERRY_TEST_DEVICES").unwrap_or("cpu sim cuda".into());
+    let wanted = std::env::var("FERRY_TEST_DEVICES").ok();
     let mut trials = Vec::new();
     for batch in seeds.chunks(PROGRAMS_PER_EXECUTABLE) {
         for &(flags, devices) in BUILDS {
-            let devices: Vec<&str> =
-                devices.iter().copied().filter(|&device| wanted.contains(device)).collect();
+            let mut devices = devices.to_vec();
+            if let Some(wanted) = &wanted {
+                // On request, `cuda` runs all the PTX: its driver may be a real one.
+                if devices.contains(&"sim") && !devices.contains(&"cuda") {
+                    devices.push("cuda");
+                }
+                devices.retain(|device| wanted.contains(device));
+            }
             let (name, batch) =
                 (format!("{}..{} {flags}", batch[0], batch[batch.len() - 1] + 1), batch.to_vec());
             if !devices.is_empty() {
