@@ -10,7 +10,7 @@ use crate::ptx::thread_state::Item;
 use crate::source;
 use ferry_abi::side_table::Parameter;
 use ferry_builder::region::{Dimension, Loop, LoopFlags, Schedule};
-use ferry_llvm::{Builder, Type, Value};
+use ferry_llvm::{Builder, IntPredicate, Type, Value};
 use std::cell::Cell;
 
 /// Consecutive iteration numbers, as 64-bit values.
@@ -241,9 +241,55 @@ impl Emitter {
             });
         }
         let (builder, ty) = (&self.builder, self.counter_type(&self.nest.dimensions));
+        let is_shift = |it: &Dimension| it.count.as_unsigned().is_some_and(u64::is_power_of_two);
+        if !self.nest.dimensions[1..].iter().all(is_shift) {
+            let has_work = builder.below(sharers.me, range.length);
+            return builder.if_then(has_work, || self.share_by_carrying(range, sharers));
+        }
         self.stride(range.length, sharers, ty, &|position| {
             let number = builder.add(builder.resize(range.begin, ty), position);
             self.iteration(&self.unflatten(&self.nest.dimensions, number));
+        });
+    }
+
+    /// Steps through collapsed loops as one adds numbers of several digits, with no division.
+    fn share_by_carrying(&self, range: Range, sharers: Sharers) {
+        let (builder, dimensions) = (&self.builder, &self.nest.dimensions);
+        let slots = || dimensions.iter().map(|it| builder.local(it.start.ty(), ""));
+        let (counters, steps): (Vec<Value>, Vec<Value>) = slots().zip(slots()).unzip();
+        let write = |slots: &[Value], number: Value| {
+            for (part, (&slot, it)) in
+                self.unflatten(dimensions, number).into_iter().zip(slots.iter().zip(dimensions))
+            {
+                builder.store(builder.resize(part, it.start.ty()), slot);
+            }
+        };
+        let read = |slots: &[Value]| -> Vec<Value> {
+            dimensions
+                .iter()
+                .zip(slots)
+                .map(|(it, &slot)| builder.load(it.start.ty(), slot))
+                .collect()
+        };
+        write(&counters, builder.add(range.begin, sharers.me));
+        // Programs often ask for a thread for each iteration, and those need no step.
+        let repeats = builder.below(sharers.count, range.length);
+        builder.if_else(repeats, || write(&steps, sharers.count), || write(&steps, self.long(0)));
+        self.stride(range.length, sharers, range.length.ty(), &|_| {
+            let (now, step) = (read(&counters), read(&steps));
+            self.iteration(&now);
+            let mut carry = builder.module().int(1).zero();
+            for (index, dimension) in dimensions.iter().enumerate().rev() {
+                let (digit, ty) = (now[index], now[index].ty());
+                let added = builder.add(step[index], builder.resize(carry, ty));
+                let mut next = builder.add(digit, added);
+                if index > 0 {
+                    let room = builder.sub(builder.resize(dimension.count, ty), added);
+                    carry = builder.compare(IntPredicate::LLVMIntUGE, digit, room);
+                    next = builder.select(carry, builder.sub(digit, room), next);
+                }
+                builder.store(next, counters[index]);
+            }
         });
     }
 
@@ -403,8 +449,7 @@ impl Emitter {
         let distance =
             exact(builder.mul(builder.resize(number, dimension.start.ty()), dimension.step));
         let index = exact(builder.add(dimension.start, distance));
-        let is_not_negative =
-            builder.compare(ferry_llvm::IntPredicate::LLVMIntSGE, index, index.ty().zero());
+        let is_not_negative = builder.compare(IntPredicate::LLVMIntSGE, index, index.ty().zero());
         builder.call(builder.module().intrinsic("llvm.assume", &[]), &[is_not_negative]);
         index
     }
