@@ -123,6 +123,12 @@ impl Function {
         })
     }
 
+    /// Asks the optimiser to unroll the loops whose counters alone index local arrays, so that up to
+    /// `bytes` of those become values. No loop grows past that many `instructions`.
+    pub fn unroll_over_arrays(self, bytes: u64, instructions: u64) {
+        llvm!(FerryUnrollOverArrays(self.raw(), bytes, instructions));
+    }
+
     pub fn personality(self) -> Option<Value> {
         let present = llvm!(LLVMHasPersonalityFn(self.raw())) != 0;
         present.then(|| Value(llvm!(LLVMGetPersonalityFn(self.raw()))))

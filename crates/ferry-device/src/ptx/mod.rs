@@ -3,6 +3,7 @@
 mod captures;
 mod checking;
 mod constructs;
+mod copies;
 mod dimensions;
 mod disjoint;
 mod entry;

@@ -1,7 +1,7 @@
 //! LLVM's passes: some before the analyses, so that they see values rather than memory, and the rest after.
 
-use super::checking;
 use super::scopes::synchronizes;
+use super::{checking, copies, locals};
 use crate::call_graph::{below, reaching};
 use crate::{Result, internal};
 use ferry_abi::unit::Settings;
@@ -10,6 +10,10 @@ use ferry_llvm::{Function, Module, Position, TargetMachine};
 
 /// None of these changes a signature or a calling convention, or copies a convergent call.
 const CLEAN_UP: &str = "sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,simplifycfg";
+
+/// Three quarters of the most that a thread can have.
+const ARRAY_BYTES_IN_REGISTERS: u64 = 768;
+const MOST_UNROLLED_INSTRUCTIONS: u64 = 6000;
 
 pub fn before_analysis(
     module: &Module,
@@ -70,10 +74,26 @@ pub fn serial_code(function: Function, settings: &Settings) -> Result<()> {
 pub fn finish(module: &Module, machine: &TargetMachine, settings: &Settings) -> Result<()> {
     forbid_guessed_loads(module);
     if settings.optimization > 0 {
-        return module.run_passes("default<O3>", Some(machine)).map_err(internal);
+        module.definitions().into_iter().for_each(copies::keep_loops);
+        module.run_passes("always-inline,globaldce", Some(machine)).map_err(internal)?;
+        module.definitions().into_iter().try_for_each(|it| plan_unrolling(it, machine))?;
+        module.run_passes("default<O3>", Some(machine)).map_err(internal)?;
+        copies::widen(module);
+        return Ok(());
     }
     module.run_passes("always-inline,globaldce", Some(machine)).map_err(internal)?;
     module.definitions().into_iter().try_for_each(|function| to_registers(function, settings))
+}
+
+/// A stack is in global memory, so arrays are worth more unrolling than LLVM would choose.
+fn plan_unrolling(function: Function, machine: &TargetMachine) -> Result<()> {
+    function.run_passes("sroa", Some(machine)).map_err(internal)?;
+    if !locals::slots(function).is_empty() {
+        let pipeline = format!("{CLEAN_UP},loop(loop-rotate)");
+        function.run_passes(&pipeline, Some(machine)).map_err(internal)?;
+        function.unroll_over_arrays(ARRAY_BYTES_IN_REGISTERS, MOST_UNROLLED_INSTRUCTIONS);
+    }
+    Ok(())
 }
 
 /// A load that the program would have skipped may race, and `sim` would report that. Without the

@@ -1,0 +1,98 @@
+// Finds the loops that keep small local arrays out of registers.
+
+#include "llvm/ADT/MapVector.h"
+#include "llvm/Analysis/AssumptionCache.h"
+#include "llvm/Analysis/CaptureTracking.h"
+#include "llvm/Analysis/LoopInfo.h"
+#include "llvm/Analysis/ScalarEvolutionExpressions.h"
+#include "llvm/Analysis/TargetLibraryInfo.h"
+#include "llvm/Analysis/ValueTracking.h"
+#include "llvm/IR/Dominators.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Transforms/Utils/LoopUtils.h"
+
+using namespace llvm;
+
+namespace {
+
+using Loops = SmallSetVector<const Loop *, 8>;
+
+struct Array {
+  /// Those whose counters index it.
+  Loops loops;
+  /// Some index depends on more than such counters.
+  bool stays = false;
+};
+
+void noteAccess(Array &array, const SCEV *offset, ScalarEvolution &evolution) {
+  array.stays |= SCEVExprContains(offset, [&](const SCEV *part) {
+    auto *counter = dyn_cast<SCEVAddRecExpr>(part);
+    if (!counter)
+      return isa<SCEVUnknown, SCEVCouldNotCompute>(part);
+    array.loops.insert(counter->getLoop());
+    return !evolution.getSmallConstantTripCount(counter->getLoop()) ||
+           (hasUnrollTransformation(counter->getLoop()) & TM_Disable);
+  });
+}
+
+MapVector<const AllocaInst *, Array> findArrays(Function &function, ScalarEvolution &evolution) {
+  MapVector<const AllocaInst *, Array> arrays;
+  for (Instruction &instruction : instructions(function)) {
+    if (!instruction.mayReadOrWriteMemory())
+      continue;
+    for (Value *pointer : instruction.operands()) {
+      SmallVector<const Value *> objects;
+      if (pointer->getType()->isPointerTy())
+        getUnderlyingObjects(pointer, objects);
+      for (const Value *object : objects)
+        if (auto *slot = dyn_cast<AllocaInst>(object))
+          noteAccess(arrays[slot], evolution.removePointerBase(evolution.getSCEV(pointer)), evolution);
+    }
+  }
+  return arrays;
+}
+
+uint64_t unrolledSize(const Loop *loop, const Loops &unrolled, ScalarEvolution &evolution) {
+  auto size = [](const Loop *whole) {
+    uint64_t sum = 0;
+    for (const BasicBlock *block : whole->blocks())
+      sum += block->size();
+    return sum;
+  };
+  uint64_t body = size(loop);
+  for (const Loop *inner : *loop)
+    body = SaturatingAdd(body - size(inner), unrolledSize(inner, unrolled, evolution));
+  uint64_t copies = unrolled.contains(loop) ? evolution.getSmallConstantTripCount(loop) : 1;
+  return SaturatingMultiply(body, copies);
+}
+
+} // namespace
+
+extern "C" void FerryUnrollOverArrays(LLVMValueRef handle, uint64_t bytes, uint64_t mostInstructions) {
+  Function &function = *unwrap<Function>(handle);
+  TargetLibraryInfoImpl libraries(function.getParent()->getTargetTriple());
+  TargetLibraryInfo library(libraries);
+  AssumptionCache assumptions(function);
+  DominatorTree dominators(function);
+  LoopInfo loops(dominators);
+  ScalarEvolution evolution(function, library, assumptions, dominators, loops);
+
+  Loops chosen;
+  for (auto &[slot, array] : findArrays(function, evolution)) {
+    std::optional<TypeSize> size = slot->getAllocationSize(function.getDataLayout());
+    if (array.stays || array.loops.empty() || !size || *size > bytes || PointerMayBeCaptured(slot, true))
+      continue;
+    Loops tried = chosen;
+    tried.insert_range(array.loops);
+    auto fits = [&](const Loop *loop) { return unrolledSize(loop, tried, evolution) <= mostInstructions; };
+    if (all_of(tried, fits)) {
+      chosen = std::move(tried);
+      bytes -= *size;
+    }
+  }
+  LLVMContext &context = function.getContext();
+  MDNode *request = MDNode::get(context, MDString::get(context, "llvm.loop.unroll.full"));
+  for (const Loop *loop : chosen)
+    loop->setLoopID(makePostTransformationMetadata(context, loop->getLoopID(), {"llvm.loop.unroll."}, request));
+}
