@@ -1,14 +1,21 @@
-//! Allocation and copies. Host memory counts as pageable: a source is read before the call returns,
-//! and a destination is written only when the stream gets to it.
+//! Allocation and copies. A pageable source is read before the call returns. A pinned one is read,
+//! and any destination written, only when the stream gets to it.
 
 use crate::codes::{INVALID_VALUE, OUT_OF_MEMORY, Result};
 use crate::context::Context;
 use crate::stream::LEGACY;
-use crate::{export, give};
-use std::ffi::c_uint;
+use crate::{export, give, lock};
+use std::borrow::Cow;
+use std::ffi::{c_int, c_uint};
+use std::ops::Range;
+use std::sync::Mutex;
 
 const HOST: c_uint = 1;
 const DEVICE: c_uint = 2;
+const POINTER_MEMORY_TYPE: c_int = 2;
+
+/// What `cuMemHostAlloc` has given out.
+static PINNED: Mutex<Vec<Range<usize>>> = Mutex::new(Vec::new());
 
 /// One side of a `CUDA_MEMCPY2D`.
 #[repr(C)]
@@ -37,12 +44,17 @@ fn holding(addresses: &[u64], size: usize) -> Result<&'static Context> {
     addresses.iter().all(holds).then_some(context).ok_or(INVALID_VALUE)
 }
 
+fn is_pinned(address: usize) -> bool {
+    lock(&PINNED).iter().any(|range| range.contains(&address))
+}
+
 /// # Safety
 /// `from` has `size` bytes.
 unsafe fn to_device(to: u64, from: usize, size: usize, stream: usize) -> Result {
     let context = holding(&[to], size)?;
     // SAFETY: the caller promises it.
-    let staged = unsafe { std::slice::from_raw_parts(from as *const u8, size) }.to_vec();
+    let source = unsafe { std::slice::from_raw_parts(from as *const u8, size) };
+    let staged = if is_pinned(from) { Cow::Borrowed(source) } else { source.to_vec().into() };
     context.streams.push(context, stream, move |gpu| gpu.write(to, &staged))
 }
 
@@ -103,6 +115,21 @@ export! {
         let gpu = &holding(&[address], 1)?.gpu;
         gpu.object_at(address).filter(|object| object.start == address).ok_or(INVALID_VALUE)?;
         gpu.free(address, None).map_err(|_| INVALID_VALUE)
+    }
+
+    fn cuMemHostAlloc(address: Option<&mut usize>, size: usize, _flags: c_uint) {
+        Context::current()?;
+        let start = vec![0_u8; size].leak().as_mut_ptr().expose_provenance();
+        lock(&PINNED).push(start..start + size);
+        give(address, start)
+    }
+
+    fn cuPointerGetAttribute(value: Option<&mut c_uint>, attribute: c_int, address: usize) {
+        if attribute != POINTER_MEMORY_TYPE {
+            return Err(INVALID_VALUE);
+        }
+        let memory = if is_pinned(address) { HOST } else { holding(&[address as u64], 1).map(|_| DEVICE)? };
+        give(value, memory)
     }
 
     fn cuMemcpyHtoDAsync_v2(to: u64, from: usize, size: usize, stream: usize) {

@@ -57,3 +57,15 @@ fn large_kernels_small_memories_and_late_failures() {
         &["granted 1024"],
     );
 }
+
+#[test]
+fn large_copies_arrive_with_and_without_pinned_buffers() {
+    let mut project = Project::new();
+    project.device = "cuda";
+    project.passes("ferry-cc -O2 $EXAMPLES/../tests/cases/runtime/large_copies.c", &[]);
+    project.passes("FERRY_TEST_DRIVER_FAIL=cuMemHostAlloc=2 ./a.out", &["all arrived"]);
+    project.fails(
+        "FERRY_TEST_DRIVER_FAIL=cuMemcpyDtoHAsync_v2=719@9 ./a.out",
+        &["CUDA_ERROR_LAUNCH_FAILED"],
+    );
+}

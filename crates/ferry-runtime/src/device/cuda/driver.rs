@@ -1,5 +1,5 @@
 //! A safe wrapper of NVIDIA's driver API. The library is opened at run time, so that programs start
-//! on machines without it. All work goes to the calling thread's own default stream.
+//! on machines without it. Work goes to the calling thread's own stream, unless one is named.
 
 use crate::device::gpu::Grid;
 use crate::device::{DeviceAddress, Rows};
@@ -10,6 +10,7 @@ const LIBRARY: &str = "libcuda.so.1";
 const THREAD_STREAM: Handle = Handle(2);
 const HOST_MEMORY: c_uint = 1;
 const DEVICE_MEMORY: c_uint = 2;
+const POINTER_MEMORY_TYPE: c_int = 2;
 const JIT_MAX_REGISTERS: c_int = 0;
 const JIT_ERROR_LOG: c_int = 5;
 const JIT_ERROR_LOG_SIZE: c_int = 6;
@@ -107,6 +108,8 @@ functions! {
     cuCtxSetLimit(c_int, usize);
     cuMemAlloc_v2(&mut DeviceAddress, usize);
     cuMemFree_v2(DeviceAddress);
+    cuMemHostAlloc(&mut *mut u8, usize, c_uint);
+    cuPointerGetAttribute(&mut c_uint, c_int, *const u8);
     cuMemcpyHtoDAsync_v2(DeviceAddress, *const u8, usize, Handle);
     cuMemcpyDtoHAsync_v2(*mut u8, DeviceAddress, usize, Handle);
     cuMemcpyDtoDAsync_v2(DeviceAddress, DeviceAddress, usize, Handle);
@@ -202,6 +205,28 @@ impl Driver {
 
     pub fn free(&self, address: DeviceAddress) -> Result<()> {
         call!(self.cuMemFree_v2(address))
+    }
+
+    /// Host memory that the GPU reaches by itself. It is never freed.
+    pub fn allocate_pinned(&self, size: usize) -> Result<&'static mut [u8]> {
+        let start: *mut u8 = call!(self.cuMemHostAlloc(=>, size, 0))?;
+        // SAFETY: the driver has mapped fresh pages, which nothing else refers to.
+        Ok(unsafe { std::slice::from_raw_parts_mut(start, size) })
+    }
+
+    /// The driver knows nothing of pageable memory.
+    pub fn is_pinned(&self, host: &[u8]) -> bool {
+        call!(self.cuPointerGetAttribute(&mut 0, POINTER_MEMORY_TYPE, host.as_ptr())).is_ok()
+    }
+
+    /// `from` is of [`Self::allocate_pinned`], and is read until the stream is done.
+    pub fn send_pinned(&self, to: DeviceAddress, from: &[u8], stream: Handle) -> Result<()> {
+        call!(self.cuMemcpyHtoDAsync_v2(to, from.as_ptr(), from.len(), stream))
+    }
+
+    /// `to` is of [`Self::allocate_pinned`], and is written until the stream is done.
+    pub fn receive_pinned(&self, to: &mut [u8], from: DeviceAddress, stream: Handle) -> Result<()> {
+        call!(self.cuMemcpyDtoHAsync_v2(to.as_mut_ptr(), from, to.len(), stream))
     }
 
     /// The driver has read pageable memory by the time it returns. The program may have pinned

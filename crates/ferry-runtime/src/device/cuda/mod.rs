@@ -4,6 +4,7 @@ mod capped;
 mod driver;
 mod errors;
 mod module;
+mod staging;
 
 use super::gpu::Launcher;
 use super::{Allocation, Device, DeviceAddress, ForeignHandles, LoadedImage, Result, Rows};
@@ -11,6 +12,7 @@ use crate::image::Image;
 use crate::settings::SETTINGS;
 use crate::text::Text;
 use driver::{DeviceAttribute, Driver, Failure, Handle, Limit};
+use staging::Staging;
 use std::cell::Cell;
 use std::ffi::c_int;
 use std::sync::{Arc, Mutex};
@@ -53,6 +55,7 @@ struct Gpu {
     architecture: u32,
     multiprocessors: u32,
     launcher: Launcher,
+    staging: Staging,
     /// The limit that we last set on a thread's stack.
     stack_bytes: Mutex<usize>,
 }
@@ -116,6 +119,7 @@ impl Candidate {
             architecture,
             multiprocessors,
             launcher,
+            staging: Staging::new(context),
             stack_bytes: Mutex::new(0),
         };
         gpu.set_limit(Limit::PrintfBuffer, None, PRINTF_BYTES)?;
@@ -191,11 +195,17 @@ impl Device for CudaDevice {
     }
 
     fn copy_to_device(&self, to: DeviceAddress, from: &[u8]) -> Result<()> {
-        self.0.queue(|driver| driver.copy_to_device(to, from))
+        self.0.queue(|driver| match self.0.staging.claim(driver, from) {
+            Some(lanes) => lanes.copy_to_device(to, from),
+            None => driver.copy_to_device(to, from),
+        })
     }
 
     fn copy_from_device(&self, to: &mut [u8], from: DeviceAddress) -> Result<()> {
-        self.0.finish(|driver| driver.copy_from_device(to, from))
+        self.0.finish(|driver| match self.0.staging.claim(driver, to) {
+            Some(lanes) => lanes.copy_from_device(to, from),
+            None => driver.copy_from_device(to, from),
+        })
     }
 
     fn copy_rows_to_device(&self, to: Rows, from: &[u8]) -> Result<()> {
