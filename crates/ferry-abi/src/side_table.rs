@@ -44,6 +44,8 @@ pub struct Kernel {
     /// What kept it from each cheaper mode.
     pub mode_reasons: Vec<Remark>,
     pub grid: Grid,
+    /// Whether it can't tell if it gets fewer teams than `num_teams` asks for.
+    pub accepts_fewer_teams: bool,
     /// The most threads that its `parallel` regions ask for.
     pub threads: Threads,
     /// The PTX entry's parameters, in order.

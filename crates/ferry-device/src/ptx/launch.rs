@@ -10,7 +10,9 @@ use super::{formula, locals};
 use crate::cfg::flood;
 use ferry_abi::formula::Formula;
 use ferry_abi::side_table::{Grid, Threads};
-use ferry_builder::region::{Dimension, Loop, LoopFlags, Marker, Parallel, origin};
+use ferry_builder::region::{
+    Dimension, Loop, LoopFlags, Marker, Parallel, Reduce, ReduceScope, origin,
+};
 use ferry_llvm::{Function, Opcode, Value};
 
 const MOST_THREADS: u64 = 1024;
@@ -186,6 +188,23 @@ pub fn cover(kernel: Function, scopes: &Scopes, loops: &[Value]) -> Option<Vec<F
         && scopes.functions().into_iter().all(is_independent);
     let trips = axes(&nest.dimensions).into_iter().map(|dimensions| trips(kernel, dimensions));
     fits.then(|| trips.collect())?
+}
+
+/// Whether a flat kernel is one combined loop, whose threads carry nothing from one iteration to the
+/// next but the results that they reduce across teams.
+pub fn only_reduces(scopes: &Scopes, loops: &[Value]) -> bool {
+    let &[call] = loops else { return false };
+    let reductions: Vec<Reduce> =
+        scopes.calls(Marker::Reduce).into_iter().map(|(call, _)| Reduce::of(call)).collect();
+    let is_set_before = |slot: Value| {
+        slot.uses().iter().any(|at| at.user != call && at.user.lifetime_marker().is_none())
+    };
+    let is_carried = |&slot: &Value| {
+        is_set_before(slot) && reductions.iter().all(|reduce| reduce.private != slot)
+    };
+    !reductions.is_empty()
+        && reductions.iter().all(|reduce| reduce.scope == ReduceScope::ThreadsAndTeams)
+        && !locals::slots(call.function()).iter().any(is_carried)
 }
 
 /// The sizes of the threads' variable-length arrays, as far as they depend on the arguments alone.

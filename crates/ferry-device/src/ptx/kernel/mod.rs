@@ -47,6 +47,7 @@ struct Lowering<'a> {
     league: Option<League>,
     /// The program neither asks for a number of teams nor can tell what it got.
     chooses_teams: bool,
+    observes_teams: bool,
     observes_threads: bool,
     /// The outermost `parallel` calls.
     regions: Vec<(Value, Scope)>,
@@ -79,6 +80,7 @@ pub fn lower(
         scopes,
         league,
         chooses_teams,
+        observes_teams: observes[0],
         observes_threads: observes[1],
         regions: Vec::new(),
     };

@@ -107,6 +107,9 @@ impl Lowering<'_> {
         }
         self.kernel.mode = Mode::Flat;
         let loops = launch::shared_loops(&self.scopes);
+        self.kernel.accepts_fewer_teams = !self.observes_teams
+            && !self.observes_threads
+            && launch::only_reduces(&self.scopes, &loops);
         let is_free = self.chooses_teams && !self.observes_threads && scope == Scope::Whole;
         if let Some(trips) = launch::cover(self.main, &self.scopes, &loops).filter(|_| is_free) {
             self.kernel.threads = launch::constant_block(&trips)

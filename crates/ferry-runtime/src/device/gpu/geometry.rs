@@ -68,11 +68,11 @@ impl Geometry {
         }
         let teams = match (&kernel.grid, launch.num_teams) {
             (side_table::Grid::OneTeam, _) => 1,
-            (_, Some(requested)) => requested.into(),
-            (_, None) => {
+            (_, Some(requested)) if !kernel.accepts_fewer_teams => requested.into(),
+            (_, requested) => {
                 let resident = function.resident_teams(threads)?.max(1).into();
                 let teams = team_count(kernel, launch, threads, resident, multiprocessors);
-                teams.clamp(1, launch.max_teams.map_or(MAX_GRID[0], u64::from))
+                teams.clamp(1, requested.or(launch.max_teams).map_or(MAX_GRID[0], u64::from))
             }
         };
         let extent = [teams, 1, 1];
