@@ -25,15 +25,42 @@ struct Array {
   bool stays = false;
 };
 
-void noteAccess(Array &array, const SCEV *offset, ScalarEvolution &evolution) {
-  array.stays |= SCEVExprContains(offset, [&](const SCEV *part) {
+/// How many operations that scalar evolution can't see through may lie between a counter and an index.
+constexpr unsigned mostOpaqueSteps = 4;
+
+bool followsCounters(const SCEV *index, Loops &loops, ScalarEvolution &evolution, unsigned steps);
+
+/// Whether `value` becomes a constant once its operands do, as `i ^ 1` and `opposite[i]` will.
+bool foldsWithCounters(Value *value, Loops &loops, ScalarEvolution &evolution, unsigned steps) {
+  if (auto *load = dyn_cast<LoadInst>(value)) {
+    auto *table = dyn_cast<GlobalVariable>(getUnderlyingObject(load->getPointerOperand()));
+    const SCEV *offset = evolution.removePointerBase(evolution.getSCEV(load->getPointerOperand()));
+    return table && table->isConstant() && table->hasDefinitiveInitializer() &&
+           followsCounters(offset, loops, evolution, steps);
+  }
+  return isa<BinaryOperator, ICmpInst, SelectInst>(value) &&
+         all_of(cast<User>(value)->operands(), [&](Value *operand) {
+           return operand->getType()->isIntegerTy() &&
+                  followsCounters(evolution.getSCEV(operand), loops, evolution, steps);
+         });
+}
+
+/// Whether `index` is a constant in each copy once `loops`, which this adds to, are unrolled.
+bool followsCounters(const SCEV *index, Loops &loops, ScalarEvolution &evolution, unsigned steps) {
+  return !SCEVExprContains(index, [&](const SCEV *part) {
+    if (auto *opaque = dyn_cast<SCEVUnknown>(part))
+      return steps == 0 || !foldsWithCounters(opaque->getValue(), loops, evolution, steps - 1);
     auto *counter = dyn_cast<SCEVAddRecExpr>(part);
     if (!counter)
-      return isa<SCEVUnknown, SCEVCouldNotCompute>(part);
-    array.loops.insert(counter->getLoop());
+      return isa<SCEVCouldNotCompute>(part);
+    loops.insert(counter->getLoop());
     return !evolution.getSmallConstantTripCount(counter->getLoop()) ||
            (hasUnrollTransformation(counter->getLoop()) & TM_Disable);
   });
+}
+
+void noteAccess(Array &array, const SCEV *offset, ScalarEvolution &evolution) {
+  array.stays |= !followsCounters(offset, array.loops, evolution, mostOpaqueSteps);
 }
 
 MapVector<const AllocaInst *, Array> findArrays(Function &function, ScalarEvolution &evolution) {
@@ -81,7 +108,8 @@ extern "C" void FerryUnrollOverArrays(LLVMValueRef handle, uint64_t bytes, uint6
   Loops chosen;
   for (auto &[slot, array] : findArrays(function, evolution)) {
     std::optional<TypeSize> size = slot->getAllocationSize(function.getDataLayout());
-    if (array.stays || array.loops.empty() || !size || *size > bytes || PointerMayBeCaptured(slot, true))
+    if (array.stays || array.loops.empty() || !size || *size > bytes ||
+        PointerMayBeCaptured(slot, /*ReturnCaptures=*/true, /*MaxUsesToExplore=*/mostInstructions))
       continue;
     Loops tried = chosen;
     tried.insert_range(array.loops);
