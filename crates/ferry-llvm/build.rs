@@ -15,6 +15,7 @@ fn main() {
         .file("shim/shim.cpp")
         .file("shim/debug.cpp")
         .file("shim/gpu_debug.cpp")
+        .file("shim/ptx.cpp")
         .file("shim/unroll.cpp")
         .flags(["-isystem", &ask("--includedir"), "-fno-rtti", "-fno-exceptions"])
         .define("NDEBUG", None)

@@ -90,8 +90,13 @@ pub fn link(units: &[Unit], library_units: &[Unit], options: &Options) -> Result
 /// They hold for the whole process, so they are set before the back ends start.
 fn set_llvm_options() {
     static ONCE: std::sync::Once = std::sync::Once::new();
-    // A GPU has no library to convert between reals and 128-bit integers.
-    ONCE.call_once(|| ferry_llvm::set_options(&["-expand-fp-convert-bits=64"]));
+    let options = [
+        // A GPU has no library to convert between reals and 128-bit integers.
+        "-expand-fp-convert-bits=64",
+        // It would move arithmetic to a kernel's last block, and keep every operand live until then.
+        "-instcombine-code-sinking=false",
+    ];
+    ONCE.call_once(|| ferry_llvm::set_options(&options));
 }
 
 /// All that [`link`] takes from the units and the options. Code that no kernel reaches is no part of it.

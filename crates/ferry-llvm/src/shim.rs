@@ -1,6 +1,7 @@
-//! The functions of `shim/shim.cpp`.
+//! The functions of the C++ files in `shim/`.
 
 use llvm_sys::prelude::*;
+use llvm_sys::target_machine::LLVMTargetMachineRef;
 use std::ffi::c_char;
 
 unsafe extern "C" {
@@ -36,7 +37,11 @@ unsafe extern "C" {
     pub fn FerryAddUsed(module: LLVMModuleRef, global: LLVMValueRef);
     pub fn FerryEraseNamedMetadata(module: LLVMModuleRef, name: *const c_char);
     pub fn FerrySetEmissionKind(module: LLVMModuleRef, kind: u32);
-    pub fn FerryUseInitArray(machine: llvm_sys::target_machine::LLVMTargetMachineRef);
+    pub fn FerryUseInitArray(machine: LLVMTargetMachineRef);
+    pub fn FerryEmitPtx(
+        machine: LLVMTargetMachineRef,
+        module: LLVMModuleRef,
+    ) -> LLVMMemoryBufferRef;
     pub fn FerryEraseGlobal(global: LLVMValueRef);
     pub fn FerryDistinctNode(context: LLVMContextRef) -> LLVMMetadataRef;
     pub fn FerryDropPoisonFlags(instruction: LLVMValueRef);

@@ -57,17 +57,19 @@ impl TargetMachine {
         take_message(llvm!(LLVMGetTargetMachineTriple(self.raw)))
     }
 
+    pub fn emit_ptx(&self, module: &Module) -> Result<Vec<u8>, String> {
+        let buffer = llvm!(crate::shim::FerryEmitPtx(self.raw, module.raw()));
+        if buffer.is_null() {
+            return Err(format!("LLVM can't write assembly for {}", self.triple()));
+        }
+        let output = take_buffer(buffer);
+        module::check(true).map(|()| output)
+    }
+
     pub fn emit_object(&self, module: &Module) -> Result<Vec<u8>, String> {
-        self.emit(module, LLVMCodeGenFileType::LLVMObjectFile)
-    }
-
-    pub fn emit_assembly(&self, module: &Module) -> Result<Vec<u8>, String> {
-        self.emit(module, LLVMCodeGenFileType::LLVMAssemblyFile)
-    }
-
-    fn emit(&self, module: &Module, kind: LLVMCodeGenFileType) -> Result<Vec<u8>, String> {
         let (mut message, mut buffer) = (null_mut(), null_mut());
-        let emit = LLVMTargetMachineEmitToMemoryBuffer;
+        let (emit, kind) =
+            (LLVMTargetMachineEmitToMemoryBuffer, LLVMCodeGenFileType::LLVMObjectFile);
         if llvm!(emit(self.raw, module.raw(), kind, &mut message, &mut buffer)) != 0 {
             return Err(take_message(message));
         }

@@ -205,7 +205,7 @@ fn emit(module: &Module, settings: &Settings) -> Result<String> {
     }
     let machine =
         machine(settings.optimization, module.definitions().into_iter().any(grows_stack))?;
-    let text = machine.emit_assembly(module).map_err(internal)?;
+    let text = machine.emit_ptx(module).map_err(internal)?;
     // `ptxas` refuses any other text, even in a comment or the name of a file.
     let escape = |&byte: &u8| {
         if byte.is_ascii() { char::from(byte).to_string() } else { format!("\\{byte:03o}") }

@@ -117,6 +117,20 @@ fn read_ptx(program: &Path) -> Result<Option<String>, Failed> {
     Ok(Some(String::from_utf8_lossy(section.data()?).replace('\0', "")))
 }
 
+fn expect_registers(case: &Case, assembly: &Outcome) -> Result<(), Failed> {
+    let reports = assembly.text.split("Used ").skip(1);
+    let most = reports.filter_map(|rest| rest.split(' ').next()?.parse::<u32>().ok()).max();
+    for limit in case.values("REGISTERS") {
+        let limit: u32 = limit.trim().parse()?;
+        expect(
+            most.is_some_and(|it| it <= limit),
+            &format!("at most {limit} registers"),
+            assembly,
+        )?;
+    }
+    Ok(())
+}
+
 /// Checks the device code: NVIDIA's assembler takes it, and it is what the markers say.
 fn inspect(case: &Case, program: &Path, ptx: String) -> Result<(), Failed> {
     let file = program.with_extension("ptx");
@@ -124,12 +138,13 @@ fn inspect(case: &Case, program: &Path, ptx: String) -> Result<(), Failed> {
     for architecture in ARCHITECTURES {
         let mut ptxas = Command::new(support::nvidia_tool("ptxas"));
         ptxas.args(ptx.contains(", debug\n").then_some("-g"));
-        let outcome = run(ptxas.args(["-arch", architecture, "-o", "/dev/null"]).arg(&file));
+        let outcome = run(ptxas.args(["-arch", architecture, "-v", "-o", "/dev/null"]).arg(&file));
         expect(
             outcome.code == Some(0),
             &format!("PTX that is valid for {architecture}"),
             &outcome,
         )?;
+        expect_registers(case, &outcome)?;
     }
     expect_texts(case, "PTX", &Outcome { code: Some(0), text: ptx })?;
     if case.values("EXPLAIN").len() + case.values("EXPLAIN-NOT").len() > 0 {

@@ -14,6 +14,7 @@ const KEYS: &[&str] = &[
     "WARNING",
     "PTX",
     "PTX-NOT",
+    "REGISTERS",
     "EXPLAIN",
     "EXPLAIN-NOT",
 ];
