@@ -18,7 +18,7 @@ use crate::text::Text;
 use ferry_abi::cpu;
 use ferry_diagnostic::Diagnostic;
 use memory::Buffer;
-use std::ptr::{copy_nonoverlapping, with_exposed_provenance_mut};
+use std::ptr::with_exposed_provenance_mut;
 use std::sync::Arc;
 
 static SERVICES: cpu::Services = cpu::Services {
@@ -50,19 +50,19 @@ impl Device for CpuDevice {
 
     fn copy_to_device(&self, to: DeviceAddress, from: &[u8]) -> Result<()> {
         // SAFETY: the trait's callers pass device ranges that are allocated.
-        unsafe { copy_nonoverlapping(from.as_ptr(), pointer(to), from.len()) };
+        unsafe { memory::copy(pointer(to), from.as_ptr(), from.len()) };
         Ok(())
     }
 
     fn copy_from_device(&self, to: &mut [u8], from: DeviceAddress) -> Result<()> {
         // SAFETY: as above.
-        unsafe { copy_nonoverlapping(pointer(from), to.as_mut_ptr(), to.len()) };
+        unsafe { memory::copy(to.as_mut_ptr(), pointer(from), to.len()) };
         Ok(())
     }
 
     fn copy_within(&self, to: DeviceAddress, from: DeviceAddress, size: usize) -> Result<()> {
         // SAFETY: as above, and they don't overlap.
-        unsafe { copy_nonoverlapping(pointer(from), pointer(to), size) };
+        unsafe { memory::copy(pointer(to), pointer(from), size) };
         Ok(())
     }
 
