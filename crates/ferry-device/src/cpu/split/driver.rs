@@ -36,13 +36,7 @@ pub fn fill(region: &Unsplit, step: &Step, independence: Option<&Independence>) 
         Sharing { copies: copies.concat(), ..sharing }
     });
 
-    let phases: Vec<Block> = step.successors.iter().map(|_| driver.add_block("phase")).collect();
-    let finished = Builder::at_end(driver.add_block("finished")).ret(None).block();
-    builder.jump(phases[0]);
-    for (number, successors) in step.successors.iter().enumerate() {
-        builder.move_to_end(phases[number]);
-        builder.memcpy(before, after, module.const_i64(module.size_of(step.uniforms) as i64), 1);
-        builder.store(module.const_i32(FINISHED), after);
+    let run = |number: usize| {
         let arguments =
             [&shared, &[module.const_i32(number as i32), before, after][..], &arrays].concat();
         let group = Group { member: step.function, count, shared: &arguments, independence };
@@ -50,8 +44,73 @@ pub fn fill(region: &Unsplit, step: &Step, independence: Option<&Independence>) 
             Some(sharing) => group.spread(&builder, shared[0], sharing),
             None => group.run_in_loop(&builder),
         }
-        let cases: Vec<_> =
-            successors.iter().map(|&next| (module.const_i32(next as i32), phases[next])).collect();
-        builder.switch(builder.load(module.int(32), after), finished, &cases);
+    };
+    let rounds = Rounds { builder: &builder, step, before, after, run: &run };
+    match arrays[..] {
+        [.., present, next] if !step.in_step => rounds.emit_apart(count, present, next),
+        _ => rounds.emit_in_step(),
+    }
+}
+
+/// In a round, each thread gets to its next barrier.
+struct Rounds<'a> {
+    builder: &'a Builder,
+    step: &'a Step,
+    before: Value,
+    after: Value,
+    /// Emits the loop for a phase.
+    run: &'a dyn Fn(usize),
+}
+
+impl Rounds<'_> {
+    fn begin(&self) {
+        let module = self.builder.module();
+        let size = module.const_i64(module.size_of(self.step.uniforms) as i64);
+        self.builder.memcpy(self.before, self.after, size, 1);
+        self.builder.store(module.const_i32(FINISHED), self.after);
+    }
+
+    fn emit_in_step(&self) {
+        let (builder, module, driver) =
+            (self.builder, self.builder.module(), self.builder.function());
+        let phases: Vec<Block> =
+            self.step.successors.iter().map(|_| driver.add_block("phase")).collect();
+        let finished = Builder::at_end(driver.add_block("finished")).ret(None).block();
+        builder.jump(phases[0]);
+        for (number, successors) in self.step.successors.iter().enumerate() {
+            builder.move_to_end(phases[number]);
+            self.begin();
+            (self.run)(number);
+            let cases: Vec<_> = successors
+                .iter()
+                .map(|&next| (module.const_i32(next as i32), phases[next]))
+                .collect();
+            builder.switch(builder.load(module.int(32), self.after), finished, &cases);
+        }
+    }
+
+    /// `present` and `next` are the arrays of the threads' own phases.
+    fn emit_apart(&self, count: Value, present: Value, next: Value) {
+        let (builder, word) = (self.builder, count.ty());
+        let later = 1..self.step.successors.len();
+        let flag = |of: Value, number: usize| builder.field(self.step.uniforms, of, number as u32);
+        let begin = || {
+            self.begin();
+            later
+                .clone()
+                .for_each(|number| _ = builder.store(word.zero(), flag(self.after, number)));
+        };
+        begin();
+        (self.run)(0);
+        let goes_on = || builder.equal(builder.load(word, self.after), word.const_int(1));
+        builder.while_loop(goes_on, || {
+            begin();
+            builder.memcpy(present, next, builder.mul(count, word.const_int(4)), 4);
+            for number in later.clone() {
+                let is_due = builder.is_nonzero(builder.load(word, flag(self.before, number)));
+                builder.if_then(is_due, || (self.run)(number));
+            }
+        });
+        builder.ret(None);
     }
 }

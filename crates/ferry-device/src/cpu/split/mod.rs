@@ -4,7 +4,7 @@
 //! The member becomes a *step*, which runs one thread from the start of a given phase to the next
 //! barrier. The driver calls it with a constant phase in each loop, so inlining leaves each loop
 //! only its own code. If it can't be shown that all threads take the same barriers, each keeps a
-//! phase of its own, and one loop steps them all until they have finished.
+//! phase of its own, and each loop takes only the threads that are in its phase.
 
 mod driver;
 mod frame;

@@ -16,10 +16,14 @@ pub const FINISHED: i32 = -1;
 
 pub struct Step {
     pub function: Function,
-    /// A struct of the next phase, and then the uniform values.
+    /// A struct of the next phase, and then the uniform values. If threads may be at different
+    /// barriers, it has instead a flag for each phase after the first: whether any is about to run it.
     pub uniforms: Type,
     /// The element type and alignment of each array.
     pub arrays: Vec<(Type, u32)>,
+    /// Whether all threads take the same barriers. If not, the last two arrays have the phase that
+    /// each thread is in, and the one that it goes on to.
+    pub in_step: bool,
     /// For each phase, those that may follow it, apart from [`FINISHED`].
     pub successors: Vec<Vec<usize>>,
 }
@@ -33,7 +37,7 @@ pub fn cut(flat: Function, trusts_loads: bool) -> Step {
     let in_step = cuts.iter().all(|cut| uniformity.is_convergent(cut.before));
     let starts = [flat.entry()].into_iter().chain(cuts.iter().map(|cut| cut.after));
     let following = |start| cuts_reached(start, &cuts).into_iter().map(|cut| cut + 1).collect();
-    let successors = if in_step { starts.map(following).collect() } else { vec![vec![1]; 2] };
+    let successors = starts.map(following).collect();
 
     // A variable that must last is reached through an address that each phase computes again.
     let mut variables = flat.entry().instructions();
@@ -42,12 +46,12 @@ pub fn cut(flat: Function, trusts_loads: bool) -> Step {
     let of_kind = |kind| {
         frame.values.iter().filter(move |(_, crossing)| *crossing == kind).map(|(value, _)| *value)
     };
-    let uniforms: Vec<Type> =
-        [module.int(32)].into_iter().chain(of_kind(Crossing::Uniform).map(Value::ty)).collect();
+    let mut uniforms = vec![module.int(32); if in_step { 1 } else { 1 + cuts.len() }];
+    uniforms.extend(of_kind(Crossing::Uniform).map(Value::ty));
     let mut arrays: Vec<(Type, u32)> =
         variables.iter().map(|&variable| padded_type(variable)).collect();
     arrays.extend(of_kind(Crossing::PerThread).map(|value| (value.ty(), 1)));
-    arrays.extend((!in_step).then_some((module.int(32), 1)));
+    arrays.extend([(module.int(32), 1); 2].into_iter().filter(|_| !in_step));
 
     let old_count = flat.parameters().len();
     let added = [&[module.int(32)], &vec![module.ptr(); 2 + arrays.len()][..]].concat();
@@ -92,10 +96,10 @@ pub fn cut(flat: Function, trusts_loads: bool) -> Step {
         frame: &frame,
         homes,
         next_phase: after,
-        own_phase: elements.next(),
+        own_phase: elements.next().zip(elements.next()).map(|(from, to)| Home { from, to }),
     };
     rewriter.rewire(&builder, first, phase);
-    Step { function, uniforms, arrays, successors }
+    Step { function, uniforms, arrays, in_step, successors }
 }
 
 /// Where a value is kept over a barrier.
@@ -111,7 +115,7 @@ struct Rewriter<'a> {
     homes: HashMap<Value, Home>,
     next_phase: Value,
     /// Present if each thread has a phase of its own.
-    own_phase: Option<Value>,
+    own_phase: Option<Home>,
 }
 
 impl Rewriter<'_> {
@@ -133,7 +137,8 @@ impl Rewriter<'_> {
             .collect();
         if let Some(own) = self.own_phase {
             let returns = function.instructions().into_iter().filter(|i| i.is(Opcode::LLVMRet));
-            returns.for_each(|at| _ = Builder::before(at).store(module.const_i32(FINISHED), own));
+            returns
+                .for_each(|at| _ = Builder::before(at).store(module.const_i32(FINISHED), own.to));
         }
 
         let mut resumptions = Vec::new();
@@ -150,11 +155,13 @@ impl Rewriter<'_> {
             {
                 suspend.store(suspend.load(value.ty(), slots[value]), self.homes[value].to);
             }
-            self.own_phase.inspect(|&own| _ = suspend.store(number(index), own));
-            suspend.store(
-                if self.own_phase.is_some() { number(0) } else { number(index) },
-                self.next_phase,
-            );
+            if let Some(own) = self.own_phase {
+                suspend.store(number(index), own.to);
+                suspend
+                    .store(number(0), suspend.gep(phase.ty(), self.next_phase, &[number(index)]));
+            }
+            suspend
+                .store(number(if self.own_phase.is_some() { 0 } else { index }), self.next_phase);
             suspend.ret(None);
             jump.erase();
         }
@@ -165,11 +172,12 @@ impl Rewriter<'_> {
         let resume = Builder::at_end(function.add_block("dispatch"));
         entry.branch(entry.is_nonzero(phase), resume.block(), first);
         let finished = Builder::at_end(function.add_block("finished")).ret(None).block();
-        resume.switch(
-            self.own_phase.map_or(phase, |own| resume.load(phase.ty(), own)),
-            finished,
-            &resumptions,
-        );
+        if let Some(own) = self.own_phase {
+            let due = function.add_block("due");
+            resume.branch(resume.equal(resume.load(phase.ty(), own.from), phase), due, finished);
+            resume.move_to_end(due);
+        }
+        resume.switch(phase, finished, &resumptions);
     }
 
     fn restore(&self, builder: &Builder, live: &[Value], slots: &HashMap<Value, Value>) {
