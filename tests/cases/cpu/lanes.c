@@ -64,6 +64,47 @@ static void loops(void) {
   CHECK(if (in[i] & 2) { unsigned h = i; for (int k = 0; k < n; k++) h = h * 33 + in[k]; to[i] = h >> 1; })
 }
 
+static void edges(void) {
+  CHECK(to[i] = in[i ? i - 1 : n - 1] + 2 * in[i == n - 1 ? 0 : i + 1] + 3 * in[(i + 5) % n])
+  CHECK(for (int k = -n % 7; k < 4; k++) { int j = i + k; to[i] += in[j < 0 ? -j : j < n ? j : n - 1]; })
+  CHECK(if (in[i] % 4) to[i + 9 < n ? i + 9 : N + i] = in[i < 30 ? 0 : i - 30])
+  CHECK(int w = n / 5 + 1; for (int k = 0; k < n; k++) to[i] += in[i / w + k] ^ in[i % w + k])
+}
+
+static void rows(void) {
+  CHECK(int w = n % 3 + 1; for (int k = 0; k < w; k++) to[i * w + k] = in[i * w + w - k] + k)
+  CHECK(int row = in[i]; for (int k = 0; k < n; k++) sum += in[row + k] * in[2 * row + k])
+}
+
+__attribute__((noinline)) static void reverse(int *items, int count) {
+  for (int k = 0; k < count / 2; k++) {
+    int last = items[count - 1 - k];
+    items[count - 1 - k] = items[k], items[k] = last;
+  }
+}
+
+static void private_arrays(void) {
+  CHECK(int t[N]; for (int k = 0; k < n; k++) t[k] = in[i + k];
+        for (int k = 1; k < n; k++) t[k] += t[k - 1] / 2;
+        to[i] = t[n - 1] + t[in[i] % n])
+  CHECK(short bins[16] = {0}; for (int k = 0; k < n; k++) bins[in[i + k] % 16]++;
+        to[i] = bins[3] + 256 * bins[i % 16])
+  CHECK(long t[N]; for (int k = 0; k < n; k++) t[k] = i; for (int k = 0; k < n / 2; k++) t[k] = 0;
+        for (int k = 0; k < n; k++) sum += t[k] * k)
+  CHECK(if (in[i] % 3) { int t[9] = {0}; t[i % 9] = i; t[n % 9] += 2; to[i] = t[in[i] % 9]; })
+  CHECK(int t[12]; __builtin_memcpy(t, in + i, sizeof t); reverse(t, n % 12); to[i] = t[i % 12])
+  CHECK(struct { char tag; double x; } t[7]; for (int k = 0; k <= n % 7; k++) t[k].tag = i & 63, t[k].x = k;
+        to[i] = t[i % (n % 7 + 1)].x + t[n % 7].tag)
+  CHECK(int a[8], b[8], *from = a, *into = b; for (int k = 0; k < 8; k++) a[k] = in[i + k];
+        for (int step = 0; step < in[i] % 4; step++) {
+          for (int k = 0; k < 8; k++) into[k] = from[(k + n) % 8] + k;
+          int *old = from; from = into, into = old;
+        }
+        to[i] = from[n % 8])
+  CHECK(int stack[N], *top = stack; for (int k = 0; k < n; k++) if (in[i + k] & 1) *top++ = k;
+        while (top != stack) to[i] = (to[i] * 3 + *--top) % 1000)
+}
+
 static void calls(void) {
   CHECK(to[i] = lround(1e3 * exp(in[i] % 5) * sin(i)) + lroundf(powf(2, i % 9) * cosf(0.0f * in[i])))
   CHECK(to[i] = __builtin_popcount(in[i]) + __builtin_clz(in[i] + 1) + (int)sqrt(in[i]) + (int)tan(i))
@@ -93,12 +134,52 @@ static void tile(int threads) {
   compare(__LINE__, 0, 0);
 }
 
+// Some threads never come to a barrier, and the others wait at different ones.
+static void parted(int threads) {
+  const int working = threads - threads / 3;
+#pragma omp target teams num_teams(2) thread_limit(threads)
+  {
+    int shared[ROOM];
+#pragma omp parallel
+    {
+      int me = omp_get_thread_num(), own = in[me];
+      for (int round = 0; me < working && round < 3; round++) {
+        if (in[me] & 1) {
+          shared[me] = own + 1;
+#pragma omp barrier
+        } else {
+          shared[me] = own;
+#pragma omp barrier
+          own ^= 1;
+        }
+        for (int k = round; k < working; k += 7) own += shared[k] % 5;
+#pragma omp barrier
+      }
+      out[omp_get_team_num() * threads + me] = own;
+    }
+  }
+  int shared[ROOM];
+  for (int me = 0; me < threads; me++) want[me] = in[me];
+  for (int round = 0; round < 3; round++) {
+    for (int me = 0; me < working; me++) shared[me] = want[me] + (in[me] & 1);
+    for (int me = 0; me < working; me++) {
+      want[me] ^= !(in[me] & 1);
+      for (int k = round; k < working; k += 7) want[me] += shared[k] % 5;
+    }
+  }
+  for (int me = 0; me < threads; me++) want[threads + me] = want[me];
+  compare(__LINE__, 0, 0);
+}
+
 int main(void) {
   for (int i = 0; i < ROOM; i++) in[i] = i * i * 31 % 251, out[i] = want[i] = -1;
   indices();
   branches();
   loops();
+  edges();
+  rows();
+  private_arrays();
   calls();
-  for (int threads = 1; threads < 2 * N; threads += 50) tile(threads);
+  for (int threads = 1; threads < 2 * N; threads += 50) tile(threads), parted(threads);
   return failures != 0;
 }

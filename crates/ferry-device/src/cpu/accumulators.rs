@@ -12,14 +12,14 @@ const EXTREMES: [&str; 6] =
 #[derive(Clone, Copy)]
 pub struct Accumulator {
     pub phi: Value,
-    pub operator: Operator,
+    operator: Operator,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Operator {
+enum Operator {
     Binary(Opcode),
     Intrinsic(&'static str),
-    /// A real `a > b ? a : b` or its opposite, which LLVM vectorises only if there are no NaNs.
+    /// A real `a > b ? a : b` or its opposite.
     Choice {
         is_largest: bool,
     },
@@ -59,6 +59,11 @@ impl Accumulator {
             Operator::Binary(Opcode::LLVMAdd | Opcode::LLVMXor) => initial.ty().zero(),
             _ => initial,
         }
+    }
+
+    /// LLVM's vectoriser takes a real maximum or minimum only if it may assume there are no NaNs.
+    pub fn is_real_extreme(self) -> bool {
+        self.phi.ty().is_floating() && !matches!(self.operator, Operator::Binary(_))
     }
 
     /// Takes scalars or vectors.

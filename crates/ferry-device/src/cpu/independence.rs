@@ -47,10 +47,14 @@ impl Independence {
         function.blocks().into_iter().filter(is_marked).collect()
     }
 
+    /// Whether it is a local variable that an iteration may rely on having to itself.
+    pub fn is_private(value: Value) -> bool {
+        value.is(Opcode::LLVMAlloca) && value.metadata(SHARED).is_none()
+    }
+
     /// Tells which instructions may use a private variable that is still in memory.
-    pub fn private_accesses(function: Function) -> impl Fn(Value) -> bool {
-        let is_private =
-            |value: Value| value.is(Opcode::LLVMAlloca) && value.metadata(SHARED).is_none();
+    pub fn private_accesses(function: Function, except: &[Value]) -> impl Fn(Value) -> bool {
+        let is_private = |value: Value| Self::is_private(value) && !except.contains(&value);
         let escapes = function
             .instructions()
             .into_iter()
@@ -62,7 +66,7 @@ impl Independence {
 
     /// Call this after inlining, and before the vectoriser.
     pub fn exempt_private_variables(function: Function) {
-        let is_private = Self::private_accesses(function);
+        let is_private = Self::private_accesses(function, &[]);
         let marked =
             function.instructions().into_iter().filter(|i| i.metadata(ACCESS_GROUP).is_some());
         marked.filter(|&i| is_private(i)).for_each(|i| i.set_metadata(ACCESS_GROUP, None));

@@ -74,6 +74,9 @@ pub fn compile(bitcode: &[u8], program: &Program) -> Result<Vec<u8>> {
         module.verify().map_err(internal)?;
     }
     optimize::finish(module, &machine, &program.settings, &independence, streams.as_ref())?;
+    if cfg!(debug_assertions) {
+        module.verify().map_err(internal)?;
+    }
     module.definitions().into_iter().for_each(probe_stack);
     machine.emit_object(module).map_err(internal)
 }

@@ -60,7 +60,7 @@ impl Streams {
         let meeting = meeting_points(function);
         let nests = latches.iter().filter_map(|&latch| Nest::with_latch(latch));
         for nest in nests.filter(|nest| !nest.has_inner_loops()) {
-            let shapes = Shapes::new(&nest, 2, &meeting);
+            let shapes = Shapes::new(&nest, 2, &meeting, &[]);
             let stores = shapes.map(|shapes| filling_stores(&nest, &shapes)).unwrap_or_default();
             if stores.len() <= MOST_STREAMS {
                 stores.into_iter().for_each(|store| self.mark(store));

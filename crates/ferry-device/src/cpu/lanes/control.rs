@@ -12,15 +12,17 @@ use std::collections::HashMap;
 struct Control<'a> {
     nest: &'a Nest,
     operations: &'a Operations<'a>,
+    /// The lanes that have an iteration, unless all do. The first is among them.
+    active: Option<Value>,
     arrivals: HashMap<Block, Value>,
     /// For each phi, what the lanes that have arrived bring.
     brought: HashMap<Value, Value>,
 }
 
-pub fn emit(nest: &Nest, operations: &Operations) {
+pub fn emit(nest: &Nest, operations: &Operations, active: Option<Value>) {
     let (builder, flag) = (operations.builder, operations.builder.module().int(1));
     let mut control =
-        Control { nest, operations, arrivals: HashMap::new(), brought: HashMap::new() };
+        Control { nest, operations, active, arrivals: HashMap::new(), brought: HashMap::new() };
     let slot = |first: Value| {
         let slot = builder.local(first.ty(), "");
         builder.store(first, slot);
@@ -47,13 +49,8 @@ impl Control<'_> {
     }
 
     fn has_arrivals(&self, block: Block) -> Value {
-        let (builder, arrivals) = (self.operations.builder, self.read(self.arrivals[&block]));
-        let bits = builder.module().int(self.operations.shapes.width);
-        if self.is_divergent(block) {
-            builder.is_nonzero(builder.cast(Opcode::LLVMBitCast, arrivals, bits))
-        } else {
-            arrivals
-        }
+        let arrivals = self.read(self.arrivals[&block]);
+        if self.is_divergent(block) { self.operations.any(arrivals) } else { arrivals }
     }
 
     fn nodes(&self, nodes: &[Node]) {
@@ -98,7 +95,10 @@ impl Control<'_> {
             builder.store(operations.kept_type(phi).poison(), self.brought[&phi]);
         }
         let mask = self.is_divergent(block).then_some(arrivals);
-        block.instructions().into_iter().for_each(|instruction| operations.emit(instruction, mask));
+        block
+            .instructions()
+            .into_iter()
+            .for_each(|instruction| operations.emit(instruction, mask.or(self.active)));
         if block != self.nest.latch {
             self.branch(block, mask);
         }
@@ -144,6 +144,7 @@ impl Control<'_> {
                 builder.if_then(test, || self.arrive(from, to, mask));
             } else {
                 // A select, since the test may be poison in the lanes that aren't here.
+                let mask = mask.or(self.active);
                 self.arrive(
                     from,
                     to,
@@ -172,7 +173,10 @@ impl Control<'_> {
         let (yes, slot) = (builder.module().int(1).const_int(1), self.arrivals[&to]);
         match self.is_divergent(to) {
             true => builder.store(
-                builder.or(self.read(slot), mask.unwrap_or_else(|| operations.splat(yes))),
+                builder.or(
+                    self.read(slot),
+                    mask.or(self.active).unwrap_or_else(|| operations.splat(yes)),
+                ),
                 slot,
             ),
             // Lanes that have parted all meet here sooner or later.

@@ -3,10 +3,10 @@
 use super::super::math;
 use super::super::nest::{Nest, Node, phis};
 use super::super::pointers::{accessed, calls_intrinsic, is_hint, is_pure_call};
+use super::patterns::{Pattern, is_plain};
 use super::shapes::{Shapes, is_division};
 use ferry_llvm::{Block, Function, Opcode, Position, Type, TypeKind, Value};
 
-pub const LEAST_GAIN: f64 = 1.4;
 /// The iterations that an inner loop is taken to have.
 const TRIPS: f64 = 16.0;
 
@@ -45,22 +45,29 @@ const ELEMENTWISE: &[&str] = &[
 ];
 
 pub struct Processor {
-    pub width: u32,
+    /// The numbers of lanes that suit it, from the least.
+    pub widths: &'static [u32],
+    /// Many that have wider registers work through them in halves.
     register_bits: u32,
-    has_masked_access: bool,
+    pub has_masked_access: bool,
 }
 
 impl Processor {
     pub fn of(function: Function) -> Self {
-        let has_avx2 = math::has_feature(function, "+avx2");
-        let register_bits = if has_avx2 { 256 } else { 128 };
-        Self { width: register_bits / 32, register_bits, has_masked_access: has_avx2 }
+        let has = |feature| math::has_feature(function, feature);
+        match has("+avx2") {
+            true => {
+                let widths: &[u32] = if has("+avx512vl") { &[8, 16] } else { &[8] };
+                Self { widths, register_bits: 256, has_masked_access: true }
+            }
+            false => Self { widths: &[4], register_bits: 128, has_masked_access: false },
+        }
     }
 
-    fn registers(&self, ty: Type) -> f64 {
+    fn registers(&self, ty: Type, width: u32) -> f64 {
         let bits =
             if ty.kind() == TypeKind::LLVMFloatTypeKind { 32 } else { ty.bits().unwrap_or(64) };
-        f64::from((bits * self.width).div_ceil(self.register_bits))
+        f64::from((bits * width).div_ceil(self.register_bits))
     }
 }
 
@@ -79,7 +86,13 @@ pub enum Form {
     Library,
     /// One access to adjacent elements.
     Contiguous,
+    /// The same if the addresses turn out to be adjacent, and otherwise scattered.
+    Checked,
+    /// An access for each lane in turn, or under a mask a scattered one.
+    Separate,
     Scattered,
+    /// One `memset` for all lanes.
+    Fill,
     /// Run for each lane in turn.
     Repeated,
 }
@@ -111,6 +124,7 @@ pub fn form(instruction: Value, shapes: &Shapes) -> Option<Form> {
         {
             return None;
         }
+        LLVMCall if shapes.patterns.of(instruction).is_some() => Form::Fill,
         LLVMCall if elementwise_name(instruction).is_some() => Form::Intrinsic,
         LLVMCall if is_pure_call(instruction) && math::widest_form(instruction).is_some() => {
             Form::Library
@@ -127,17 +141,22 @@ pub fn form(instruction: Value, shapes: &Shapes) -> Option<Form> {
 
 fn access_form(instruction: Value, shapes: &Shapes) -> Form {
     let (address, ty) = accessed(instruction).expect("it is a load or a store");
-    let size = instruction.function().module().size_of(ty);
-    let is_packed = is_scalar(ty) && ty.bits().is_none_or(|bits| u64::from(bits) == 8 * size);
-    match shapes.stride(address) {
-        _ if instruction.is_atomic() || instruction.is_volatile() || !is_packed => Form::Repeated,
-        Some(stride) if stride == size as i64 => Form::Contiguous,
-        Some(_) if !shapes.divergent.contains(&instruction.block()) => Form::Repeated,
-        _ => Form::Scattered,
+    let size = instruction.function().module().size_of(ty) as i64;
+    match (shapes.patterns.of(instruction), shapes.stride(address)) {
+        _ if !is_plain(instruction) => Form::Repeated,
+        (Some(Pattern::Interleaved { size, .. }), stride) if stride == Some(size) => {
+            Form::Contiguous
+        }
+        (Some(Pattern::Interleaved { .. }), _) => Form::Scattered,
+        (Some(Pattern::LikelyAdjacent), _) => Form::Checked,
+        (Some(Pattern::Separate), _) => Form::Separate,
+        (None, Some(stride)) if stride == size => Form::Contiguous,
+        (None, Some(_)) if !shapes.divergent.contains(&instruction.block()) => Form::Separate,
+        (None, _) => Form::Scattered,
     }
 }
 
-fn is_scalar(ty: Type) -> bool {
+pub fn is_scalar(ty: Type) -> bool {
     use TypeKind::*;
     matches!(
         ty.kind(),
@@ -156,10 +175,21 @@ pub fn is_immediate(call: Value, argument: usize) -> bool {
     call.callee().is_some_and(|callee| callee.has_flag_at(Position::Parameter(argument), "immarg"))
 }
 
-/// The estimated speed-up, or `None` if the loop can't run in lanes.
-pub fn gain(nest: &Nest, shapes: &Shapes, processor: &Processor) -> Option<f64> {
+#[derive(Clone, Copy)]
+pub struct Estimate {
+    /// About the instructions of one iteration.
+    pub work: f64,
+    /// The speed-up in lanes.
+    pub gain: f64,
+}
+
+/// `None` if the loop can't run in lanes.
+pub fn estimate(nest: &Nest, shapes: &Shapes, processor: &Processor) -> Option<Estimate> {
     let (scalar, vector) = Estimator { shapes, processor }.nodes(&nest.nodes)?;
-    Some(scalar / (vector + 2.0 * shapes.assumptions.len().min(8) as f64))
+    Some(Estimate {
+        work: scalar / f64::from(shapes.width),
+        gain: scalar / (vector + 2.0 * shapes.assumptions.len().min(8) as f64),
+    })
 }
 
 struct Estimator<'a> {
@@ -189,7 +219,7 @@ impl Estimator<'_> {
         // Lanes that leave early wait for the last.
         let waiting = if nodes.iter().any(is_varying) { 1.3 } else { 1.0 };
         let alone =
-            if self.suits_llvm(nodes) { f64::from(self.processor.width) / 2.0 } else { 1.0 };
+            if self.suits_llvm(nodes) { f64::from(self.processor.widths[0]) / 2.0 } else { 1.0 };
         Some((scalar * TRIPS / alone, vector * TRIPS * waiting))
     }
 
@@ -204,14 +234,18 @@ impl Estimator<'_> {
             phi.ty().is_floating() && !phi.users().into_iter().any(may_reorder)
         };
         let is_scattered = |it: Value| {
-            !it.is_call() && matches!(form(it, self.shapes), Some(Form::Scattered | Form::Repeated))
+            !it.is_call()
+                && matches!(
+                    form(it, self.shapes),
+                    Some(Form::Scattered | Form::Separate | Form::Repeated)
+                )
         };
         !phis(*block).any(is_strict) && block.instructions().into_iter().any(is_scattered)
     }
 
     fn block(&self, block: Block) -> Option<(f64, f64)> {
         let (width, is_masked) =
-            (f64::from(self.processor.width), self.shapes.divergent.contains(&block));
+            (f64::from(self.shapes.width), self.shapes.divergent.contains(&block));
         let (mut scalar, mut vector) = (0.0, if is_masked { 3.0 } else { 0.0 });
         let branching = if is_masked { 2.0 } else { 0.0 };
         for instruction in block.instructions() {
@@ -219,17 +253,18 @@ impl Estimator<'_> {
             let types =
                 instruction.operands().into_iter().take(1).chain([instruction]).map(Value::ty);
             let registers = match accessed(instruction) {
-                Some((_, ty)) => self.processor.registers(ty),
+                Some((_, ty)) => self.processor.registers(ty, self.shapes.width),
                 None => types
                     .filter(|ty| !ty.is_void())
-                    .map(|ty| self.processor.registers(ty))
+                    .map(|ty| self.processor.registers(ty, self.shapes.width))
                     .fold(1.0, f64::max),
             };
             // Branches that lanes disagree on skip some of the scalar work.
             scalar += one * width * if is_masked { 0.75 } else { 1.0 };
             vector += match form(instruction, self.shapes)? {
                 Form::Dropped => 0.0,
-                Form::Once => one,
+                Form::Once | Form::Fill => one,
+                Form::Widened if self.shapes.patterns.recomputed.contains(&instruction) => one,
                 Form::Control if self.shapes.stride(instruction).is_some() => one,
                 Form::Control => registers * (one + branching / 2.0),
                 Form::Widened if is_division(instruction) || instruction.is(Opcode::LLVMMul) => {
@@ -239,8 +274,11 @@ impl Estimator<'_> {
                 Form::Library => registers * one * 1.3,
                 Form::Contiguous if !is_masked => registers,
                 Form::Contiguous if self.processor.has_masked_access => 3.0 * registers,
-                Form::Contiguous | Form::Scattered => width * (2.0 + branching),
-                Form::Repeated => width * (one + 0.7 + branching),
+                Form::Checked if !is_masked || self.processor.has_masked_access => {
+                    5.0 + registers + width / 4.0
+                }
+                Form::Contiguous | Form::Checked | Form::Scattered => width * (2.0 + branching),
+                Form::Separate | Form::Repeated => width * (one + 0.7 + branching),
             };
         }
         Some((scalar, vector))

@@ -3,20 +3,19 @@
 //! Values go through slots, since the blocks that define them may be skipped. One with a stride is
 //! kept as its first lane.
 
-use super::super::independence::ACCESS_GROUP;
 use super::super::math;
-use super::super::pointers::accessed;
 use super::cost::{Form, elementwise_name, form, is_immediate};
 use super::shapes::{Shapes, is_division};
-use ferry_llvm::{Builder, Opcode, Position, Type, Value};
+use ferry_llvm::{Builder, Opcode, Type, Value};
 use std::collections::HashMap;
 
+#[derive(Clone, Copy)]
 pub struct Operations<'a> {
     pub builder: &'a Builder,
     pub shapes: &'a Shapes,
     /// The first lane of each early value.
-    pub early: HashMap<Value, Value>,
-    pub slots: HashMap<Value, Value>,
+    pub early: &'a HashMap<Value, Value>,
+    pub slots: &'a HashMap<Value, Value>,
 }
 
 impl Operations<'_> {
@@ -48,34 +47,40 @@ impl Operations<'_> {
             None => self.kept(value),
             Some(0) => self.splat(self.kept(value)),
             Some(stride) => {
-                let offsets: Vec<Value> =
-                    (0..self.shapes.width).map(|lane| self.offset(value, stride, lane)).collect();
-                self.advance(
-                    self.splat(self.kept(value)),
-                    self.builder.module().const_vector(&offsets),
-                    value,
-                )
+                let steps = self.steps(self.offset_type(value), stride);
+                self.advance(self.splat(self.kept(value)), steps)
             }
         }
     }
 
-    pub fn lane(&self, value: Value, lane: u32) -> Value {
+    /// `0, stride, 2 * stride...`
+    pub fn steps(&self, ty: Type, stride: i64) -> Value {
+        let step = |lane| ty.const_int(stride * i64::from(lane));
+        self.builder.module().const_vector(&Vec::from_iter((0..self.shapes.width).map(step)))
+    }
+
+    /// `lane` is an `i32`.
+    pub fn lane(&self, value: Value, lane: Value) -> Value {
         match self.shapes.stride(value) {
-            None => self
-                .builder
-                .extract_element(self.kept(value), self.builder.module().const_i32(lane as i32)),
+            None => self.builder.extract_element(self.kept(value), lane),
             Some(0) => self.kept(value),
-            Some(stride) => self.advance(self.kept(value), self.offset(value, stride, lane), value),
+            Some(_) => self.advance(self.kept(value), self.offset(value, lane)),
         }
     }
 
-    fn offset(&self, value: Value, stride: i64, lane: u32) -> Value {
-        let ty = if value.ty().is_pointer() { self.builder.module().int(64) } else { value.ty() };
-        ty.const_int(stride * i64::from(lane))
+    /// How far a lane of a strided value is from the first.
+    pub fn offset(&self, value: Value, lane: Value) -> Value {
+        let (ty, stride) = (self.offset_type(value), self.shapes.stride(value));
+        self.builder.mul(self.builder.resize(lane, ty), ty.const_int(stride.expect("it has one")))
     }
 
-    fn advance(&self, from: Value, offset: Value, like: Value) -> Value {
-        if !like.ty().is_pointer() {
+    fn offset_type(&self, value: Value) -> Type {
+        if value.ty().is_pointer() { self.builder.module().int(64) } else { value.ty() }
+    }
+
+    /// Adds to integers or addresses.
+    pub fn advance(&self, from: Value, offset: Value) -> Value {
+        if from.ty() == offset.ty() {
             return self.builder.add(from, offset);
         }
         let address = self.builder.gep(self.builder.module().int(8), from, &[offset]);
@@ -83,6 +88,12 @@ impl Operations<'_> {
             address.drop_poison_flags();
         }
         address
+    }
+
+    /// Whether a mask has any lane.
+    pub fn any(&self, mask: Value) -> Value {
+        let bits = self.builder.module().int(self.shapes.width);
+        self.builder.is_nonzero(self.builder.cast(Opcode::LLVMBitCast, mask, bits))
     }
 
     /// `mask` has the lanes that run it, unless all do. There is at least one.
@@ -95,19 +106,25 @@ impl Operations<'_> {
             Form::Widened => self.widen(instruction),
             Form::Intrinsic => self.call_intrinsic(instruction),
             Form::Library => self.call_library(instruction),
-            form @ (Form::Contiguous | Form::Scattered) => self.access(instruction, form, mask),
+            Form::Contiguous => self.access_adjacent(instruction, mask),
+            Form::Checked => self.access_checked(instruction, mask),
+            Form::Separate if mask.is_none() => return self.repeat(instruction, mask),
+            Form::Separate | Form::Scattered => self.access_scattered(instruction, mask),
+            Form::Fill => self.fill(instruction),
             Form::Repeated => return self.repeat(instruction, mask),
         };
         self.slots.get(&instruction).inspect(|&&slot| _ = self.builder.store(result, slot));
     }
 
-    fn copy_with(&self, instruction: Value, operand: impl Fn(Value) -> Value) -> Value {
+    pub fn copy_with(&self, instruction: Value, operand: impl Fn(Value) -> Value) -> Value {
         let operands: Vec<Value> = instruction.operands().into_iter().map(operand).collect();
         let copy = self.builder.copy(instruction);
         operands
             .into_iter()
             .enumerate()
             .for_each(|(index, operand)| copy.set_operand(index, operand));
+        // These hold for one iteration of any loop, and the hints that say so are dropped.
+        ["alias.scope", "noalias"].into_iter().for_each(|kind| copy.set_metadata(kind, None));
         copy
     }
 
@@ -212,48 +229,20 @@ impl Operations<'_> {
                     .collect::<Vec<_>>(),
             )
         };
-        // A register holds all lanes of a `float`, and half of a `double`'s.
-        if lanes == width {
-            part(0)
-        } else {
-            builder.shuffle(part(0), part(lanes), &(0..width).collect::<Vec<_>>())
+        let mut parts: Vec<Value> = (0..width).step_by(lanes as usize).map(part).collect();
+        while parts.len() > 1 {
+            let both = Vec::from_iter(0..2 * parts[0].ty().length() as u32);
+            parts = parts.chunks(2).map(|pair| builder.shuffle(pair[0], pair[1], &both)).collect();
         }
+        parts[0]
     }
 
-    fn access(&self, instruction: Value, form: Form, mask: Option<Value>) -> Value {
-        let (builder, module) = (self.builder, self.builder.module());
-        let (address, ty) = accessed(instruction).expect("its form says so");
-        let (ty, is_contiguous) = (self.vector_type(ty), form == Form::Contiguous);
-        let address = if is_contiguous { self.kept(address) } else { self.vector(address) };
-        let stored = instruction.is(Opcode::LLVMStore).then(|| self.vector(instruction.operand(0)));
-        let access = if is_contiguous && mask.is_none() {
-            let access = stored
-                .map_or_else(|| builder.load(ty, address), |value| builder.store(value, address));
-            access.set_alignment(instruction.alignment());
-            access
-        } else {
-            let mask = mask.unwrap_or_else(|| self.splat(module.int(1).const_int(1)));
-            let (names, arguments) = match stored {
-                Some(value) => {
-                    (["llvm.masked.scatter", "llvm.masked.store"], [value, address, mask])
-                }
-                None => (["llvm.masked.gather", "llvm.masked.load"], [address, mask, ty.zero()]),
-            };
-            let call = builder.call(
-                module.intrinsic(names[usize::from(is_contiguous)], &[ty, address.ty()]),
-                &arguments,
-            );
-            call.add_flag_at(
-                Position::Parameter(stored.is_some().into()),
-                "align",
-                instruction.alignment().into(),
-            );
-            call
-        };
-        for kind in ["tbaa", ACCESS_GROUP] {
-            access.set_metadata(kind, instruction.metadata(kind));
+    /// A lane's value, computed from its operands where that is cheaper than to take it from a vector.
+    fn own(&self, value: Value, lane: Value) -> Value {
+        match self.shapes.patterns.recomputed.contains(&value) {
+            true => self.copy_with(value, |operand| self.own(operand, lane)),
+            false => self.lane(value, lane),
         }
-        access
     }
 
     fn repeat(&self, instruction: Value, mask: Option<Value>) {
@@ -261,7 +250,7 @@ impl Operations<'_> {
         for lane in 0..self.shapes.width {
             let position = builder.module().const_i32(lane as i32);
             let run = || {
-                let result = self.copy_with(instruction, |operand| self.lane(operand, lane));
+                let result = self.copy_with(instruction, |operand| self.own(operand, position));
                 if let Some(&slot) = self.slots.get(&instruction) {
                     builder.store(
                         builder.insert_element(self.kept(instruction), result, position),

@@ -2,6 +2,8 @@
 
 use super::super::nest::{Nest, phis};
 use super::super::pointers::is_pure_call;
+use super::patterns::Patterns;
+use super::privates::Private;
 use crate::cfg::flood;
 use ferry_llvm::{Block, IntPredicate, Opcode, TypeKind, Value};
 use std::collections::{HashMap, HashSet};
@@ -28,18 +30,39 @@ pub enum Assumption {
 pub struct Shapes {
     pub width: u32,
     /// The difference from each lane to the next, if that is a constant in the lanes that compute
-    /// the value. Values from outside the loop are absent.
+    /// the value. Values from outside the loop are absent, but for addresses in `privates`.
     strides: HashMap<Value, Option<i64>>,
     pub early: HashSet<Value>,
     pub assumptions: Vec<Assumption>,
     /// The blocks that only some of the lanes may run.
     pub divergent: HashSet<Block>,
+    pub privates: Vec<Private>,
+    pub patterns: Patterns,
 }
 
 impl Shapes {
-    pub fn new(nest: &Nest, width: u32, meeting: &HashMap<Block, Option<Block>>) -> Option<Self> {
-        let (strides, early, divergent) = Default::default();
-        let mut shapes = Self { width, strides, early, assumptions: Vec::new(), divergent };
+    pub fn new(
+        nest: &Nest,
+        width: u32,
+        meeting: &HashMap<Block, Option<Block>>,
+        privates: &[Private],
+    ) -> Option<Self> {
+        let (strides, early, assumptions, divergent, patterns) = Default::default();
+        let mut shapes = Self {
+            width,
+            strides,
+            early,
+            assumptions,
+            divergent,
+            privates: privates.to_vec(),
+            patterns,
+        };
+        for private in privates {
+            for &pointer in private.hoisted.iter().chain([&private.variable]) {
+                shapes.strides.insert(pointer, Some(private.size));
+                shapes.early.insert(pointer);
+            }
+        }
         let mut joins: HashSet<Block> = HashSet::new();
         // Phis start from what enters their loop, and all changes from then on are towards varying.
         loop {
@@ -65,6 +88,7 @@ impl Shapes {
                 break;
             }
         }
+        shapes.patterns = Patterns::new(nest, &shapes);
         let is_counted =
             shapes.early.contains(&nest.counter) && shapes.stride(nest.counter) == Some(1);
         let has_inductions =
@@ -149,7 +173,11 @@ impl Shapes {
             LLVMMul => first.checked_mul(constant()?),
             LLVMShl => first.checked_mul(power()?),
             LLVMTrunc => Some(first),
-            LLVMGetElementPtr => self.address(instruction),
+            LLVMGetElementPtr => address_stride(instruction, |it| {
+                // A narrower index is extended, and may wrap around first.
+                self.stride(it)
+                    .filter(|&by| by == 0 || it.ty().bits().is_none_or(|bits| bits == 64))
+            }),
             LLVMSExt | LLVMZExt => {
                 self.extension(value, instruction.extends_sign()).then_some(first)
             }
@@ -182,23 +210,6 @@ impl Shapes {
 
     fn assume(&mut self, assumption: Assumption) {
         self.assumptions.push(assumption);
-    }
-
-    fn address(&self, instruction: Value) -> Option<i64> {
-        let (module, mut ty) = (instruction.function().module(), instruction.source_element_type());
-        let mut total = self.stride(instruction.operand(0))?;
-        for (position, index) in instruction.operands().into_iter().enumerate().skip(1) {
-            ty = match ty.kind() {
-                _ if position == 1 => ty,
-                TypeKind::LLVMStructTypeKind => ty.parts()[index.as_unsigned()? as usize],
-                _ => ty.parts()[0],
-            };
-            let stride = self
-                .stride(index)
-                .filter(|&stride| stride == 0 || index.ty().bits() == Some(64))?;
-            total = total.checked_add(stride.checked_mul(module.size_of(ty) as i64)?)?;
-        }
-        Some(total)
     }
 
     /// Whether a value keeps its stride when it is extended.
@@ -261,6 +272,21 @@ impl Shapes {
         self.assume(Assumption::SameOutcome(instruction));
         Some(0)
     }
+}
+
+/// The stride of a `getelementptr`, from those of its operands.
+pub fn address_stride(address: Value, of: impl Fn(Value) -> Option<i64>) -> Option<i64> {
+    let (module, mut ty) = (address.function().module(), address.source_element_type());
+    let mut total = of(address.operand(0))?;
+    for (position, index) in address.operands().into_iter().enumerate().skip(1) {
+        ty = match ty.kind() {
+            _ if position == 1 => ty,
+            TypeKind::LLVMStructTypeKind => ty.parts()[index.as_unsigned()? as usize],
+            _ => ty.parts()[0],
+        };
+        total = total.checked_add(of(index)?.checked_mul(module.size_of(ty) as i64)?)?;
+    }
+    Some(total)
 }
 
 /// Whether, with uniform operands, to run it once does for all lanes.
