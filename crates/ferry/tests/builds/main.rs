@@ -11,7 +11,7 @@ mod libraries;
 mod profile;
 mod runtime;
 #[path = "../support/mod.rs"]
-mod support;
+pub mod support;
 mod test_driver;
 mod tutorial;
 

@@ -3,7 +3,7 @@
 
 mod markers;
 #[path = "../support/mod.rs"]
-mod support;
+pub mod support;
 
 use libtest_mimic::{Arguments, Failed, Trial};
 use markers::{Case, Variant, Verdict};

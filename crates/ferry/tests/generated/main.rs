@@ -32,8 +32,7 @@ const BUILDS: &[(&str, &[&str])] = &[
 ];
 
 fn main() -> ExitCode {
-    let seeds: Vec<u64> =
-        std::env::var("FERRY_SEEDS").map_or(USUAL_SEEDS, |text| parse_range(&text)).collect();
+    let seeds: Vec<u64> = support::seeds(USUAL_SEEDS).collect();
     let wanted = std::env::var("FERRY_TEST_DEVICES").ok();
     let mut trials = Vec::new();
     for batch in seeds.chunks(PROGRAMS_PER_EXECUTABLE) {
@@ -54,13 +53,6 @@ fn main() -> ExitCode {
         }
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
-}
-
-fn parse_range(text: &str) -> Range<u64> {
-    let bounds =
-        text.split_once("..").and_then(|(first, end)| first.parse().ok().zip(end.parse().ok()));
-    let (first, end) = bounds.expect("FERRY_SEEDS has the form FIRST..END");
-    first..end
 }
 
 struct Build {

@@ -1,6 +1,7 @@
 //! What the integration tests share: the programs under test, and a way to run them.
 
 use std::io::{Read, Seek};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
@@ -23,6 +24,15 @@ pub struct Outcome {
 
 pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap()
+}
+
+/// The seeds of random programs: those that `FERRY_SEEDS` names, or else the usual ones.
+pub fn seeds(usual: Range<u64>) -> Range<u64> {
+    let Ok(text) = std::env::var("FERRY_SEEDS") else { return usual };
+    let bounds =
+        text.split_once("..").and_then(|(first, end)| first.parse().ok().zip(end.parse().ok()));
+    let (first, end) = bounds.expect("FERRY_SEEDS has the form FIRST..END");
+    first..end
 }
 
 pub fn run(command: &mut Command) -> Outcome {
