@@ -2,6 +2,7 @@
 
 #include "llvm/IR/DIBuilder.h"
 #include "llvm/IR/DebugInfo.h"
+#include "llvm/IR/Dominators.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/Module.h"
@@ -326,6 +327,7 @@ void FerryMergeInlinedBodies(LLVMValueRef function) { FrameMerger(unwrap<Functio
 void FerrySpillDescribedValues(LLVMValueRef handle) {
   auto *function = unwrap<Function>(handle);
   DIBuilder builder(*function->getParent(), /*AllowUnresolved=*/false);
+  DominatorTree dominators(*function);
   for (DbgVariableRecord *record : variableRecords(function)) {
     if (record->hasArgList() || record->isKillLocation() || record->isDbgAssign())
       continue;
@@ -339,7 +341,7 @@ void FerrySpillDescribedValues(LLVMValueRef handle) {
                                  "debug.spill", function->getEntryBlock().begin());
     Instruction *at = record->getMarker()->MarkedInstr;
     auto *definition = dyn_cast<Instruction>(value);
-    if (definition && definition->getParent() == at->getParent() && !definition->comesBefore(at))
+    if (definition && !dominators.dominates(definition, at))
       at = &*definition->getInsertionPointAfterDef().value();
     auto *store = new StoreInst(value, spill, at->getIterator());
     DIExpression *expression = record->getExpression();
