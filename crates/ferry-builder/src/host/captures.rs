@@ -46,7 +46,7 @@ impl Facts {
 
 /// Collects the functions that store through the pointer. Fails if it goes anywhere else.
 fn find_writers(pointer: Value, writers: &mut Vec<Function>) -> bool {
-    pointer.uses().into_iter().all(|operand| {
+    region::uses_through_bodies(pointer).into_iter().all(|operand| {
         let user = operand.user;
         match user.opcode() {
             Some(Opcode::LLVMLoad) => !user.is_volatile() && !user.is_atomic(),
@@ -55,12 +55,7 @@ fn find_writers(pointer: Value, writers: &mut Vec<Function>) -> bool {
                 operand.index == 1
             }
             Some(Opcode::LLVMGetElementPtr) => find_writers(user, writers),
-            _ => match Body::of(user) {
-                Some(body) if operand.index > body.operand => {
-                    find_writers(body.parameters()[operand.index - body.operand - 1], writers)
-                }
-                _ => user.lifetime_marker().is_some(),
-            },
+            _ => false,
         }
     })
 }

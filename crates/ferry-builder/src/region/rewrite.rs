@@ -1,7 +1,7 @@
 //! Changes to the parameters of bodies, and to the marker calls that use them.
 
 use super::{Body, Marker};
-use ferry_llvm::{Builder, Function, Position, Type, Value};
+use ferry_llvm::{Builder, Function, Position, Type, Use, Value};
 
 /// Moves a function's code into a new one with other parameters. `unpack` runs at its entry, and
 /// gives the values that stand for the old parameters. The old function is left as a nameless
@@ -89,6 +89,17 @@ pub fn origin(value: Value) -> Value {
         Some(origin(body.captures[index]))
     };
     outer().unwrap_or(value)
+}
+
+/// The uses of an address, here and in the bodies that capture it, other than lifetime markers.
+pub fn uses_through_bodies(address: Value) -> Vec<Use> {
+    let follow = |at: Use| match Body::of(at.user) {
+        Some(body) if at.index > body.operand => {
+            uses_through_bodies(body.parameters()[at.index - body.operand - 1])
+        }
+        _ => Vec::from_iter(at.user.lifetime_marker().is_none().then_some(at)),
+    };
+    address.uses().into_iter().flat_map(follow).collect()
 }
 
 /// The function in whose source a body stands, or the function itself if it is no body.

@@ -6,7 +6,7 @@
 use super::simplify::to_registers;
 use crate::Result;
 use ferry_abi::unit::Settings;
-use ferry_builder::region::{Body, Marker, change_parameters};
+use ferry_builder::region::{Body, Marker, change_parameters, uses_through_bodies};
 use ferry_llvm::{Builder, Function, Opcode, Value};
 
 /// For the marker calls in a function, and those in their bodies.
@@ -43,17 +43,11 @@ fn is_confined_scalar(capture: Value) -> bool {
 
 /// Whether a pointer is only read through, or also written through, here and in bodies.
 fn is_used_plainly(pointer: Value, may_write: bool) -> bool {
-    pointer.uses().into_iter().all(|at| match at.user.opcode() {
+    uses_through_bodies(pointer).into_iter().all(|at| match at.user.opcode() {
         Some(Opcode::LLVMLoad) => may_write || !at.user.is_volatile() && !at.user.is_atomic(),
         Some(Opcode::LLVMStore) => may_write && at.index == 1,
         Some(Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg) => may_write && at.index == 0,
-        _ => match Body::of(at.user) {
-            Some(body) if at.index > body.operand => {
-                is_used_plainly(body.parameters()[at.index - body.operand - 1], may_write)
-            }
-            Some(_) => may_write,
-            None => at.user.lifetime_marker().is_some(),
-        },
+        _ => may_write && Body::of(at.user).is_some(),
     })
 }
 

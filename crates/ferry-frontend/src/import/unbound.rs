@@ -182,10 +182,8 @@ fn object_size(value: Value) -> Option<u64> {
 }
 
 fn find_pointer_loads(address: Value, offset: i64, found: &mut BTreeSet<i64>) {
-    for at in address.uses() {
-        if let Some(body) = Body::of(at.user).filter(|body| at.index > body.operand) {
-            find_pointer_loads(body.parameters()[at.index - body.operand - 1], offset, found);
-        } else if at.user.is(Opcode::LLVMLoad) && at.user.ty().is_pointer() {
+    for at in ferry_builder::region::uses_through_bodies(address) {
+        if at.user.is(Opcode::LLVMLoad) && at.user.ty().is_pointer() {
             found.insert(offset);
         } else if at.user.is(Opcode::LLVMGetElementPtr)
             && let Some(step) = at.user.function().module().constant_offset(at.user)
