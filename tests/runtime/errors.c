@@ -7,6 +7,11 @@
 
 static int a[100];
 
+static int descend(volatile int *above) {
+  volatile int room[256] = {*above + 1};
+  return room[0] ? descend(room) + room[1] : 0;
+}
+
 int main(int argc, char **argv) {
   const char *mode = argc > 1 ? argv[1] : "";
   int *p = a, *null = NULL, on_device = 0, status = 0;
@@ -34,6 +39,9 @@ int main(int argc, char **argv) {
   } else if (!strcmp(mode, "crash")) {
 #pragma omp target is_device_ptr(null) // crash
     null[argc] = 1;
+  } else if (!strcmp(mode, "overflow")) {
+#pragma omp target // overflow
+    descend(&argc);
   } else if (!strcmp(mode, "fork") && fork() != 0) {
     wait(&status);
     return WEXITSTATUS(status);

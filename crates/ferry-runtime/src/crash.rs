@@ -7,6 +7,7 @@ use crate::settings::DeviceKind;
 use ferry_abi::side_table::Kernel;
 use std::ffi::{c_int, c_void};
 use std::io::Write;
+use std::mem::MaybeUninit;
 use std::ptr;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, Ordering};
@@ -28,6 +29,7 @@ pub struct Watch<'a>(&'a Kernel);
 pub fn watch(kind: DeviceKind, kernel: &Kernel) -> Option<Watch<'_>> {
     (kind == DeviceKind::Cpu).then(|| {
         EARLIER_ACTIONS.get_or_init(|| SIGNALS.map(|(signal, _)| install(signal)));
+        prepare_thread();
         RUNNING.store(ptr::from_ref(kernel).cast_mut(), Ordering::Release);
         Watch(kernel)
     })
@@ -37,6 +39,53 @@ impl Drop for Watch<'_> {
     fn drop(&mut self) {
         let (mine, none) = (ptr::from_ref(self.0).cast_mut(), ptr::null_mut());
         let _ = RUNNING.compare_exchange(mine, none, Ordering::Release, Ordering::Relaxed);
+    }
+}
+
+/// Gives this thread's handlers a stack of their own, for when a kernel has used up its stack.
+pub fn prepare_thread() {
+    thread_local!(static STACK: Option<HandlerStack> = HandlerStack::install());
+    let _ = STACK.try_with(|_| ());
+}
+
+struct HandlerStack(Box<[MaybeUninit<u8>]>);
+
+impl HandlerStack {
+    /// The program's own handlers run on it too.
+    const BYTES: usize = 256 << 10;
+    const NONE: libc::stack_t =
+        libc::stack_t { ss_sp: ptr::null_mut(), ss_flags: libc::SS_DISABLE, ss_size: 0 };
+
+    fn current() -> libc::stack_t {
+        let mut current = Self::NONE;
+        // SAFETY: `current` is writable.
+        unsafe { libc::sigaltstack(ptr::null(), &mut current) };
+        current
+    }
+
+    /// One that the program or a sanitiser has set stays.
+    fn install() -> Option<Self> {
+        (Self::current().ss_flags & libc::SS_DISABLE != 0).then(|| {
+            let mut memory = Box::<[u8]>::new_uninit_slice(Self::BYTES);
+            let stack = libc::stack_t {
+                ss_sp: memory.as_mut_ptr().cast(),
+                ss_flags: 0,
+                ss_size: Self::BYTES,
+            };
+            // SAFETY: `drop` withdraws the memory before it is freed.
+            unsafe { libc::sigaltstack(&stack, ptr::null_mut()) };
+            Self(memory)
+        })
+    }
+}
+
+impl Drop for HandlerStack {
+    fn drop(&mut self) {
+        let is_current = Self::current().ss_sp == self.0.as_mut_ptr().cast();
+        // SAFETY: always allowed. It fails if a handler has called `exit`, and still runs here.
+        if is_current && unsafe { libc::sigaltstack(&Self::NONE, ptr::null_mut()) } != 0 {
+            std::mem::forget(std::mem::take(&mut self.0));
+        }
     }
 }
 

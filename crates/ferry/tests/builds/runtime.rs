@@ -45,6 +45,8 @@ fn errors_name_the_variable_the_line_and_the_sizes() {
     project.fails("./errors crash", &["a kernel faulted on the GPU", &line, "ferry check"]);
     project.device = "cpu";
     project.expect("./errors crash || exit $?", segmentation_fault, &[&line, "ferry check"]);
+    let line = line_marked(&project, "overflow");
+    project.expect("./errors overflow || exit $?", segmentation_fault, &[&line, "ferry check"]);
 }
 
 #[test]

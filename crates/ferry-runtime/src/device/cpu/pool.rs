@@ -89,6 +89,7 @@ fn start_workers() {
 
 fn serve(number: u32) -> ! {
     machine::unbind();
+    crate::crash::prepare_thread();
     let (patience, mut served) = (machine::patience(), 0);
     loop {
         let state = await_offer(served, patience);
