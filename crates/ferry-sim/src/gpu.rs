@@ -249,6 +249,11 @@ impl Gpu {
         Run::launch(&self.machine, &kernel.program, kernel.entry, launch)
     }
 
+    /// How many teams of the running kernels have yet to start.
+    pub fn waiting_teams(&self) -> u64 {
+        self.machine.waiting_teams.load(std::sync::atomic::Ordering::Relaxed)
+    }
+
     /// The findings since the last call, of launches, copies and releases. Repeats are left out.
     pub fn take_findings(&self) -> Vec<Finding> {
         self.machine.findings.take()

@@ -52,6 +52,8 @@ pub struct Machine {
     pub first_reads: FirstReads,
     pub ledger: Ledger,
     pub shares_host_memory: AtomicBool,
+    /// The teams of all launches that have yet to start.
+    pub waiting_teams: AtomicU64,
     timeline: Timeline,
     launches: AtomicU64,
     running: AtomicUsize,
@@ -68,6 +70,7 @@ impl Machine {
             first_reads: <_>::default(),
             ledger: <_>::default(),
             shares_host_memory: false.into(),
+            waiting_teams: 0.into(),
             timeline: <_>::default(),
             launches: 0.into(),
             running: 0.into(),

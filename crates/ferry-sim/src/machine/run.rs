@@ -106,7 +106,9 @@ impl<'a> Run<'a> {
             );
         }
         machine.running.fetch_add(1, Relaxed);
+        machine.waiting_teams.fetch_add(run.teams, Relaxed);
         run.spread();
+        machine.waiting_teams.fetch_sub(run.teams - run.started.load(Relaxed), Relaxed);
         machine.running.fetch_sub(1, Relaxed);
         if let Some(era) = &run.era {
             std::thread::sleep(launch.linger);
@@ -147,6 +149,7 @@ impl<'a> Run<'a> {
             self.retire();
             return None;
         };
+        self.machine.waiting_teams.fetch_sub(1, Relaxed);
         let Some(seed) = self.machine.options.seed else { return Some(position) };
         // A prime that is larger than any extent of a grid divides no number of teams.
         const PRIME: u128 = (1 << 61) - 1;

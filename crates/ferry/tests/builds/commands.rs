@@ -54,6 +54,19 @@ fn help_versions_manual_pages_and_completions() {
 }
 
 #[test]
+fn a_long_check_shows_progress_on_a_terminal() {
+    let project = Project::new();
+    project.write(
+        "long.c",
+        "#include <unistd.h>\nint main(void) {
+        #pragma omp target teams num_teams(5)\n__builtin_printf(\"team\\n\");\nsleep(5); }\n",
+    );
+    let both = "ferry-cc long.c; ferry check a.out > log 2>&1 &
+        script -qc 'ferry check a.out' /dev/null; wait $!; ! grep launch log";
+    project.passes(both, &["launch 1, long.c:3, team 5 of 5"]);
+}
+
+#[test]
 fn colour_follows_the_terminal() {
     let project = Project::new();
     project.write("wrong.c", "int x = y;\n");

@@ -2,6 +2,7 @@
 
 mod advice;
 mod host_access;
+mod progress;
 mod verdict;
 
 use super::gpu::{self, Function, Grid, Launcher};
@@ -14,8 +15,9 @@ use crate::settings::SETTINGS;
 use crate::text::Text;
 use ferry_abi::counters::KernelCounters;
 use ferry_abi::side_table::ADDRESS_TABLE;
-use ferry_diagnostic::Diagnostic;
+use ferry_diagnostic::{Diagnostic, Location};
 use ferry_sim::{Checks, Description, Error, Gpu, Limits, Options};
+use progress::Progress;
 use std::cell::RefCell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -35,6 +37,7 @@ thread_local! {
 pub struct SimDevice {
     gpu: Arc<Gpu>,
     launcher: Arc<Launcher>,
+    progress: Progress,
 }
 
 struct SimImage {
@@ -48,6 +51,7 @@ struct SimImage {
 struct SimFunction<'a> {
     device: &'a SimDevice,
     kernel: ferry_sim::Kernel,
+    location: &'a Location,
     linger: Duration,
     stack_bytes: Option<u64>,
 }
@@ -67,7 +71,7 @@ impl SimDevice {
         verdict::open();
         host_access::watch(&gpu);
         let launcher = Launcher::new(gpu.limits().multiprocessors);
-        Ok(Self { gpu, launcher: Arc::new(launcher) })
+        Ok(Self { progress: Progress::show(&gpu), gpu, launcher: Arc::new(launcher) })
     }
 
     /// Reports the findings of a call. The program goes on if the call could.
@@ -173,6 +177,7 @@ impl LoadedImage for SimImage {
         let function = SimFunction {
             device,
             kernel: entry,
+            location: &kernel.location,
             linger: if lingers { LINGER } else { Duration::ZERO },
             stack_bytes: gpu::stack_bytes(kernel, launch),
         };
@@ -198,6 +203,7 @@ impl Function for SimFunction<'_> {
     }
 
     fn enqueue(&self, Grid { teams, threads }: Grid, parameters: &mut [u64]) -> Result<()> {
+        self.device.progress.launch(self.location, teams);
         let launch = ferry_sim::Launch {
             grid: teams,
             block: threads,
