@@ -64,9 +64,9 @@ fn write_table(f: &mut Formatter<'_>, table: &Table) -> fmt::Result {
         write!(f, "\n<tr>")?;
         for cell in row {
             let text = Escaped(&cell.text);
-            match cell.heading {
-                "kernel" | "line" | "declared" => write!(f, "<td><a href=\"#{text}\">{text}</a>")?,
-                _ => write!(f, "<td{}>{text}", class(cell))?,
+            match cell.is_place() {
+                true => write!(f, "<td><a href=\"#{text}\">{text}</a>")?,
+                false => write!(f, "<td{}>{text}", class(cell))?,
             }
         }
     }

@@ -117,18 +117,44 @@ fn number(heading: &'static str, text: impl ToString) -> Cell {
     Cell { is_number: true, ..words(heading, text) }
 }
 
+impl Cell {
+    /// Whether it holds a `file:line`.
+    pub fn is_place(&self) -> bool {
+        ["kernel", "line", "declared"].contains(&self.heading) && !self.text.is_empty()
+    }
+}
+
+/// With its last slash. Full paths, as CMake gives them, would make rows too wide for a terminal.
+fn common_folder<'a>(places: impl Iterator<Item = &'a Cell>) -> &'a str {
+    let common = |folder: &'a str, path: &'a str| {
+        let mut ends = folder.rmatch_indices('/').map(|(slash, _)| &folder[..=slash]);
+        ends.find(|start| path.starts_with(start)).unwrap_or("")
+    };
+    let mut paths = places.map(|cell| cell.text.as_str()).peekable();
+    let first = paths.peek().copied().unwrap_or("");
+    paths.fold(first, common)
+}
+
 impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let shown = &self.rows[..self.rows.len().min(TERMINAL_ROWS)];
         let Some(columns) = shown.first() else { return Ok(()) };
         // A file's name must not be able to steer the terminal.
-        let printable = |cell: &Cell| cell.text.replace(char::is_control, "\u{fffd}");
+        let printable = |text: &str| text.replace(char::is_control, "\u{fffd}");
+        let folder = common_folder(shown.iter().flatten().filter(|cell| cell.is_place()));
+        let short = |cell: &Cell| match cell.is_place() {
+            true => printable(&cell.text[folder.len()..]),
+            false => printable(&cell.text),
+        };
         let mut lines: Vec<Vec<String>> = vec![columns.iter().map(|c| c.heading.into()).collect()];
-        lines.extend(shown.iter().map(|row| row.iter().map(printable).collect()));
+        lines.extend(shown.iter().map(|row| row.iter().map(short).collect()));
         let width =
             |at: usize| lines.iter().map(|line| line[at].chars().count()).max().unwrap_or(0);
         let widths: Vec<_> = (0..columns.len()).map(width).collect();
-        writeln!(f, "{}", self.title)?;
+        match folder {
+            "" => writeln!(f, "{}", self.title)?,
+            _ => writeln!(f, "{}, under {}", self.title, printable(folder))?,
+        }
         for line in &lines {
             let cells = line.iter().zip(columns).zip(&widths).map(|((text, column), &width)| {
                 if column.is_number {
