@@ -1,6 +1,7 @@
 AC_INIT([sum], [1])
 AM_INIT_AUTOMAKE([foreign])
 AC_PROG_CC
+AC_PROG_CXX
 AC_OPENMP
 LT_INIT
 AC_CONFIG_FILES([Makefile])

@@ -46,8 +46,9 @@ fn lay_out(ferry: &Path, prefix: &Path) -> Result<()> {
     fs::create_dir_all(&documents)?;
     fs::create_dir_all(prefix.join("bin"))?;
     shell::run(Command::new("strip").arg(ferry).arg("-o").arg(prefix.join("bin/ferry")))?;
-    symlink("ferry", prefix.join("bin/ferry-cc"))?;
-    symlink("ferry", prefix.join("bin/ferry-cxx"))?;
+    for name in ["cc", "cxx", "llvm-ar", "llvm-ranlib"] {
+        symlink("ferry", prefix.join(format!("bin/ferry-{name}")))?;
+    }
     shell::run(Command::new(ferry).arg("manual").arg(prefix.join("share/man/man1")))?;
     shell::run(Command::new("gzip").arg("-9nr").arg(prefix.join("share/man")))?;
     for (shell, file) in COMPLETIONS {
@@ -67,6 +68,7 @@ Maintainer: The Ferry authors
 Section: devel
 Priority: optional
 Depends: clang-22, libclang-cpp22, libclang1-22, libllvm22, libomp-22-dev
+Recommends: clang-tools-22, llvm-22
 Description: OpenMP offloading compiler for C and C++
  Runs target regions on NVIDIA GPUs, on the CPU, and on a simulated GPU that
  finds offload bugs. It also needs NVIDIA's libdevice; `ferry doctor` says how

@@ -141,15 +141,15 @@ public:
   }
 };
 
-struct TransformPass : llvm::PassInfoMixin<TransformPass> {
-  const Hooks &hooks;
-  TransformPass(const Hooks &hooks) : hooks(hooks) {}
-  static bool isRequired() { return true; }
-  llvm::PreservedAnalyses run(llvm::Module &module, llvm::ModuleAnalysisManager &) {
-    hooks.transform(hooks.context, llvm::wrap(&module));
-    return llvm::PreservedAnalyses::none();
-  }
-};
+// Even the earliest extension point comes after some instrumentation, which must neither see the
+// markers nor end up in device code.
+void transform_before_any_pass(llvm::PassBuilder &builder, const Hooks &hooks) {
+  builder.getPassInstrumentationCallbacks()->registerBeforeNonSkippedPassCallback(
+      [&hooks, done = false](StringRef, llvm::Any unit) mutable {
+        if (auto *module = llvm::any_cast<const llvm::Module *>(&unit); module && !std::exchange(done, true))
+          hooks.transform(hooks.context, llvm::wrap(*module));
+      });
+}
 
 bool execute(CompilerInstance &compiler, const Hooks &hooks) {
   if (!hooks.on_directive)
@@ -197,10 +197,8 @@ bool compile(const driver::Command &job, DiagnosticsEngine &driver_diagnostics, 
         name, llvm::MemoryBuffer::getMemBufferCopy(hooks.source.str(), name).release());
   }
   if (hooks.transform)
-    compiler.getCodeGenOpts().PassBuilderCallbacks.push_back([&](llvm::PassBuilder &builder) {
-      builder.registerPipelineStartEPCallback(
-          [&](llvm::ModulePassManager &passes, llvm::OptimizationLevel) { passes.addPass(TransformPass(hooks)); });
-    });
+    compiler.getCodeGenOpts().PassBuilderCallbacks.push_back(
+        [&](llvm::PassBuilder &builder) { transform_before_any_pass(builder, hooks); });
 
   if (!frontend.TimeTracePath.empty())
     llvm::timeTraceProfilerInitialize(frontend.TimeTraceGranularity, job.getExecutable());

@@ -5,6 +5,8 @@
 
 mod render;
 
+pub use render::takes_colour;
+
 use serde::{Deserialize, Serialize};
 use std::fmt;
 

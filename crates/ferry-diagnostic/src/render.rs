@@ -5,12 +5,18 @@ use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet}
 use std::io::{IsTerminal, Write};
 use std::ops::Range;
 
+/// Whether a stream is a terminal that shows colours, and `NO_COLOR` is not set.
+pub fn takes_colour(stream: &impl IsTerminal) -> bool {
+    stream.is_terminal()
+        && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+        && std::env::var_os("TERM").is_none_or(|kind| kind != "dumb")
+}
+
 impl Diagnostic {
-    /// Writes the message to standard error, in colour on a terminal unless `NO_COLOR` is set.
+    /// Writes the message to standard error.
     pub fn emit(&self) {
         let mut stderr = std::io::stderr().lock();
-        let colour =
-            stderr.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|v| v.is_empty());
+        let colour = takes_colour(&stderr);
         // There is nowhere left to report a failure to write to standard error.
         let _ = writeln!(stderr, "{}", self.render(colour));
     }

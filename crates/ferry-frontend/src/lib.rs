@@ -38,6 +38,19 @@ pub struct Options {
     pub openmp_version: u32,
     /// False under `-foffload=disable`.
     pub offload: bool,
+    pub prefixes: PrefixMap,
+}
+
+/// What `-ffile-prefix-map=OLD=NEW` asks for, in the order given.
+#[derive(Clone, Debug, Default)]
+pub struct PrefixMap(pub Vec<(String, String)>);
+
+impl PrefixMap {
+    /// The name that an object has for a source file. As in debug info, the last match counts.
+    pub fn apply(&self, path: &str) -> String {
+        let replace = |(old, new): &(String, String)| Some(new.clone() + path.strip_prefix(old)?);
+        self.0.iter().rev().find_map(replace).unwrap_or_else(|| path.to_owned())
+    }
 }
 
 #[derive(Debug)]

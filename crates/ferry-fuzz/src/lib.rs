@@ -32,6 +32,7 @@ fn statements(bytes: &[u8]) {
         language: Language::Cxx,
         clang_arguments: Vec::new(),
         openmp_version: 52,
+        prefixes: <_>::default(),
         offload: true,
     };
     ferry_frontend::has_directives(bytes);

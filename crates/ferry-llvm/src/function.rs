@@ -138,6 +138,13 @@ impl Function {
         llvm!(LLVMSetPersonalityFn(self.raw(), personality.map_or(null_mut(), Value::raw)));
     }
 
+    /// Takes back what `-finstrument-functions` and `-pg` ask for.
+    pub fn remove_profiling_hooks(self) {
+        for hook in ["entry", "exit", "entry-inlined", "exit-inlined"] {
+            self.remove_attribute(&format!("instrument-function-{hook}"));
+        }
+    }
+
     pub fn set_calling_convention(self, convention: u32) {
         llvm!(LLVMSetFunctionCallConv(self.raw(), convention));
     }

@@ -167,6 +167,10 @@ impl Module {
         llvm!(LLVMSetTarget(self.0, c_text(triple).as_ptr()));
     }
 
+    pub fn set_source_name(&self, name: &str) {
+        llvm!(LLVMSetSourceFileName(self.0, name.as_ptr().cast(), name.len()));
+    }
+
     pub fn data_layout(&self) -> String {
         copy_c_text(llvm!(LLVMGetDataLayoutStr(self.0)))
     }

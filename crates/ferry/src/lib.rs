@@ -15,15 +15,18 @@ mod toolchain;
 pub use ferry_frontend::Language;
 
 use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 
-/// The `ferry` command. Through a link named `ferry-cc` or `ferry-cxx`, it is that compiler.
+/// The `ferry` command. Through a link that is named as another of Ferry's programs, it is that one.
 pub fn main() -> ExitCode {
     let words: Vec<OsString> = std::env::args_os().collect();
     match words.first().and_then(|path| Path::new(path).file_name()?.to_str()) {
         Some("ferry-cc") => compiler_main(Language::C),
         Some("ferry-cxx") => compiler_main(Language::Cxx),
+        Some("ferry-llvm-ar") => archiver_main("llvm-ar"),
+        Some("ferry-llvm-ranlib") => archiver_main("llvm-ranlib"),
         _ => failure::conclude(commands::run(words)),
     }
 }
@@ -32,6 +35,15 @@ pub fn main() -> ExitCode {
 pub fn compiler_main(language: Language) -> ExitCode {
     let words: Vec<OsString> = std::env::args_os().skip(1).collect();
     failure::conclude(driver::run(language, &words).map(|()| ExitCode::SUCCESS))
+}
+
+/// Becomes one of LLVM's tools. CMake takes `ferry-` for a toolchain's prefix, and for link-time
+/// optimisation it looks for the archiver under no other name.
+pub fn archiver_main(tool: &str) -> ExitCode {
+    failure::conclude(toolchain::llvm_tool(tool).and_then(|path| {
+        let error = Command::new(&path).args(std::env::args_os().skip(1)).exec();
+        Err(failure::Failure::cannot("run", &path)(error))
+    }))
 }
 
 /// The `ptxas` that the compilers use.

@@ -14,6 +14,7 @@ use std::process::{Command, ExitStatus};
 use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 
 const INTERRUPTS: [c_int; 3] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP];
+const GAVE_UP: i32 = 3;
 pub const STANDARD_INPUT: c_int = libc::STDIN_FILENO;
 pub const STANDARD_ERROR: c_int = libc::STDERR_FILENO;
 
@@ -37,6 +38,10 @@ pub fn die_if_interrupted() {
     }
 }
 
+pub fn fail_if_interrupted() -> Result<()> {
+    if INTERRUPT.load(SeqCst) == 0 { Ok(()) } else { Err(Failure::REPORTED) }
+}
+
 fn handle_interrupts(handler: libc::sighandler_t) {
     for signal in INTERRUPTS {
         // SAFETY: our one handler uses only atomics and `kill`.
@@ -56,9 +61,14 @@ fn forward_interrupt() {
     }
 }
 
-/// Does `work` in a child, and returns the status that it passed to [`exit`], or else 0.
-/// `activity` completes "while ..." in the report of a crash.
-pub fn isolate(activity: &str, work: impl FnOnce() -> Result<()>) -> Result<i32> {
+/// How a child of [`isolate`] ended, if it did not fail.
+pub enum Ending {
+    Finished,
+    GaveUp,
+}
+
+/// Does `work` in a child. `activity` completes "while ..." in the report of a crash.
+pub fn isolate(activity: &str, work: impl FnOnce() -> Result<()>) -> Result<Ending> {
     let _ = std::io::stdout().flush();
     // SAFETY: Ferry starts threads only in children, so this process has one.
     let child = unsafe { libc::fork() };
@@ -74,10 +84,12 @@ pub fn isolate(activity: &str, work: impl FnOnce() -> Result<()>) -> Result<i32>
         }
     }
     let status = wait(child)?;
+    fail_if_interrupted()?;
     match (status.code(), status.signal()) {
         (Some(1), _) => Err(Failure::REPORTED),
-        (Some(code), _) => Ok(code),
-        (None, signal) => {
+        (Some(0), _) => Ok(Ending::Finished),
+        (Some(GAVE_UP), _) => Ok(Ending::GaveUp),
+        (_, signal) => {
             let cause = match signal {
                 Some(libc::SIGKILL) => "was killed, perhaps for lack of memory,",
                 Some(libc::SIGXFSZ) => "met the limit on file sizes",
@@ -88,7 +100,7 @@ pub fn isolate(activity: &str, work: impl FnOnce() -> Result<()>) -> Result<i32>
     }
 }
 
-/// Runs a user's program to its end.
+/// Runs a user's program to its end. After an interrupt, the caller can still report on the run.
 pub fn run(command: &mut Command) -> Result<ExitStatus> {
     let program = Path::new(command.get_program()).to_owned();
     wait(command.spawn().map_err(Failure::cannot("run", &program))?.id() as libc::pid_t)
@@ -102,9 +114,6 @@ fn wait(child: libc::pid_t) -> Result<ExitStatus> {
     let waited = child > 0 && unsafe { libc::waitpid(child, &mut status, 0) } == child;
     let error = std::io::Error::last_os_error();
     CHILD.store(0, SeqCst);
-    if INTERRUPT.load(SeqCst) != 0 {
-        return Err(Failure::REPORTED);
-    }
     if !waited {
         return Err(Failure::new(format!("cannot run a process: {error}")));
     }
@@ -112,10 +121,15 @@ fn wait(child: libc::pid_t) -> Result<ExitStatus> {
 }
 
 /// Ends a child of [`isolate`], without LLVM's slow destructors.
-pub fn exit(code: i32) -> ! {
+fn exit(code: i32) -> ! {
     let _ = std::io::stdout().flush();
     // SAFETY: `_exit` has no precondition.
     unsafe { libc::_exit(code) }
+}
+
+/// Ends a child of [`isolate`] whose work turns out not to be wanted.
+pub fn give_up() -> ! {
+    exit(GAVE_UP)
 }
 
 /// Ends a child of [`isolate`] from a callback that can't return an error.

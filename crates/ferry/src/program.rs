@@ -4,7 +4,7 @@ use crate::driver::flags::CommandLine;
 use crate::elf::{self, Kind};
 use crate::failure::{Failure, Result};
 use crate::scratch::Scratch;
-use crate::{Language, driver, process};
+use crate::{Language, driver, process, toolchain};
 use ferry_abi::image::{PTX_SECTION, SIDE_TABLE_SECTION};
 use ferry_abi::side_table::SideTable;
 use ferry_diagnostic::Diagnostic;
@@ -39,14 +39,14 @@ impl ProgramArguments {
         let arguments = parts.next().unwrap_or_default().to_vec();
         let scratch = Scratch::new()?;
         if let [first, rest @ ..] = words
-            && is_program(Path::new(first))
+            && let Some(path) = find_program(Path::new(first))
         {
             let name = first.to_string_lossy().into_owned();
             if !rest.is_empty() {
                 let error = Diagnostic::error(format!("`{name}` is already linked"));
                 return Err(error.help("put its arguments after `--`").into());
             }
-            return Ok(Program { path: Path::new(".").join(first), name, arguments, scratch });
+            return Ok(Program { path, name, arguments, scratch });
         }
         let line = CommandLine::parse(Language::C, words)?;
         let first =
@@ -73,6 +73,17 @@ impl ProgramArguments {
         let image = driver::image::build(&CommandLine::parse(Language::C, &[])?, &frames)?;
         Ok(image.ok_or_else(|| Failure::new("these objects have no device code"))?.ptx)
     }
+}
+
+/// A bare name may also be that of a command, such as an interpreter that loads offloading code.
+fn find_program(name: &Path) -> Option<PathBuf> {
+    let is_command = name.components().count() == 1 && !name.exists();
+    let folders = toolchain::search_path().filter(|_| is_command);
+    [".".into()]
+        .into_iter()
+        .chain(folders)
+        .map(|folder| folder.join(name))
+        .find(|it| is_program(it))
 }
 
 /// A script that starts a program counts as one.

@@ -31,6 +31,12 @@ pub fn clang() -> Result<PathBuf> {
     found.ok_or_else(|| missing(&format!("Clang {major}"), INSTALL_CLANG).into())
 }
 
+pub fn llvm_tool(name: &str) -> Result<PathBuf> {
+    let remedy = "run `apt install llvm-22`, or `conda install -c conda-forge llvm-tools=22`";
+    let path = Some(clang()?.with_file_name(name)).filter(|path| path.exists());
+    path.ok_or_else(|| missing(name, remedy).into())
+}
+
 /// The `ld` that Clang runs unless it is told otherwise.
 pub fn linker(clang: Option<&Path>) -> Option<PathBuf> {
     let folders = clang.and_then(Path::parent).map(Path::to_owned).into_iter().chain(search_path());
@@ -83,7 +89,7 @@ fn prefix_of(program: &Path) -> Option<PathBuf> {
     Some(program.canonicalize().ok()?.parent()?.parent()?.to_owned())
 }
 
-fn search_path() -> impl Iterator<Item = PathBuf> {
+pub fn search_path() -> impl Iterator<Item = PathBuf> {
     env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect::<Vec<_>>().into_iter()
 }
 

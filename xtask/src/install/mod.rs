@@ -166,7 +166,8 @@ fn use_ferry(user: &Sandbox) -> Result<()> {
         "ferry-cc -O2 heat.c -o heat; ./heat 48 10; ferry check heat -- 48 10; ferry explain heat",
         &["correct", "no errors and no warnings", "on sm_90"],
     )?;
-    let build = "rm -rf build; CC=ferry-cc CXX=ferry-cxx cmake -S project -B build
+    let build = "rm -rf build; CC=ferry-cc CXX=ferry-cxx cmake -S project -B build \
+            -DCMAKE_INTERPROCEDURAL_OPTIMIZATION=1
         cmake --build build; build/main; build/app";
     user.expect(build, &["sum 12450, on a device", "12450, from C++"]).map(drop)
 }

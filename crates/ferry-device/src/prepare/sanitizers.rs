@@ -1,6 +1,6 @@
-//! Takes the checks of `-fsanitize=undefined` and the counters of `-fprofile-instr-generate` out of
-//! device code, which has no way to report them. Clang writes those into the IR that objects keep.
-//! Other instrumentation comes later, and only to the host's.
+//! Takes the checks of `-fsanitize=undefined`, the counters of `-fprofile-instr-generate` and the
+//! hooks of `-finstrument-functions` out of device code, which has no way to report them. Clang
+//! writes those into the IR that objects keep. Other instrumentation comes later, and only to the host's.
 
 use crate::{Result, internal};
 use ferry_llvm::{Block, Module, Opcode};
@@ -28,6 +28,7 @@ pub fn remove_checks(module: &Module) -> Result<()> {
 
 pub fn remove_counters(module: &Module) {
     for function in module.functions() {
+        function.remove_profiling_hooks();
         if function.name().starts_with("llvm.instrprof.") {
             function.users().into_iter().for_each(|call| call.erase());
         }

@@ -61,6 +61,11 @@ fn find_statement(marker: Option<Marker>, call: Value) -> Result<Site, Diagnosti
 
 fn join(module: &Module, site: &Site) -> Result<(), Diagnostic> {
     let record = site.statement.operand(0);
+    // Clang gives each capture the line of its first use, where a debugger would then stop early.
+    let before = std::iter::successors(site.statement.previous(), |it| it.previous());
+    for instruction in before.take_while(|&it| it != site.call) {
+        instruction.set_debug_location(site.call.debug_location());
+    }
     let mut fields = take_fields(module, record);
     site.function.hide_variables("__context");
     // Clang places it in the main file, even if its directive is in a header.
@@ -87,6 +92,8 @@ fn join(module: &Module, site: &Site) -> Result<(), Diagnostic> {
     // The lowerings inline bodies, whatever the user's level of optimisation.
     body.remove_flag("optnone");
     body.remove_flag("noinline");
+    // A loop's body would report each iteration as a call.
+    body.remove_profiling_hooks();
     replace_parameter_calls(body, supplied)?;
     let result = match site.marker {
         Some(marker) => {

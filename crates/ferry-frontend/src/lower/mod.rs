@@ -358,7 +358,8 @@ impl Lowering<'_> {
         let place = self.source.place(construct.pragma.start).location();
         let function = self.bindings.function_at(construct.pragma.start);
         let function = function.map_or("", |function| &function.name);
-        Code::string(&format!(";{};{function};{};{};;", place.file, place.line, place.column))
+        let file = self.options.prefixes.apply(&place.file);
+        Code::string(&format!(";{file};{function};{};{};;", place.line, place.column))
     }
 
     fn is_in_target(&self) -> bool {

@@ -10,8 +10,13 @@ const MARKER: &str = " // ERROR: ";
 
 /// Rewrites text that needs no preprocessor.
 fn rewrite(text: &str, language: Language) -> Result<Rewritten, Vec<Diagnostic>> {
-    let options =
-        Options { language, clang_arguments: Vec::new(), openmp_version: 52, offload: true };
+    let options = Options {
+        language,
+        clang_arguments: Vec::new(),
+        openmp_version: 52,
+        offload: true,
+        prefixes: <_>::default(),
+    };
     ferry_frontend::rewrite(format!("# 1 \"input\"\n{text}").as_bytes(), &options)
 }
 

@@ -103,7 +103,9 @@ fn trial(devices: &[&str]) -> Result<Finding> {
         return Ok(Finding::Unusable("a small program does not build".into(), REMEDY));
     }
     for device in devices {
-        if !process::run(Command::new(&program).env("FERRY_DEVICE", device))?.success() {
+        let status = process::run(Command::new(&program).env("FERRY_DEVICE", device))?;
+        process::fail_if_interrupted()?;
+        if !status.success() {
             return Ok(Finding::Unusable(format!("a small program fails on {device}"), REMEDY));
         }
     }

@@ -8,6 +8,7 @@ use super::flags::{Goal, Input};
 use super::reports::{GeneratedErrors, Reports};
 use super::{Session, succeeded};
 use crate::failure::{Failure, Result};
+use crate::process::Ending;
 use crate::{Language, process};
 use ferry_clang::{Job, Report};
 use ferry_diagnostic::Diagnostic;
@@ -17,9 +18,6 @@ use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
-
-/// The exit status of an attempt that met a directive.
-const MET_DIRECTIVE: i32 = 3;
 
 /// What objects call the folder of Ferry's headers, whose own path differs from user to user.
 const HEADERS_ALIAS: &str = "ferry/include";
@@ -38,6 +36,7 @@ const NOT_FOR_PARSING: &[&str] = &[
     "-Xpreprocessor",
     "-ftime-",
     "-fsyntax-only",
+    "--analyze",
     "-emit-",
     "-serialize-",
     "-pedantic",
@@ -78,15 +77,53 @@ pub fn compile(
     }
     if !mentions_directive(&text) && !session.line.unified_memory {
         let log = session.scratch.path("messages");
-        let give_up = || process::exit(MET_DIRECTIVE);
+        let give_up = || process::give_up();
         let attempt = || compilation.compile_original(Some(&give_up));
         let outcome = process::holding_messages(&log, || isolate(&attempt))?;
-        if !matches!(outcome, Ok(MET_DIRECTIVE)) {
+        if !matches!(outcome, Ok(Ending::GaveUp)) {
             process::replay(&log);
             return outcome.map(drop);
         }
     }
     isolate(&|| compilation.compile_with_directives(language, &text)).map(drop)
+}
+
+/// What `-MJ` writes for an input: a command with which Clang's tools can read the original.
+pub fn database_entry(session: &Session, input: &Input) -> String {
+    let output = session.line.output_of(input);
+    let arguments = arguments(session, input, &[], output.as_deref());
+    let entry = serde_json::json!({
+        "directory": std::env::current_dir().unwrap_or_default().to_string_lossy(),
+        "file": input.path.to_string_lossy(),
+        "output": output.unwrap_or_default().to_string_lossy(),
+        "arguments": arguments.iter().map(|word| word.to_string_lossy()).collect::<Vec<_>>(),
+    });
+    format!("{entry},\n")
+}
+
+/// Clang's command line for one input, with `flags` after the user's.
+fn arguments(
+    session: &Session,
+    input: &Input,
+    flags: &[&str],
+    output: Option<&Path>,
+) -> Vec<OsString> {
+    let Session { line, headers, .. } = session;
+    let mut arguments = session.clang_command();
+    arguments.extend(["-isystem".into(), headers.into()]);
+    arguments.extend(line.openmp_date().map(|date| format!("-D_OPENMP={date}").into()));
+    arguments.extend(line.flags().flat_map(|flag| flag.words.iter().cloned()));
+    arguments.push(format!("-fdebug-prefix-map={}={HEADERS_ALIAS}", headers.display()).into());
+    if line.goal == Goal::Link {
+        arguments.push("-c".into());
+    }
+    if let Some(output) = output {
+        arguments.extend(["-o".into(), output.into()]);
+    }
+    arguments.extend(input.file_type.iter().flat_map(|name| ["-x".into(), name.into()]));
+    arguments.extend(flags.iter().map(OsString::from));
+    arguments.push(input.path.clone().into());
+    arguments
 }
 
 /// Without a byte-order mark, Clang would take every other byte for a stray NUL.
@@ -115,6 +152,11 @@ fn requiring_unified_memory(preprocessed: &[u8]) -> Vec<u8> {
     let marker = first.filter(|line| line.starts_with(b"# ")).unwrap_or(b"# 1\n");
     let rest = preprocessed.strip_prefix(marker).unwrap_or(preprocessed);
     [marker, b"#pragma omp requires unified_shared_memory\n", marker, rest].concat()
+}
+
+/// Device code has the host's layout of data, so that must be a GPU's.
+fn is_supported_host(module: &Module) -> bool {
+    module.data_layout().starts_with("e-m:e") && module.size_of(module.ptr()) == 8
 }
 
 /// A guess, which only saves time.
@@ -182,9 +224,10 @@ impl Compilation<'_> {
         let generated = GeneratedErrors::default();
         let on_note = |note| generated.add_note(note);
         let compile = |warnings, show| {
-            // The front end's requests to vectorise are hints, and not the user's.
-            let flags =
-                [&self.ir_flags(), &["-Wno-pass-failed", warnings, "-x", file_type][..]].concat();
+            // The front end's requests to vectorise are hints, and not the user's. And a checksum
+            // of this text would not be that of the file which the debugger shows.
+            let own = ["-Wno-pass-failed", "-Xclang", "-gsrc-hash=none", warnings, "-x", file_type];
+            let flags = [&self.ir_flags(), &own[..]].concat();
             let source = Some(rewritten.text.as_slice());
             let on_note = Some(&on_note as &dyn Fn(Report));
             self.run(Job { source, show, on_note, transform: Some(&transform), ..self.job(&flags) })
@@ -211,7 +254,7 @@ impl Compilation<'_> {
         let file = self.session.scratch.path("preprocessed");
         let output = self.output.unwrap_or(&file);
         let run = |show: Option<&dyn Fn(Report) -> bool>, flags: &[&str]| {
-            let arguments = self.arguments(flags, Some(output));
+            let arguments = arguments(self.session, self.input, flags, Some(output));
             self.run(Job { arguments, staging: Some((output, &file)), show, ..Job::default() })
         };
         let hold = |report| {
@@ -264,13 +307,23 @@ impl Compilation<'_> {
     /// Turns Clang's module into region IR, keeps that, and lowers it for the host.
     fn lower(&self, module: &Module, has_directives: bool) {
         let line = &self.session.line;
+        let path = self.input.path.to_string_lossy();
+        let source = line.prefixes.apply(&path);
+        if source != path {
+            module.set_source_name(&source);
+        }
         let options = ferry_builder::host::Options {
-            source: self.input.path.to_string_lossy().into_owned(),
+            source,
             settings: line.settings(),
-            offload: line.offload,
-            keep_debug_info: line.debug,
+            offload: line.offload && is_supported_host(module),
+            keep_debug_info: line.debug || line.needs_lines,
         };
         let lower = || {
+            if has_directives && !is_supported_host(module) {
+                let error =
+                    Diagnostic::error(format!("Ferry has no OpenMP for `{}`", module.triple()));
+                return Err(error.note("a host must be 64-bit, little-endian and use ELF").into());
+            }
             if has_directives {
                 ferry_frontend::import(module)?;
             }
@@ -299,6 +352,7 @@ impl Compilation<'_> {
             clang_arguments: words.map(|word| word.to_string_lossy().into_owned()).collect(),
             openmp_version: line.openmp_version,
             offload: line.offload,
+            prefixes: line.prefixes.clone(),
         }
     }
 
@@ -310,35 +364,18 @@ impl Compilation<'_> {
             flags.extend(["-gdwarf-4", "-gline-tables-only"]);
             flags.extend(["-gno-split-dwarf", "-fdebug-compilation-dir=."]);
         }
-        // Without a sanitiser, the last has one effect: lifetime markers at `-O0`.
-        flags.extend(["-gcolumn-info", "-Xclang", "-fsanitize-address-use-after-scope"]);
+        flags.push("-gcolumn-info");
+        // Without a sanitiser this has one effect: lifetime markers at `-O0`, which gcov would count.
+        if !self.session.line.needs_lines {
+            flags.extend(["-Xclang", "-fsanitize-address-use-after-scope"]);
+        }
         flags
     }
 
     fn job(&self, flags: &[&str]) -> Job<'_> {
         let staging = self.output.map(|output| (output, self.staged));
-        Job { arguments: self.arguments(flags, self.output), staging, ..Job::default() }
-    }
-
-    fn arguments(&self, flags: &[&str], output: Option<&Path>) -> Vec<OsString> {
-        let line = &self.session.line;
-        let mut arguments = self.session.clang_command();
-        arguments.extend(["-isystem".into(), self.session.headers.clone().into()]);
-        arguments.push(
-            format!("-fdebug-prefix-map={}={HEADERS_ALIAS}", self.session.headers.display()).into(),
-        );
-        arguments.extend(line.openmp_date().map(|date| format!("-D_OPENMP={date}").into()));
-        arguments.extend(line.flags().flat_map(|flag| flag.words.iter().cloned()));
-        if line.goal == Goal::Link {
-            arguments.push("-c".into());
-        }
-        if let Some(output) = output {
-            arguments.extend(["-o".into(), output.into()]);
-        }
-        arguments.extend(self.input.file_type.iter().flat_map(|name| ["-x".into(), name.into()]));
-        arguments.extend(flags.iter().map(OsString::from));
-        arguments.push(self.input.path.clone().into());
-        arguments
+        let arguments = arguments(self.session, self.input, flags, self.output);
+        Job { arguments, staging, ..Job::default() }
     }
 
     fn run(&self, job: Job) -> Result<()> {

@@ -9,6 +9,7 @@ use crate::failure::{Failure, Result};
 use ferry_abi::unit::{Globalize, Lanes, Settings};
 use ferry_clang::Argument;
 use ferry_diagnostic::Diagnostic;
+use ferry_frontend::PrefixMap;
 use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -27,6 +28,11 @@ pub struct CommandLine {
     pub unified_memory: bool,
     pub optimization: u8,
     pub debug: bool,
+    /// A pass on the host's code names source lines, even without `-g`.
+    pub needs_lines: bool,
+    pub prefixes: PrefixMap,
+    /// The file for this command's entry of a compilation database.
+    pub database_entry: Option<PathBuf>,
     pub globalize: Option<Globalize>,
     lanes: Lanes,
     pub force_generic: Option<bool>,
@@ -73,6 +79,9 @@ enum Rule {
     Stop(Goal),
     /// It is passed on, and also sets whether there is debug information.
     Debug(bool),
+    NeedsLines,
+    PrefixMap,
+    DatabaseEntry,
     Optimize,
     Library,
     Output,
@@ -100,7 +109,7 @@ const RULES: &[(&[&str], Rule)] = &[
     (&["--version"], Rule::Stop(Goal::Version)),
     (&["-###", "-print-*", "--print-*", "-dumpmachine", "-dumpversion"], Rule::Stop(Goal::Query)),
     (&["-E", "-M", "-MM"], Rule::Stop(Goal::Preprocess)),
-    (&["-fsyntax-only"], Rule::Stop(Goal::CheckSyntax)),
+    (&["-fsyntax-only", "--analyze"], Rule::Stop(Goal::CheckSyntax)),
     (&["-S"], Rule::Stop(Goal::Assembly)),
     (&["-c"], Rule::Stop(Goal::Object)),
     (&["-o"], Rule::Output),
@@ -109,6 +118,11 @@ const RULES: &[(&[&str], Rule)] = &[
     (&["-g0", "-ggdb0"], Rule::Debug(false)),
     (&["-g", "-g2", "-g3", "-ggdb*", "-gdwarf", "-gdwarf-*"], Rule::Debug(true)),
     (&["-gline-tables-only", "-gline-directives-only", "-glldb", "-gfull"], Rule::Debug(true)),
+    (&["--coverage", "-coverage", "-ftest-coverage", "-fprofile-arcs"], Rule::NeedsLines),
+    (&["-Rpass*", "-fsave-optimization-record*", "-foptimization-record-*"], Rule::NeedsLines),
+    (&["-fprofile-sample-use*", "-fstack-usage"], Rule::NeedsLines),
+    (&["-ffile-prefix-map=*", "-fdebug-prefix-map=*"], Rule::PrefixMap),
+    (&["-MJ"], Rule::DatabaseEntry),
     // libomp serves programs and objects that were built for any of these.
     (&["-lomp", "-lgomp", "-liomp5", "-lomptarget*"], Rule::Ignore),
     (&["-l", "-Wl,", "-Xlinker"], Rule::Library),
@@ -175,6 +189,9 @@ impl CommandLine {
             unified_memory: false,
             optimization: 0,
             debug: false,
+            needs_lines: false,
+            prefixes: PrefixMap::default(),
+            database_entry: None,
             globalize: None,
             lanes: Lanes::Auto,
             force_generic: None,
@@ -205,6 +222,12 @@ impl CommandLine {
             None | Some(Rule::Ignore | Rule::Library) => {}
             Some(Rule::Stop(goal)) => self.goal = self.goal.min(goal),
             Some(Rule::Debug(debug)) => self.debug = debug,
+            Some(Rule::NeedsLines) => self.needs_lines = true,
+            Some(Rule::PrefixMap) => {
+                let pair = setting.split_once('=').map(|(old, new)| (old.into(), new.into()));
+                self.prefixes.0.extend(pair);
+            }
+            Some(Rule::DatabaseEntry) => self.database_entry = Some(argument.value.clone().into()),
             Some(Rule::Optimize) => self.optimization = optimization_level(&argument),
             Some(Rule::Output) => self.output = Some(argument.value.clone().into()),
             Some(Rule::FileType) => {
@@ -250,7 +273,14 @@ impl CommandLine {
             }
         }
         match rule {
-            None | Some(Rule::Stop(_) | Rule::Debug(_) | Rule::Optimize) => {
+            None
+            | Some(
+                Rule::Stop(_)
+                | Rule::Debug(_)
+                | Rule::Optimize
+                | Rule::NeedsLines
+                | Rule::PrefixMap,
+            ) => {
                 self.items.push(Item::Flag(argument));
             }
             Some(Rule::Library) => self.items.push(Item::Library(argument)),

@@ -69,6 +69,28 @@ pub fn link(
     link.run_linker(image.as_ref())
 }
 
+/// Takes the temporary files out of what `--dependency-file` wrote, or each build would link again.
+pub fn mend_dependency_file(session: &Session, output: &Path) -> Result<()> {
+    let flags = session.line.items.iter().filter_map(|item| match item {
+        Item::Library(flag) => Some(&flag.words),
+        _ => None,
+    });
+    let words: Vec<_> = flags.flatten().filter_map(|word| word.to_str()).collect();
+    let words = words.iter().filter(|word| **word != "-Xlinker");
+    let mut parts = words.flat_map(|word| word.split(',')).flat_map(|part| part.splitn(2, '='));
+    let Some(file) = parts.find(|part| *part == "--dependency-file").and_then(|_| parts.next())
+    else {
+        return Ok(());
+    };
+    let Ok(text) = std::fs::read_to_string(file) else { return Ok(()) };
+    let escaped =
+        output.to_string_lossy().replace('$', "$$").replace(' ', "\\ ").replace('#', "\\#");
+    // The first line has the target. Each input has a line in its rule, and then a rule of its own.
+    let lasting = text.lines().skip(1).filter(|line| !line.contains(&*session.scratch.name()));
+    let lines: String = lasting.map(|line| format!("{line}\n")).collect();
+    session.scratch.publish_text(&format!("{escaped}: \\\n{lines}"), Path::new(file))
+}
+
 impl Link<'_> {
     fn run_linker(&self, image: Option<&image::Object>) -> Result<()> {
         let line = &self.session.line;
@@ -131,6 +153,7 @@ impl Link<'_> {
                 return Err(error.note("it loads the GPU's driver when it runs").into());
             }
         } else if let Some(libomp) = toolchain::libomp(&self.session.clang) {
+            words.push("-Bdynamic".into());
             if let Some(folder) = run_time_folder(&libomp) {
                 words.extend(["-rpath".into(), folder.into()]);
             }
@@ -138,7 +161,12 @@ impl Link<'_> {
         } else if has_image {
             return Err(toolchain::missing("libomp", toolchain::INSTALL_LIBOMP).into());
         }
-        words.extend(["-ldl", "-lpthread", "-lm", "--pop-state"].map(Into::into));
+        words.extend(["-ldl", "-lpthread", "-lm"].map(Into::into));
+        // libtool names the system's libraries itself, and so ahead of the runtime that needs them.
+        if has_image && (line.has("-nostdlib") || line.has("-nodefaultlibs")) {
+            words.extend(["-lgcc_s", "-lc"].map(Into::into));
+        }
+        words.push("--pop-state".into());
         Ok(words.into_iter().flat_map(|word| ["-Xlinker".into(), word]).collect())
     }
 

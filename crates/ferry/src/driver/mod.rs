@@ -14,7 +14,6 @@ use crate::{Language, assets, toolchain};
 use ferry_diagnostic::Diagnostic;
 use flags::{CommandLine, Goal, Input, Item};
 use std::ffi::OsString;
-use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
 pub const HELP: &str = include_str!("help.txt");
@@ -47,8 +46,7 @@ pub fn run(language: Language, words: &[OsString]) -> Result<()> {
 
 impl Session {
     fn new(line: CommandLine) -> Result<Self> {
-        let colour = std::io::stderr().is_terminal()
-            && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+        let colour = ferry_diagnostic::takes_colour(&std::io::stderr());
         let (clang, headers) = (toolchain::clang()?, assets::headers()?);
         Ok(Self { line, clang, headers, scratch: Scratch::new()?, colour })
     }
@@ -59,6 +57,11 @@ impl Session {
             return self.leave_to_clang();
         }
         self.line.check_files()?;
+        if let Some(file) = &self.line.database_entry {
+            let sources = inputs.iter().filter(|input| !input.is_for_linker());
+            let entries = sources.map(|input| compile::database_entry(self, input));
+            self.scratch.publish_text(&entries.collect::<String>(), file)?;
+        }
         let mut objects = Vec::new();
         let mut failed = false;
         for (index, input) in inputs.iter().enumerate() {
@@ -84,6 +87,11 @@ impl Session {
         let staged = self.scratch.path("linked");
         let activity = format!("linking `{}`", output.display());
         self.scratch.isolate(&activity, || link::link(self, &objects, output, &staged))?;
+        // The linker may have been asked only for its version.
+        if !staged.exists() {
+            return Ok(());
+        }
+        link::mend_dependency_file(self, output)?;
         scratch::publish(&staged, output)
     }
 

@@ -14,7 +14,8 @@ fn make_with_flags_for_clang_rebuilds_what_a_header_touches() {
 fn cmake_finds_openmp_and_builds_with_ninja_and_make() {
     let project = Project::new();
     let build =
-        "cmake -B ninja -G Ninja -DCMAKE_BUILD_TYPE=Release -DCMAKE_EXPORT_COMPILE_COMMANDS=1
+        "cmake -B ninja -G Ninja -DCMAKE_BUILD_TYPE=Release -DCMAKE_EXPORT_COMPILE_COMMANDS=1 \
+            -DCMAKE_INTERPROCEDURAL_OPTIMIZATION=1
         cmake --build ninja; ninja/main; ninja/app; cmake --build ninja";
     project.passes(
         build,

@@ -115,6 +115,58 @@ fn the_same_input_gives_the_same_bytes_in_any_folder() {
     Project::new().passes(build, &[]);
 }
 
+/// CMake names sources by their full paths.
+#[test]
+fn a_prefix_map_takes_the_folder_out_of_everything() {
+    let build = "for folder in a other/place; do mkdir -p $folder; cp *.[ch] $folder
+            (cd $folder; ferry-cc -g -ffile-prefix-map=$PWD=src $PWD/*.c; FERRY_LOG=1 ./a.out)
+        done
+        cmp a/a.out other/place/a.out";
+    Project::new().passes(build, &[" src/sum.c:5: launch"]);
+}
+
+#[test]
+fn tools_that_watch_the_host_get_its_lines_and_calls() {
+    let project = Project::new();
+    project.passes(
+        "ferry-cc --coverage -c main.c sum.c weight.c; ferry-cc --coverage *.o; ./a.out
+        llvm-cov-22 gcov -t sum.c | tr -d ' '",
+        &[ANSWER, "1:7:returnsum;"],
+    );
+    project.write(
+        "loop.c",
+        "void f(int *a) {\n#pragma omp parallel for\nfor (int i = 0; i < 999; i++) a[i]++;\n}\n",
+    );
+    project.passes("ferry-cc -O2 -Rpass=loop-vectorize -c loop.c 2>&1 | grep remark", &["loop.c:"]);
+    project.write(
+        "hooks.c",
+        "#include <stdio.h>\nvoid __cyg_profile_func_enter(void *, void *) { putchar('<'); }
+        void __cyg_profile_func_exit(void *, void *) { putchar('>'); }\n",
+    );
+    for level in ["-O0", "-O2"] {
+        let build = format!(
+            "ferry-cc -w -c hooks.c; ferry-cc {level} -finstrument-functions main.c sum.c weight.c hooks.o
+            FERRY_DEVICE=sim ./a.out"
+        );
+        assert_eq!(project.passes(&build, &[]), format!("<<>{ANSWER}\n>"));
+    }
+    project
+        .passes("ferry-cc -fprofile-generate main.c sum.c weight.c; ferry check a.out", &[ANSWER]);
+}
+
+#[test]
+fn an_entry_of_a_compilation_database_is_for_the_original() {
+    let project = Project::new();
+    project.passes("ferry-cc -MJ entry -DX=1 -c sum.c", &[]);
+    let text = project.read("entry");
+    let entry: serde_json::Value =
+        serde_json::from_slice(text.strip_suffix(b",\n").unwrap()).unwrap();
+    assert_eq!((&entry["file"], &entry["output"]), (&"sum.c".into(), &"sum.o".into()));
+    let words = entry["arguments"].as_array().unwrap().iter().map(|word| format!("{word} "));
+    let command: String = words.collect();
+    project.passes(&format!("{command} -E -dM -o -"), &["#define X 1", "#define _OPENMP"]);
+}
+
 #[test]
 fn other_hosts_get_objects_and_ptx() {
     let project = Project::new();
@@ -124,6 +176,10 @@ fn other_hosts_get_objects_and_ptx() {
             ferry ptx sum.o weight.o > sum.ptx; ${{NVCC%/*}}/ptxas -v -arch sm_80 sum.ptx"
         );
         project.passes(&build, &[machine, "Compiling entry function"]);
+    }
+    for target in ["i686-linux-gnu", "powerpc64-linux-gnu", "x86_64-apple-darwin"] {
+        project.passes(&format!("ferry-cc --target={target} -c weight.c"), &[]);
+        project.fails(&format!("ferry-cc --target={target} -c sum.c"), &["64-bit, little-endian"]);
     }
 }
 

@@ -45,6 +45,24 @@ fn every_linker_works_with_collection_and_stripping() {
 }
 
 #[test]
+fn the_linker_can_be_asked_for_its_version_and_its_inputs() {
+    let project = compiled();
+    project.passes("ferry-cc -Wl,--version; test ! -e a.out", &["GNU"]);
+    for flags in [
+        "-Wl,--dependency-file=deps",
+        "-Wl,--dependency-file,deps -fuse-ld=gold",
+        "-Xlinker --dependency-file -Xlinker deps -fuse-ld=lld",
+    ] {
+        let build = format!(
+            "ferry-cc {flags} main.o sum.o weight.c -o 'the app'; printf 'the\\ app:\\n\\tfalse\\n' > rule
+            make -f deps -f rule; ! make -W sum.o -f deps -f rule"
+        );
+        project.passes(&build, &["'the app' is up to date", "Error 1"]);
+        project.passes("! grep $TMPDIR deps", &[]);
+    }
+}
+
+#[test]
 fn plug_ins_share_one_mapping_table_and_can_be_closed() {
     let build =
         "ferry-cc -shared sum.o weight.o -o libsum.so; ferry-cc -shared -fPIC fill.c -o libfill.so

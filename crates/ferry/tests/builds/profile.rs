@@ -1,6 +1,7 @@
 //! `ferry profile`: its tables, its advice, and its files in the hands of their readers.
 
 use super::runtime::project_with;
+use crate::Project;
 use serde_json::Value;
 
 #[test]
@@ -53,11 +54,13 @@ fn a_killed_program_leaves_a_trace_and_a_page_in_which_its_text_stays_text() {
 
 #[test]
 fn each_rank_has_its_own_files_and_the_simulator_shows_no_times() {
-    let mut project = project_with("profile", "ferry-cc -O2 advice.c -o advice");
+    let mut project = project_with("profile", "ferry-cc -O2 $PWD/advice.c -o advice");
     project.device = "sim";
     let profile = "OMPI_COMM_WORLD_RANK=3 ferry profile --trace t.json advice -- uncoalesced";
-    let report = project
-        .passes(&format!("{profile} && test -s t.rank3.json"), &["Rank 3", "Counts by line"]);
+    let report = project.passes(
+        &format!("{profile} && test -s t.rank3.json"),
+        &["Rank 3", "Counts by line, under /", "  advice.c:"],
+    );
     assert!(
         !report.split_whitespace().any(|word| ["time", "us", "ms"].contains(&word)),
         "{report}"
@@ -66,4 +69,34 @@ fn each_rank_has_its_own_files_and_the_simulator_shows_no_times() {
     let instructions = kernels.nth(2).and_then(|row| row.split_whitespace().nth(2)).unwrap();
     assert!(instructions.parse::<u64>().unwrap() > 1000, "{report}");
     project.fails("ferry profile --html missing/t.html advice", &["cannot write `missing/t.html`"]);
+}
+
+/// Ctrl-C and a scheduler's time limit are how most long runs end.
+#[test]
+fn an_interrupted_run_is_still_reported() {
+    let project = Project::new();
+    project.write(
+        "endless.c",
+        "#include <stdio.h>\n#include <unistd.h>\nint main(void) { int *p = 0, a[4] = {0};
+        #pragma omp target map(a)\na[0] = p == 0;
+        fclose(fopen(\"ready\", \"w\"));\npause(); }\n",
+    );
+    project.passes("ferry-cc endless.c; mkfifo ready", &[]);
+    let interrupt = "& cat ready; kill $!; wait $! || exit $?";
+    project.expect(
+        &format!("ferry profile --html t.html a.out {interrupt}"),
+        143,
+        &["endless.c:4"],
+    );
+    let check = format!("ferry check --format json --output out.json a.out {interrupt}");
+    project.expect(&check, 143, &["found no errors"]);
+    project.passes("grep -l endless.c:4 t.html; cat out.json", &["\"checked\": true"]);
+    project.assert_no_temporary_files();
+}
+
+#[test]
+fn a_command_on_the_path_is_profiled_into_an_open_file() {
+    let build = "ferry-cc -shared -fPIC sum.c weight.c -o libsum.so; ferry-cc -shared -fPIC fill.c -o libfill.so
+        echo before > log; ferry profile --trace /dev/fd/3 python3 -- plugins.py 3>> log; head -2 log";
+    Project::new().passes(build, &["sum 12450", "sum.c:5", "before\n{\"otherData\""]);
 }

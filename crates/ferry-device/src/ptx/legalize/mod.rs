@@ -9,7 +9,7 @@ use super::hardware::ordered_assembly;
 use ferry_builder::region::prologue;
 use ferry_llvm::{Builder, Function, Module, Position, TargetMachine, Visibility};
 
-const HOST_ATTRIBUTES: [&str; 8] = [
+const HOST_ATTRIBUTES: [&str; 7] = [
     "target-cpu",
     "target-features",
     "tune-cpu",
@@ -17,7 +17,6 @@ const HOST_ATTRIBUTES: [&str; 8] = [
     "probe-stack",
     "min-legal-vector-width",
     "patchable-function-entry",
-    "instrument-function-entry-inlined",
 ];
 const HOST_FLAGS: [&str; 9] = [
     "ssp",

@@ -7,7 +7,6 @@ use crate::failure::{Failure, Result};
 use crate::program::{self, ProgramArguments};
 use ferry_abi::check::{self, FAILURE_STATUS, Record};
 use ferry_diagnostic::Diagnostic;
-use std::fs::File;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -40,11 +39,7 @@ enum Format {
 }
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
-    // Opened first, so that a bad path doesn't cost the user a long run.
-    let open =
-        |path| File::create(path).map(|file| (file, path)).map_err(Failure::cannot("write", path));
-    let path = arguments.output.as_deref().map(rank::own_file);
-    let output = path.as_deref().map(open).transpose()?;
+    let output = arguments.output.as_deref().map(rank::own_file).transpose()?;
     let program = arguments.program.prepare(&["-O0"])?;
     let records = program.scratch.path(".findings");
     let mut command = program.command();
@@ -82,11 +77,10 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
                 "findings": findings,
             }),
         };
+        let report = format!("{report:#}\n");
         match output {
-            Some((mut file, path)) => {
-                writeln!(file, "{report:#}").map_err(Failure::cannot("write", path))?
-            }
-            None => print(&format!("{report:#}\n"))?,
+            Some(path) => program.scratch.publish_text(&report, &path)?,
+            None => print(&report)?,
         }
     }
     let fails = errors != 0 || (arguments.strict && (warnings != 0 || !was_checked));

@@ -10,13 +10,11 @@ mod units;
 
 use super::print;
 use super::rank;
-use crate::failure::{Failure, Result};
+use crate::failure::Result;
 use crate::program::{self, ProgramArguments};
 use data::Profile;
 use ferry_diagnostic::Diagnostic;
-use std::io::{IsTerminal, Write};
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 #[derive(clap::Args)]
@@ -31,16 +29,9 @@ pub struct Arguments {
     program: ProgramArguments,
 }
 
-/// A file that appears whole or not at all.
-struct Output {
-    path: PathBuf,
-    draft: tempfile::NamedTempFile,
-}
-
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
-    // Opened first, so that a bad path doesn't cost the user a long run.
-    let trace = arguments.trace.as_deref().map(Output::open).transpose()?;
-    let html = arguments.html.as_deref().map(Output::open).transpose()?;
+    let trace = arguments.trace.as_deref().map(rank::own_file).transpose()?;
+    let html = arguments.html.as_deref().map(rank::own_file).transpose()?;
     let program = arguments.program.prepare(&["-O2"])?;
     let folder = program.scratch.path(".profile");
     let status = program::run(program.command().env(ferry_abi::profile::FOLDER_VARIABLE, &folder))?;
@@ -52,39 +43,19 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let (tables, advice) = (tables::all(&profile), advice::all(&profile));
     print(&report(&tables, &advice))?;
     if let Some(trace) = trace {
-        trace.finish(&timeline::chrome_trace(&profile))?;
+        program.scratch.publish_text(&timeline::chrome_trace(&profile), &trace)?;
     }
     if let Some(html) = html {
         let name = program.path.file_name().unwrap_or_default().to_string_lossy();
-        html.finish(&page::write(&name, &profile, &tables, &advice))?;
+        program.scratch.publish_text(&page::write(&name, &profile, &tables, &advice), &html)?;
     }
     Ok(status)
 }
 
 fn report(tables: &[tables::Table], advice: &[Diagnostic]) -> String {
-    let colour = std::io::stdout().is_terminal()
-        && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    let colour = ferry_diagnostic::takes_colour(&std::io::stdout());
     let heading = rank::rank().map(|rank| format!("\nRank {rank}\n"));
     let tables = tables.iter().map(|table| format!("\n{table}"));
     let advice = advice.iter().map(|advice| format!("\n{}\n", advice.render(colour)));
     heading.into_iter().chain(tables).chain(advice).collect()
-}
-
-impl Output {
-    fn open(path: &Path) -> Result<Self> {
-        let path = rank::own_file(path);
-        let folder = path.parent().filter(|folder| *folder != "").unwrap_or(".".as_ref());
-        let permissions = std::fs::Permissions::from_mode(0o666);
-        let draft = tempfile::Builder::new().permissions(permissions).tempfile_in(folder);
-        Ok(Self { draft: draft.map_err(Failure::cannot("write", &path))?, path })
-    }
-
-    fn finish(mut self, text: &str) -> Result<()> {
-        // A device or a pipe is written to, not replaced.
-        if self.path.exists() && !self.path.is_file() {
-            return std::fs::write(&self.path, text).map_err(Failure::cannot("write", &self.path));
-        }
-        self.draft.write_all(text.as_bytes()).map_err(Failure::cannot("write", &self.path))?;
-        self.draft.persist(&self.path).map(drop).map_err(Failure::cannot("write", &self.path))
-    }
 }
