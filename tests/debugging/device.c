@@ -1,3 +1,14 @@
+int limits[2] = {1, 2};
+#pragma omp declare target(limits)
+
+static int count(void) {
+  static int calls = 20;
+  calls++;
+  return calls + limits[0]; // STOP
+  // (gdb) print calls => = 21
+  // (gdb) print limits[1] => = 3
+}
+
 static __attribute__((noinline)) int twice(const int *value) {
   return 2 * *value; // STOP
   // (gdb) print *value => = 5
@@ -14,6 +25,7 @@ int main(int argc, char **argv) {
     // (gdb) print scale => = 5
     // (gdb) print grid => = {{1, 2, 3}, {4, 5, 6}}
     // (gdb) print ragged => = {0, 10, 20}
+    // (gdb) info locals => grid =
     // (gdb) backtrace 1 => main.
     // (gdb) set scheduler-locking on =>
     // (gdb) next => cells[i] = product
@@ -38,5 +50,12 @@ int main(int argc, char **argv) {
       // (gdb) print out[1] => = 31
     }
   }
-  return out[0] != 38 || !argv;
+#pragma omp target map(from: n)
+  {
+    limits[1]++;
+    n = count(); // STOP
+    // (gdb) print limits => = {1, 3}
+    // (gdb) backtrace 1 => main.target
+  }
+  return out[0] != 38 || n != 22 || !argv;
 }

@@ -52,6 +52,11 @@ static void work(int n, double rows[][n]) {
 }
 
 int main(void) {
+  static int tally[2] = {4, 5};
+#pragma omp parallel for num_threads(1)
+  for (int i = 0; i < 2; i++)
+    tally[i]++; // STOP if i == 1
+  // (gdb) print tally => = {5, 5}
   double rows[2][3] = {{0}, {0, 2.5}};
   work(3, rows);
   return global != 106 + 30 + 12 * 86;

@@ -21,6 +21,13 @@ struct Solver {
   }
 };
 
+static void add_to(int &sum) {
+#pragma omp parallel for num_threads(1)
+  for (int i = 5; i < 7; i++)
+    sum += i; // STOP
+  // (gdb) print i => = 5
+}
+
 int main() {
   int a = 1, b[4][4] = {{0, 2}}, c[2][2][2] = {{{3}}}, weight = 3;
   bool flag = true;
@@ -54,5 +61,6 @@ int main() {
     // (gdb) print b[0][1] => = 2
   };
   run();
+  add_to(a);
   return flag || weight != 4;
 }

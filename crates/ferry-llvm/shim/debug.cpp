@@ -1,11 +1,13 @@
 // Debug info for outlined functions and what they capture. src/debug.rs declares these.
 
+#include "llvm/ADT/SetVector.h"
 #include "llvm/IR/DIBuilder.h"
 #include "llvm/IR/DebugInfo.h"
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/Module.h"
+#include "llvm/IR/ReplaceConstant.h"
 
 using namespace llvm;
 
@@ -199,7 +201,8 @@ private:
     auto *block = dyn_cast<DILexicalBlockBase>(old);
     DILocalScope *outer = block ? scope(block->getScope(), site) : location(site)->getScope();
     // A function that only drives a body goes by the body's name.
-    if (DISubprogram *frame = outer->getSubprogram(); !block && frame->getName().contains(".omp_"))
+    DISubprogram *frame = outer->getSubprogram();
+    if (!block && (frame->getName().contains(".omp_") || frame->getName().ends_with(".entry")))
       frame->replaceOperandWith(2, cast<DISubprogram>(old)->getRawName());
     DILocalScope *fresh = DILexicalBlockFile::get(context, outer, old->getFile(), 0);
     if (!isa<DILexicalBlockFile>(old))
@@ -224,6 +227,31 @@ private:
   DenseMap<DILocation *, DILocation *> locations;
   DenseMap<std::pair<DILocalScope *, DILocation *>, DILocalScope *> scopes;
 };
+
+// A merged body describes what it captured, which the scopes around it have mostly done already.
+// Array bounds stay, since types refer to them.
+void dropRepeatedCaptures(Function *function) {
+  SmallVector<DbgVariableRecord *> records = variableRecords(function), repeats;
+  DenseMap<std::pair<DIScope *, StringRef>, DbgVariableRecord *> named;
+  for (DbgVariableRecord *record : records)
+    if (!record->getDebugLoc().getInlinedAt())
+      named[{record->getVariable()->getScope(), record->getVariable()->getName()}] = record;
+  for (DbgVariableRecord *record : records) {
+    DILocalVariable *variable = record->getVariable();
+    bool isBound = variable->isArtificial() && variable->getName() != "this";
+    if (record->getDebugLoc().getLine() || record->getDebugLoc().getInlinedAt() || isBound)
+      continue;
+    DbgVariableRecord *outer = nullptr;
+    for (DIScope *scope = variable->getScope(); !outer && isa<DILexicalBlockBase>(scope);)
+      outer = named.lookup({scope = scope->getScope(), variable->getName()});
+    if (outer && outer->getType() == record->getType() &&
+        outer->getRawLocation() == record->getRawLocation() &&
+        outer->getExpression() == record->getExpression())
+      repeats.push_back(record);
+  }
+  for (DbgVariableRecord *record : repeats)
+    record->eraseFromParent();
+}
 
 BasicBlock::iterator afterDefinition(Function *function, Value *value) {
   if (auto *instruction = dyn_cast<Instruction>(value); instruction && !isa<AllocaInst>(value))
@@ -279,6 +307,53 @@ void FerryDescribeCaptures(LLVMValueRef handle, LLVMValueRef *inside, LLVMValueR
                             afterDefinition(function, unwrap(inside[i])));
 }
 
+void FerryDescribeGlobalsWhereUsed(LLVMModuleRef handle, bool willMove) {
+  Module *module = unwrap(handle);
+  DIBuilder builder(*module, /*AllowUnresolved=*/false);
+  DenseSet<Metadata *> moving;
+  for (GlobalVariable &global : module->globals()) {
+    SmallVector<DIGlobalVariableExpression *> found;
+    global.getDebugInfo(found);
+    if (found.empty() || global.isConstant() || global.isThreadLocal())
+      continue;
+    DIGlobalVariable *variable = found[0]->getVariable();
+    auto *owner = dyn_cast_or_null<DILocalScope>(variable->getScope());
+    if (!owner && !willMove)
+      continue;
+    convertUsersOfConstantsToInstructions(&global);
+    SetVector<Function *> users;
+    for (User *user : global.users())
+      if (auto *instruction = dyn_cast<Instruction>(user))
+        users.insert(instruction->getFunction());
+    for (Function *function : users) {
+      DISubprogram *scope = function->getSubprogram();
+      auto hides = [&](DbgVariableRecord *record) {
+        return record->getVariable()->getScope() == scope && record->getVariable()->getName() == variable->getName();
+      };
+      if (!FerryDescribesVariables(wrap(function)) || any_of(variableRecords(function), hides) ||
+          (!willMove && owner->getSubprogram() == scope))
+        continue;
+      BasicBlock::iterator start = afterDefinition(function, &global);
+      // Unlike debug info, an instruction follows the variable when it moves.
+      Value *address = willMove ? static_cast<Value *>(new FreezeInst(&global, "", start)) : &global;
+      auto *local = builder.createAutoVariable(scope, variable->getName(), variable->getFile(),
+                                               variable->getLine(), variable->getType());
+      builder.insertDeclare(address, local, builder.createExpression(),
+                            DILocation::get(module->getContext(), 0, 0, scope), start);
+    }
+    if (willMove) {
+      moving.insert(found.begin(), found.end());
+      global.eraseMetadata(LLVMContext::MD_dbg);
+    }
+  }
+  for (DICompileUnit *unit : module->debug_compile_units()) {
+    SmallVector<Metadata *> kept;
+    append_range(kept, unit->getGlobalVariables());
+    erase_if(kept, [&](Metadata *variable) { return moving.contains(variable); });
+    unit->replaceGlobalVariables(MDTuple::get(module->getContext(), kept));
+  }
+}
+
 void FerryHideVariables(LLVMValueRef handle, const char *prefix) {
   auto *function = unwrap<Function>(handle);
   auto isHidden = [&](const Metadata *node) {
@@ -322,7 +397,10 @@ void FerryRestoreTypes(LLVMValueRef handle, const char *hidden, const char *indi
   }
 }
 
-void FerryMergeInlinedBodies(LLVMValueRef function) { FrameMerger(unwrap<Function>(function)).run(); }
+void FerryMergeInlinedBodies(LLVMValueRef function) {
+  FrameMerger(unwrap<Function>(function)).run();
+  dropRepeatedCaptures(unwrap<Function>(function));
+}
 
 void FerrySpillDescribedValues(LLVMValueRef handle) {
   auto *function = unwrap<Function>(handle);

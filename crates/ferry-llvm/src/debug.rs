@@ -13,6 +13,7 @@ unsafe extern "C" {
         outside: *const Value,
         count: usize,
     );
+    fn FerryDescribeGlobalsWhereUsed(module: LLVMModuleRef, will_move: bool);
     fn FerryHideVariables(function: LLVMValueRef, prefix: *const c_char);
     fn FerryRestoreTypes(function: LLVMValueRef, hidden: *const c_char, indirect: *const c_char);
     fn FerryMergeInlinedBodies(function: LLVMValueRef);
@@ -51,9 +52,17 @@ impl Function {
 }
 
 impl Module {
+    /// For variables that will move, and whose names a debugger would take for the host's copies.
+    /// Each function describes those that it uses as its own.
+    pub fn describe_globals_where_used(&self) {
+        llvm!(FerryDescribeGlobalsWhereUsed(self.raw(), true));
+    }
+
     /// For code that will not be optimised. An inlined body becomes a block of the function around
     /// it, and the values that the debugger is told of are stored where they outlast their registers.
     pub fn prepare_for_debugger(&self) -> Result<(), String> {
+        // A body is outside the scope of its function's static variables.
+        llvm!(FerryDescribeGlobalsWhereUsed(self.raw(), false));
         self.run_passes("always-inline", None)?;
         for function in self.definitions().into_iter().filter(|it| it.describes_variables()) {
             llvm!(FerryMergeInlinedBodies(function.raw()));

@@ -43,6 +43,8 @@ pub fn compile(bitcode: &[u8], program: &Program) -> Result<Vec<u8>> {
     let machine = TargetMachine::new(&module.triple(), "", "", level).map_err(internal)?;
     if !program.settings.debug {
         module.strip_debug_info();
+    } else if level == 0 {
+        module.describe_globals_where_used();
     }
     math::ignore_errno(module);
     if level > 1 {

@@ -58,6 +58,8 @@ fn debug(file: &str, device: &'static str) {
         );
         let shows_ours = command.starts_with("info") && answer.contains("__ferry");
         assert!(!shows_ours, "`{command}` shows a generated name:\n{answer}");
+        let repeats = command == "info locals" && answer.matches(expected).count() > 1;
+        assert!(!repeats, "`{expected}` is there twice:\n{answer}");
     }
 }
 
