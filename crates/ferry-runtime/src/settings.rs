@@ -73,6 +73,7 @@ impl Settings {
         for name in ["OMP_NUM_TEAMS", "OMP_TEAMS_THREAD_LIMIT", "OMP_THREAD_LIMIT"] {
             environment.number(name, 1..=i32::MAX.into())?;
         }
+        environment.check_thread_counts()?;
         let policies = [
             ("default", Offload::Default),
             ("mandatory", Offload::Mandatory),
@@ -152,6 +153,18 @@ impl Environment<'_> {
         })
     }
 
+    /// libomp aborts if this is empty, and after any other bad value it uses a random number.
+    fn check_thread_counts(&self) -> Result<()> {
+        let Some(value) = self.0("OMP_NUM_THREADS") else { return Ok(()) };
+        let counts = || value.split(',').map(str::trim).filter(|count| !count.is_empty());
+        if counts().next().is_some() && counts().all(|count| count.parse::<u32>().is_ok()) {
+            return Ok(());
+        }
+        let message =
+            format!("OMP_NUM_THREADS is `{value}`, but must be a number, or a list of them");
+        Err(Diagnostic::error(message).into())
+    }
+
     fn local_rank(&self) -> Result<u32> {
         let names = [
             "OMPI_COMM_WORLD_LOCAL_RANK",
@@ -180,6 +193,7 @@ mod tests {
         assert_eq!(read("OMP_TARGET_OFFLOAD", " MANDATORY").unwrap().offload, Offload::Mandatory);
         assert_eq!(read("FERRY_SHARING_STACK", "3 MB").unwrap().sharing_stack_bytes, 3 * MIB);
         assert_eq!(read("FERRY_DEVICE", "").unwrap().device, None);
+        assert!(read("OMP_NUM_THREADS", "4, 2").is_ok());
         assert!(read("LIBOMPTARGET_INFO", "-1").unwrap().log);
     }
 
@@ -192,6 +206,8 @@ mod tests {
             ("FERRY_HEAP_SIZE", "-1"),
             ("FERRY_LOG", "loud"),
             ("OMP_NUM_TEAMS", "four"),
+            ("OMP_NUM_THREADS", ""),
+            ("OMP_NUM_THREADS", "4 2"),
             ("OMP_DEFAULT_DEVICE", "1.5"),
             ("OMP_TARGET_OFFLOAD", "yes"),
         ] {

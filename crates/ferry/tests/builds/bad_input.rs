@@ -137,13 +137,13 @@ fn bad_settings_are_named() {
     let project = Project::new();
     project.passes("FERRY_LINK_CACHE=maybe ferry-cc main.c sum.c weight.c", &["FERRY_LINK_CACHE"]);
     let fatal = "OMP_TARGET_OFFLOAD OMP_DEFAULT_DEVICE OMP_NUM_TEAMS OMP_TEAMS_THREAD_LIMIT \
-        FERRY_NUM_DEVICES FERRY_DEVICE_BY_RANK FERRY_LOG FERRY_CHECKS FERRY_SEED FERRY_STRICT \
-        FERRY_POOL_SIZE FERRY_SHARING_STACK FERRY_STACK_SIZE FERRY_HEAP_SIZE";
+        OMP_NUM_THREADS FERRY_NUM_DEVICES FERRY_DEVICE_BY_RANK FERRY_LOG FERRY_CHECKS FERRY_SEED \
+        FERRY_STRICT FERRY_POOL_SIZE FERRY_SHARING_STACK FERRY_STACK_SIZE FERRY_HEAP_SIZE";
     for name in fatal.split(' ') {
         project.fails(&format!("{name}=maybe ./a.out"), &[name, "`maybe`"]);
     }
-    // These are libomp's to report, and it decides whether the program goes on.
-    for name in ["OMP_NUM_THREADS", "OMP_STACKSIZE", "OMP_WAIT_POLICY", "OMP_SCHEDULE"] {
-        project.passes(&format!("{name}=maybe ./a.out || true"), &[name]);
+    // These are libomp's to report, and it goes on with the default.
+    for name in ["OMP_STACKSIZE", "OMP_WAIT_POLICY", "OMP_SCHEDULE"] {
+        project.passes(&format!("{name}=maybe ./a.out"), &[name]);
     }
 }
