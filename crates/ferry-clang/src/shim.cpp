@@ -11,6 +11,7 @@
 #include "clang/Lex/PreprocessorOptions.h"
 #include "clang/Options/Options.h"
 #include "llvm/ADT/StringSet.h"
+#include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Option/ArgList.h"
 #include "llvm/Passes/PassBuilder.h"
@@ -141,13 +142,34 @@ public:
   }
 };
 
+// Clang shows an optimiser's remark only in a file that it has opened, and it has read none of
+// those that preprocessed text came from.
+void open_original_files(CompilerInstance &compiler, const llvm::Module &module) {
+  llvm::SmallPtrSet<const llvm::DIFile *, 16> seen;
+  FileManager &files = compiler.getFileManager();
+  for (const llvm::Function &function : module) {
+    const llvm::DIFile *name = function.getSubprogram() ? function.getSubprogram()->getFile() : nullptr;
+    if (!name || !seen.insert(name).second)
+      continue;
+    OptionalFileEntryRef file = files.getOptionalFileRef(name->getFilename());
+    if (!file)
+      file = files.getOptionalFileRef((name->getDirectory() + "/" + name->getFilename()).str());
+    if (file && !file->isNamedPipe())
+      compiler.getSourceManager().getOrCreateFileID(*file, SrcMgr::C_User);
+  }
+}
+
 // Even the earliest extension point comes after some instrumentation, which must neither see the
 // markers nor end up in device code.
-void transform_before_any_pass(llvm::PassBuilder &builder, const Hooks &hooks) {
+void transform_before_any_pass(CompilerInstance &compiler, llvm::PassBuilder &builder, const Hooks &hooks) {
   builder.getPassInstrumentationCallbacks()->registerBeforeNonSkippedPassCallback(
-      [&hooks, done = false](StringRef, llvm::Any unit) mutable {
-        if (auto *module = llvm::any_cast<const llvm::Module *>(&unit); module && !std::exchange(done, true))
-          hooks.transform(hooks.context, llvm::wrap(*module));
+      [&compiler, &hooks, done = false](StringRef, llvm::Any unit) mutable {
+        auto *module = llvm::any_cast<const llvm::Module *>(&unit);
+        if (!module || std::exchange(done, true))
+          return;
+        hooks.transform(hooks.context, llvm::wrap(*module));
+        if (hooks.source.start)
+          open_original_files(compiler, **module);
       });
 }
 
@@ -191,14 +213,15 @@ bool compile(const driver::Command &job, DiagnosticsEngine &driver_diagnostics, 
   FrontendOptions &frontend = compiler.getFrontendOpts();
   if (hooks.source.start) {
     FrontendInputFile &input = frontend.Inputs.front();
-    std::string name = input.getFile() == "-" ? "<stdin>" : input.getFile().str();
+    // Under the original's own name, a line of that would be looked up in this text.
+    std::string name = input.getFile() == "-" ? "<stdin>" : input.getFile().str() + ".ferry";
     input = FrontendInputFile(name, input.getKind());
     compiler.getPreprocessorOpts().addRemappedFile(
         name, llvm::MemoryBuffer::getMemBufferCopy(hooks.source.str(), name).release());
   }
   if (hooks.transform)
     compiler.getCodeGenOpts().PassBuilderCallbacks.push_back(
-        [&](llvm::PassBuilder &builder) { transform_before_any_pass(builder, hooks); });
+        [&](llvm::PassBuilder &builder) { transform_before_any_pass(compiler, builder, hooks); });
 
   if (!frontend.TimeTracePath.empty())
     llvm::timeTraceProfilerInitialize(frontend.TimeTraceGranularity, job.getExecutable());
