@@ -7,6 +7,7 @@ mod binding;
 mod emit;
 #[doc(hidden)]
 pub mod fuzz;
+mod import;
 mod lower;
 mod messages;
 mod syntax;
@@ -14,7 +15,9 @@ mod variants;
 
 pub use binding::libclang_version;
 use ferry_diagnostic::Diagnostic;
+pub use import::import;
 pub use messages::{SUPPORT_FILE, without_generated_names};
+use syntax::TokenKind;
 
 /// The result of a step that stops at its first error.
 type Outcome<T = ()> = Result<T, Box<Diagnostic>>;
@@ -82,6 +85,7 @@ pub fn rewrite(preprocessed: &[u8], options: &Options) -> Result<Rewritten, Vec<
         let source = variants::normalize(syntax::Source::new(preprocessed), options)
             .map_err(|error| vec![*error])?;
         let tree = syntax::Tree::new(&source)?;
+        refuse_module_unit(&source, &tree, options).map_err(|error| vec![*error])?;
         let bindings = binding::Bindings::new(&source, &tree, options)?;
         lower::lower(&source, &tree, &bindings, options)
     };
@@ -98,6 +102,17 @@ pub fn rewrite(preprocessed: &[u8], options: &Options) -> Result<Rewritten, Vec<
     })
 }
 
-mod import;
-
-pub use import::import;
+/// Importers would instantiate a module's regions without having been rewritten themselves.
+fn refuse_module_unit(source: &syntax::Source, tree: &syntax::Tree, options: &Options) -> Outcome {
+    let mut words = (0..).map(|token| (source.kind(token), source.spelling(token)));
+    let first = words.find(|&(kind, word)| {
+        !matches!(kind, Some(TokenKind::Directive | TokenKind::Pragma)) && word != "export"
+    });
+    match (options.language, first, tree.constructs.first()) {
+        (Language::Cxx, Some((_, "module")), Some(construct)) => {
+            let error = source.error(construct.pragma.start, "Ferry has no OpenMP in a C++ module");
+            Err(error.help("move this code to a source file that imports the module").into())
+        }
+        _ => Ok(()),
+    }
+}

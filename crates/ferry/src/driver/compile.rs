@@ -72,7 +72,7 @@ pub fn compile(
         let error = Diagnostic::error(format!("`{}` is encoded in UTF-16", input.path.display()));
         return Err(error.help("convert it with `iconv -f UTF-16 -t UTF-8`").into());
     }
-    if !session.line.openmp {
+    if !session.line.openmp || input.is_precompiled() {
         return isolate(&|| compilation.compile_original(None)).map(drop);
     }
     if !mentions_directive(&text) && !session.line.unified_memory {

@@ -111,7 +111,7 @@ const RULES: &[(&[&str], Rule)] = &[
     (&["-E", "-M", "-MM"], Rule::Stop(Goal::Preprocess)),
     (&["-fsyntax-only", "--analyze"], Rule::Stop(Goal::CheckSyntax)),
     (&["-S"], Rule::Stop(Goal::Assembly)),
-    (&["-c"], Rule::Stop(Goal::Object)),
+    (&["-c", "--precompile"], Rule::Stop(Goal::Object)),
     (&["-o"], Rule::Output),
     (&["-x"], Rule::FileType),
     (&["-O", "-O0", "-O4", "-Ofast"], Rule::Optimize),
@@ -153,6 +153,8 @@ const RULES: &[(&[&str], Rule)] = &[
 const FILE_TYPES: &[(&[&str], &str)] = &[
     (&["c"], "c"),
     (&["cc", "cp", "cpp", "cxx", "c++", "C", "CC", "CPP", "CXX"], "c++"),
+    (&["cppm", "ccm", "cxxm", "c++m"], "c++-module"),
+    (&["pcm"], "pcm"),
     (&["i"], "cpp-output"),
     (&["ii"], "c++-cpp-output"),
     (&["h"], "c-header"),
@@ -368,6 +370,7 @@ impl CommandLine {
     pub fn output_of(&self, input: &Input) -> Option<PathBuf> {
         let extension = match (self.goal, self.has("-emit-llvm")) {
             (Goal::Preprocess | Goal::CheckSyntax, _) => return self.output.clone(),
+            _ if self.has("--precompile") => "pcm",
             (Goal::Assembly, true) => "ll",
             (Goal::Assembly, false) => "s",
             (_, true) => "bc",
@@ -422,11 +425,15 @@ impl Input {
         self.file_type.as_ref().is_some_and(|name| name.ends_with("cpp-output"))
     }
 
+    pub fn is_precompiled(&self) -> bool {
+        self.file_type.as_deref() == Some("pcm")
+    }
+
     /// `None` unless it is a translation unit of C or C++.
     pub fn language(&self) -> Option<Language> {
         match self.file_type.as_deref()? {
             "c" | "cpp-output" => Some(Language::C),
-            "c++" | "c++-cpp-output" => Some(Language::Cxx),
+            "c++" | "c++-cpp-output" | "c++-module" | "pcm" => Some(Language::Cxx),
             _ => None,
         }
     }

@@ -137,7 +137,11 @@ fn tools_that_watch_the_host_get_its_lines_and_calls() {
         "loop.c",
         "void f(int *a) {\n#pragma omp parallel for\nfor (int i = 0; i < 999; i++) a[i]++;\n}\n",
     );
-    project.passes("ferry-cc -O2 -Rpass=loop-vectorize -c loop.c 2>&1 | grep remark", &["loop.c:"]);
+    for source in ["loop.c", "-g $PWD/loop.c", "-include loop.c weight.c"] {
+        let remarks = format!("ferry-cc -O2 -Rpass=loop-vectorize -c {source}");
+        project
+            .passes(&remarks, &["loop.c:2:", "remark: vectorized", "| #pragma omp parallel for"]);
+    }
     project.write(
         "hooks.c",
         "#include <stdio.h>\nvoid __cyg_profile_func_enter(void *, void *) { putchar('<'); }
@@ -228,4 +232,32 @@ fn a_precompiled_header_may_hold_directives() {
     let build = "ferry-cxx -x c++-header all.hpp -o all.pch
         ferry-cxx -include-pch all.pch user.cpp; FERRY_LOG=1 ./a.out";
     project.expect(build, 8, &["all.hpp:3"]);
+}
+
+#[test]
+fn kernels_call_into_modules_and_a_directive_in_one_is_refused() {
+    let project = Project::new();
+    let interface =
+        "export module m;\nexport int twice(int x) { return 2 * x; }\nexport int one();\n";
+    project.write("m.cppm", interface);
+    project.write("one.cpp", "module m;\nint one() { return 1; }\n");
+    project.write(
+        "user.cpp",
+        "import m;\nint main() { int x = 3;\n#pragma omp target map(x)\nx = twice(x) + one();\nreturn x; }\n",
+    );
+    let compiler = "ferry-cxx -std=c++20 -fprebuilt-module-path=.";
+    for steps in ["-fmodule-output -c m.cppm", "--precompile m.cppm; ferry-cxx -c m.pcm"] {
+        let build = format!("rm -f m.o m.pcm; {compiler} {steps}; {compiler} user.cpp one.cpp m.o");
+        project.expect(&format!("{build}; FERRY_DEVICE=sim ./a.out"), 7, &[]);
+    }
+    let region = "void f() {\n#pragma omp barrier\n}\n";
+    project.write("m.cppm", format!("{interface}{region}"));
+    project.write("one.cpp", format!("module;\nmodule m;\n{region}"));
+    for (input, place) in [
+        ("-x c++-module -c m.cppm", "m.cppm:5"),
+        ("--precompile m.cppm", "m.cppm:5"),
+        ("-c one.cpp", "one.cpp:4"),
+    ] {
+        project.fails(&format!("{compiler} {input}"), &["in a C++ module", place]);
+    }
 }
