@@ -4,6 +4,7 @@
 use crate::formula::Formula;
 use ferry_diagnostic::Location;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 pub const VERSION: u32 = 1;
 
@@ -15,6 +16,8 @@ pub struct SideTable {
     pub kernels: Vec<Kernel>,
     /// In the order of the `cpu` image's variables.
     pub globals: Vec<Global>,
+    /// The source's name for the PTX symbol of each other variable that kernels may write.
+    pub statics: BTreeMap<String, String>,
     /// The entry name for each row of the device array [`ADDRESS_TABLE`].
     pub addresses: Vec<String>,
     /// Indexed by the annotations in the PTX.
@@ -65,7 +68,7 @@ pub struct Kernel {
     pub shared_bytes: u64,
     /// Indices into [`SideTable::variables`] of those that left the stack.
     pub globalized: Vec<u32>,
-    /// The scalars that it gets by value, sets and never uses: each one's name, and a write to it.
+    /// The scalars that it gets by value and sets in vain: each one's name, and a write to it.
     pub lost_results: Vec<Remark>,
     /// Barriers in its code.
     pub barrier_count: u32,
@@ -196,6 +199,8 @@ pub struct Variable {
     pub location: Location,
     /// `None` where it is known only at run time.
     pub size: Option<u64>,
+    /// It is one number or pointer, and so has no padding.
+    pub is_scalar: bool,
     pub home: Home,
     /// The steps by which another thread comes to reach it.
     pub escape: Vec<Remark>,

@@ -18,6 +18,8 @@ pub const PRIVATE_COPY: &str = "ferry.private";
 pub mod attribute {
     pub const KERNEL: &str = "ferry-kernel";
     pub const THREAD_LIMIT: &str = "ferry-thread-limit";
+    /// On a kernel: the implicit firstprivates that the host reads after it.
+    pub const READ_AFTER: &str = "ferry-read-after";
     pub const DECLARE_TARGET: &str = "ferry-declare-target";
     pub const INDIRECT: &str = "ferry-indirect";
     pub const SOURCE_NAME: &str = "ferry-source-name";

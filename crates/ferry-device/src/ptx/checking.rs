@@ -1,10 +1,12 @@
 //! What unoptimised code does so that `sim` can find bugs in its locals, and name them.
 
+use super::hardware::SHARED_SPACE;
 use super::locals;
 use crate::cfg::flood;
 use ferry_abi::side_table::Variable;
+use ferry_builder::region::attribute::SOURCE_NAME;
 use ferry_builder::region::prologue;
-use ferry_llvm::{Block, Builder, Function, Lifetime, Opcode, Value};
+use ferry_llvm::{Block, Builder, Function, Lifetime, Module, Opcode, TypeKind, Value};
 
 /// Keeps a scalar in memory if it may be read before it is set. A register would lose that.
 pub fn keep_unset_variables(function: Function) {
@@ -46,6 +48,29 @@ pub fn begin(builder: &Builder, index: usize, address: Value, bytes: Value) -> V
     builder.assembly(address.ty(), &text, constraints, &[address, bytes])
 }
 
+/// Says where the scope of a variable starts or ends, whose memory at `address` lasts longer.
+pub fn cross_scope(builder: &Builder, index: usize, address: Value, bytes: u64, kind: Lifetime) {
+    let word = if kind == Lifetime::Start { "enter" } else { "leave" };
+    let text = format!("mov.u64 $0, $1; // ferry.{word} {index} {bytes}");
+    builder.assembly(address.ty(), &text, "=l,l,~{memory}", &[address]);
+}
+
+/// The variables of the module that kernels may write, and what the source calls them.
+pub fn name_statics(module: &Module) -> Vec<(Value, String)> {
+    let named = |variable: Value| {
+        // In C, a function's own is `function.name`.
+        let is_word =
+            |part: &&str| part.starts_with(|first: char| first.is_alphabetic() || first == '_');
+        let symbol = variable.attribute(SOURCE_NAME).unwrap_or_else(|| variable.name());
+        let parts: Vec<&str> = symbol.split('.').take_while(is_word).collect();
+        let name = ferry_llvm::demangle(parts.get(1).or(parts.first())?);
+        Some((variable, name.rsplit_once(")::").map_or(&*name, |(_, own)| own).to_owned()))
+    };
+    let is_writable =
+        |it: &Value| it.ty().address_space() != SHARED_SPACE && !it.is_constant_variable();
+    module.variables().into_iter().filter(is_writable).filter_map(named).collect()
+}
+
 /// Tells the simulator the name, extent and lifetime of each variable that is still on a stack.
 pub fn annotate_stack(function: Function, variables: &mut Vec<Variable>) {
     let module = function.module();
@@ -55,6 +80,10 @@ pub fn annotate_stack(function: Function, variables: &mut Vec<Variable>) {
             name: locals::name(slot),
             location: locals::location(slot),
             size,
+            is_scalar: slot.allocated_type().parts().is_empty()
+                && slot.allocated_type().kind() != TypeKind::LLVMStructTypeKind
+                && size.is_some()
+                && !locals::name(slot).contains(' '),
             ..Variable::default()
         });
         let markers = slot.lifetime_markers();

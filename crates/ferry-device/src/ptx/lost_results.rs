@@ -1,10 +1,10 @@
-//! Finds the scalars that a kernel gets by value, sets, and never uses: results that lack a `map`.
-//! They never touch device memory, so `sim` learns of them from the side table.
+//! Finds the scalars that a kernel gets by value and sets, and that either it never uses or the host
+//! reads afterwards: results that lack a `map`. `sim` learns of them from the side table.
 
 use super::locals;
 use crate::source;
 use ferry_abi::side_table::Remark;
-use ferry_builder::region::{Body, Marker};
+use ferry_builder::region::{Body, Marker, attribute};
 use ferry_llvm::{Function, Opcode, Value};
 
 /// The operand of a reduction that gets its result.
@@ -18,20 +18,30 @@ struct Accesses {
 
 /// Each remark has a variable's name, and the place of a write. Call it before any optimisation.
 pub fn find(kernel: Function) -> Vec<Remark> {
+    let awaited = kernel.attribute(attribute::READ_AFTER).unwrap_or_default();
     let lost = |parameter: Value| {
-        let [arrival] = parameter.users()[..] else { return None };
-        let is_kept = arrival.is(Opcode::LLVMStore) && arrival.operand(0) == parameter;
-        let slot =
-            is_kept.then(|| arrival.operand(1)).filter(|slot| slot.is(Opcode::LLVMAlloca))?;
-        let mut accesses = Accesses::default();
-        accesses.gather(slot)?;
-        accesses.writes.retain(|&write| write != arrival);
-        let (name, is_unused) =
-            (locals::name(slot), accesses.reads.iter().all(|&read| accesses.only_updates(read, 0)));
+        let arrival = arrival(parameter);
+        let variable = arrival.map_or(parameter, |store| store.operand(1));
+        let (name, mut accesses) = (locals::name(variable), Accesses::default());
+        let is_followed = accesses.gather(variable).is_some();
+        accesses.writes.retain(|&write| Some(write) != arrival);
+        let is_unused = arrival.is_some()
+            && is_followed
+            && accesses.reads.iter().all(|&read| accesses.only_updates(read, 0));
+        let is_awaited = awaited.split(',').any(|known| known == name);
         let location = accesses.writes.iter().map(|&write| source::location(write)).min()?;
-        (is_unused && !name.contains(' ')).then_some(Remark { location, text: name })
+        ((is_unused || is_awaited) && !name.contains(' '))
+            .then_some(Remark { location, text: name })
     };
     kernel.parameters().into_iter().filter_map(lost).collect()
+}
+
+/// The store that keeps a parameter which is passed by value.
+fn arrival(parameter: Value) -> Option<Value> {
+    let [store] = parameter.users()[..] else { return None };
+    let is_kept = store.is(Opcode::LLVMStore) && store.operand(0) == parameter;
+    (is_kept && store.operand(1).is(Opcode::LLVMAlloca) && parameter.name().ends_with(".value"))
+        .then_some(store)
 }
 
 impl Accesses {

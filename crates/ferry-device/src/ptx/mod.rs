@@ -97,6 +97,10 @@ pub fn compile(
         checking::annotate_stack(function, &mut table.variables);
     }
     module.run_passes("function(mem2reg)", None).map_err(internal)?;
+    let mut statics = checking::name_statics(module);
+    statics.retain(|(variable, _)| variable.is_local());
+    legalize::rename_local_symbols(module);
+    table.statics = statics.into_iter().map(|(variable, name)| (variable.name(), name)).collect();
     emit(module, settings)
 }
 
@@ -197,7 +201,6 @@ fn measure(entry: Function, kernel: &mut Kernel) -> Result<()> {
 }
 
 fn emit(module: &Module, settings: &Settings) -> Result<String> {
-    legalize::rename_local_symbols(module);
     if describes_variables(settings) {
         module.definitions().into_iter().for_each(Function::describe_for_gpu);
     } else {

@@ -3,7 +3,7 @@
 
 use super::names::{name_after, variable_name};
 use super::unbound::{Passed, Rest};
-use super::{BIND, internal_error, location};
+use super::{BIND, IMPLICIT_COPY, internal_error, location};
 use ferry_builder::region::{self, Body, Target};
 use ferry_diagnostic::Diagnostic;
 use ferry_llvm::{Builder, Module, Opcode, Type, TypeKind, Value};
@@ -35,7 +35,7 @@ struct Copied {
     align: u32,
 }
 
-pub fn bind_arguments(module: &Module, call: Value) -> Result<(), Diagnostic> {
+pub fn bind_arguments(module: &Module, call: Value, read_after: &str) -> Result<(), Diagnostic> {
     let body = Target::of(call).body;
     let mut bindings = take_bindings(module, call, &body)?;
     let is_bound = |bindings: &[Binding], it| bindings.iter().any(|binding| binding.inside == it);
@@ -69,6 +69,9 @@ pub fn bind_arguments(module: &Module, call: Value) -> Result<(), Diagnostic> {
         };
         body.function.parameters().into_iter().map(address_of).collect()
     });
+    if !read_after.is_empty() {
+        kernel.set_attribute(region::attribute::READ_AFTER, read_after);
+    }
     let mut globals: Vec<_> = (bindings.iter().zip(addresses))
         .filter(|(binding, _)| binding.inside.is_constant())
         .map(|(binding, address)| (binding.inside.strip_offsets(module), address))
@@ -118,7 +121,8 @@ fn take_bindings(module: &Module, target: Value, body: &Body) -> Result<Vec<Bind
             }
             None => return Err(internal_error(target, &format!("`{name}` is not a variable"))),
         };
-        let copy = match (call.operand(1).as_unsigned(), call.operand(2).as_unsigned()) {
+        let how = call.operand(1).as_unsigned().map(|how| how & !u64::from(IMPLICIT_COPY));
+        let copy = match (how, call.operand(2).as_unsigned()) {
             (Some(0), _) => None,
             (Some(1 | CLOSURE), Some(size)) => {
                 Some(Copied::of_size(module, outside, size, call.operand(4)))
@@ -126,7 +130,7 @@ fn take_bindings(module: &Module, target: Value, body: &Body) -> Result<Vec<Bind
             (Some(2), _) => Some(Copied { ty: module.ptr(), align: 8 }),
             _ => return Err(internal_error(target, &format!("`{name}` has no constant binding"))),
         };
-        let is_closure = call.operand(1).as_unsigned() == Some(CLOSURE);
+        let is_closure = how == Some(CLOSURE);
         bindings.push(Binding { name, inside, outside, copy, is_closure, arguments: Vec::new() });
         let end = call.operand(4);
         call.without_unwinding().erase();

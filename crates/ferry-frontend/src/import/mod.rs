@@ -11,6 +11,7 @@ mod exceptions;
 mod kernel;
 mod names;
 mod ptx;
+mod results;
 mod unbound;
 
 use ferry_builder::region::{self, Marker};
@@ -27,6 +28,9 @@ const BIND_REST: &str = "__ferry_bind_rest";
 const COPY: &str = "__ferry_copy";
 const DEFER: &str = "__ferry_defer";
 
+/// Added to the `how` of a binding whose variable is `firstprivate` though no clause says so.
+pub(crate) const IMPLICIT_COPY: u8 = 4;
+
 /// The module must be as Clang emitted it, with no pass run and with the names of values.
 pub fn import(module: &Module) -> Result<(), Vec<Diagnostic>> {
     declarations::apply(module);
@@ -36,10 +40,13 @@ pub fn import(module: &Module) -> Result<(), Vec<Diagnostic>> {
     captured::join_bodies(module).map_err(|error| vec![error])?;
     names::name_bodies(module);
     names::describe_variables(module);
+    let awaited: Vec<_> =
+        Marker::Target.calls(module).into_iter().map(results::read_after).collect();
     let errors: Vec<Diagnostic> = Marker::Target
         .calls(module)
         .into_iter()
-        .filter_map(|call| kernel::bind_arguments(module, call).err())
+        .zip(awaited)
+        .filter_map(|(call, awaited)| kernel::bind_arguments(module, call, &awaited).err())
         .collect();
     if !errors.is_empty() {
         return Err(errors);

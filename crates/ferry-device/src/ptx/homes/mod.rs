@@ -65,13 +65,25 @@ impl Homes {
         Self { first_index, ..Self::default() }
     }
 
+    /// A variable's index in the side table, if the simulator is to be told of it.
+    fn index(&self, slot: Value) -> Option<usize> {
+        Some(self.first_index? + self.positions.get(&slot)?)
+    }
+
+    /// Replaces a variable's lifetime markers by what tells the simulator the same.
+    fn mark_scope(&self, slot: Value) {
+        let known = self.index(slot).zip(locals::fixed_size(slot));
+        for (marker, kind) in slot.lifetime_markers() {
+            if let Some((index, bytes)) = known {
+                checking::cross_scope(&Builder::before(marker), index, slot, bytes, kind);
+            }
+            marker.erase();
+        }
+    }
+
     /// The address to use for a variable in global memory, which has no symbol of its own.
     fn marked(&self, builder: &Builder, slot: Value, address: Value) -> Value {
-        let index = self
-            .first_index
-            .zip(self.positions.get(&slot))
-            .map(|(first, position)| first + position);
-        index.map_or(address, |index| {
+        self.index(slot).map_or(address, |index| {
             checking::begin(builder, index, address, locals::bytes(builder, slot))
         })
     }
@@ -170,8 +182,8 @@ impl Homes {
                 if kind == Lifetime::Start && place.members.len() > 1 {
                     ordered_assembly(&Builder::before(marker), "");
                 }
-                marker.erase();
             }
+            self.mark_scope(slot);
             slot.replace(shared.unwrap_or_else(|| {
                 let builder = prologue(slot.function());
                 let mut start =
@@ -212,6 +224,7 @@ impl Homes {
                 slots.retain(|slot| !is_variable(slot));
                 slots.extend(locals::slots(function).into_iter().filter(is_variable));
             }
+            slots.iter().for_each(|&slot| self.mark_scope(slot));
             sharing_stack::move_to(stack, function, &slots, |builder, slot, at| {
                 self.marked(builder, slot, at)
             });
@@ -232,6 +245,7 @@ impl Homes {
             name,
             location,
             size: local.size,
+            is_scalar: false,
             home,
             escape: story.to_vec(),
             reason,

@@ -5,7 +5,8 @@ use crate::ptx::thread_state::Item;
 use ferry_builder::region::prologue;
 use ferry_llvm::{Builder, Function, Opcode, Value};
 
-/// `slots` belong to one function. If one has a variable size, all such of that function must be there.
+/// `slots` belong to one function, and have no lifetime markers.
+/// If one has a variable size, all such of that function must be there.
 pub fn move_to(
     stack: Item,
     function: Function,
@@ -36,7 +37,6 @@ pub fn move_to(
     }
     for &slot in slots {
         let at = locals::location(slot);
-        slot.lifetime_markers().into_iter().for_each(|(marker, _)| marker.erase());
         let builder = Builder::after(if fixed_size(slot).is_some() { mark } else { slot });
         let long = module.int(64);
 

@@ -6,6 +6,7 @@ use super::test::Test;
 use crate::Outcome;
 use crate::binding::{Type, Use, VariableId, VariableKind};
 use crate::emit::Code;
+use crate::import::IMPLICIT_COPY;
 use crate::lower::{Lowering, Step};
 use crate::syntax::Construct;
 use ferry_abi::map::MapFlags;
@@ -46,6 +47,8 @@ pub(super) struct Argument {
     pub is_listed: bool,
     /// It is `firstprivate`, and may be of a class that its bytes don't copy.
     pub may_need_constructor: bool,
+    /// No clause says how it is passed.
+    is_implicit: bool,
 }
 
 /// What a kernel uses of the object of its member function.
@@ -174,7 +177,8 @@ impl Lowering<'_> {
             (test, if is_shared && way == Passing::Value { COPIED } else { way })
         });
         let ways = ways.collect();
-        Ok(Some(Argument { used, ways, is_set, is_listed, may_need_constructor }))
+        let is_implicit = clause.is_none() && own.is_empty() && !step.has(ClauseKind::Defaultmap);
+        Ok(Some(Argument { used, ways, is_set, is_listed, may_need_constructor, is_implicit }))
     }
 
     /// A device calls a function by its address on the host.
@@ -333,7 +337,11 @@ impl Argument {
     /// The `how` operand of `__ferry_bind`.
     pub fn how(&self) -> Code {
         let mut ways = self.ways.iter().rev();
-        let last = Code::new(ways.next().map_or(0, |(_, passing)| passing.how()));
-        ways.fold(last, |otherwise, (test, passing)| test.choose(passing.how(), otherwise))
+        let how = |passing: &Passing| match *passing {
+            Passing::Value | COPIED if self.is_implicit => passing.how() | IMPLICIT_COPY,
+            _ => passing.how(),
+        };
+        let last = Code::new(ways.next().map_or(0, |(_, passing)| how(passing)));
+        ways.fold(last, |otherwise, (test, passing)| test.choose(how(passing), otherwise))
     }
 }
