@@ -12,7 +12,7 @@ use std::process::Command;
 
 /// The runtime's interface. All its other symbols become local, so that they can't clash with those
 /// of a Rust library in the user's program.
-const EXPORTED_PREFIXES: &[&str] = &["__ferry_", "__tgt_", "__kmpc_", "omp_", "ompx_"];
+const EXPORTED_PREFIXES: &[&str] = &["__ferry_", "__tgt_", "__kmpc_", "omp_", "ompx_", "ompt_"];
 const RUNTIME_CRATES: &[&str] = &["ferry-abi", "ferry-diagnostic", "ferry-runtime", "ferry-sim"];
 
 fn main() -> Result<()> {
@@ -72,7 +72,7 @@ fn prelink(library: &Path, archive: &Path) -> Result<()> {
     let undefined = linked.symbols().filter(|it| it.is_undefined()).filter_map(|it| it.name().ok());
     run(Command::new("objcopy")
         .args(undefined.map(|name| format!("--strip-unneeded-symbol={name}")))
-        .args(["--wildcard", "--remove-section=.llvm*"])
+        .args(["--wildcard", "--remove-section=.llvm*", "--weaken-symbol=ompt_start_tool"])
         .args(EXPORTED_PREFIXES.iter().map(|prefix| format!("--keep-global-symbol={prefix}*")))
         .arg(&object))?;
     run(Command::new("ar").arg("crsD").arg(archive).arg(&object))

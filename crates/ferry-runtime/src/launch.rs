@@ -27,8 +27,14 @@ pub fn on_device(context: &Context, list: &mut List, region: Region<'_>) -> Resu
     mapping::enter(context, list, Construct::Target, site)?;
     let copies = copy_firstprivates(context, list, site)?;
     list.fill_arguments(region.arguments);
-    for item in list.items.iter().filter(|item| item.device_base.is_none()) {
-        context.device.note(Note::Unmapped { pointer: item.base, name: item.name });
+    for item @ &Item { base: pointer, name, is_captured, .. } in &list.items {
+        match (item.device_base, item.storage) {
+            (None, _) => context.device.note(Note::Unmapped { pointer, name, is_captured }),
+            (_, Some((device, _))) if !item.range.is_empty() => {
+                context.device.note(Note::Held { device })
+            }
+            _ => {}
+        }
     }
 
     let positive = |value: i32| u32::try_from(value).ok().filter(|&value| value != 0);
@@ -47,7 +53,9 @@ pub fn on_device(context: &Context, list: &mut List, region: Region<'_>) -> Resu
     run(context, &loaded, &launch)?;
 
     copies.into_iter().try_for_each(|block| context.pool.free(block, site))?;
-    mapping::exit(context, list, Construct::Target, site)
+    let outcome = mapping::exit(context, list, Construct::Target, site);
+    context.device.note(Note::RegionEnded);
+    outcome
 }
 
 /// Runs the region's host version. Maps mean nothing there, but firstprivates are still copies.

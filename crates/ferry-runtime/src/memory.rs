@@ -1,7 +1,7 @@
 //! OpenMP's device memory routines, apart from their C signatures.
 
 use crate::context::Context;
-use crate::device::{Allocation, DeviceAddress, DeviceError, Result, Rows};
+use crate::device::{Allocation, DeviceAddress, DeviceError, Note, Result, Rows};
 use crate::host::{self, HostRange};
 use crate::lock;
 use crate::mapping::{Direction, Mapping, Storage};
@@ -63,6 +63,7 @@ pub fn free(Place { context, address }: Place) -> Result<()> {
     };
     let found = lock(&context.program_blocks).remove(&(address as DeviceAddress));
     let (block, size) = found.ok_or_else(|| {
+        context.device.note(Note::BadFree { device: address as DeviceAddress });
         let number = context.number;
         Diagnostic::error(format!("`omp_target_free` was given {address:#x} for device {number}"))
             .note("`omp_target_alloc` did not return it for that device, or it was freed already")

@@ -19,7 +19,10 @@ pub enum Cause {
     /// `pointer` is the nearest value below the address that a parameter or the object holds.
     HostAddress {
         pointer: Option<u64>,
+        was_mapped: bool,
     },
+    /// A copy was given a host address for a device's.
+    HostOperand,
     NullAddress,
     /// An address that belongs to nothing, or not to the instruction's state space.
     WildAddress,
@@ -35,18 +38,29 @@ pub enum Cause {
     Uninitialized,
     /// A copy to the host of what nothing wrote.
     NeverWritten,
-    /// `update` is whether the line both reads and writes.
+    /// `update` is whether the line both reads and writes, and `is_whole` that it is no element.
     Race {
         reach: Reach,
         update: bool,
+        is_whole: bool,
     },
+    /// A kernel uses memory while a job that is not ordered with it allocates or frees it.
+    RaceWithMapping,
     /// A race whose writes all store one value.
     SameValue,
     Barrier,
     Deadlock,
     Stale,
+    /// A copy to the host sets back what the host has changed.
+    Reverted,
     /// Results that were freed unread.
     Dropped,
+    /// Likewise, though some were copied back.
+    DroppedInPart,
+    /// Results that were unread when the program ended.
+    Abandoned,
+    /// Results that a copy from the host overwrote unread.
+    Replaced,
     /// A result that is written to a copy of a parameter.
     Lost,
 }
@@ -55,7 +69,10 @@ pub enum Cause {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reach {
     Team,
+    /// They share a block only because the compiler gave each iteration of a loop a thread.
+    Iterations,
     Kernel,
+    /// Two kernels, or a kernel and a copy.
     Kernels,
 }
 
@@ -63,7 +80,10 @@ impl Cause {
     /// The word in `error[KIND]`.
     fn kind(self) -> &'static str {
         match self {
-            Self::HostAddress { .. } | Self::NullAddress | Self::WildAddress => "unmapped",
+            Self::HostAddress { .. }
+            | Self::HostOperand
+            | Self::NullAddress
+            | Self::WildAddress => "unmapped",
             Self::OutOfBounds => "out-of-bounds",
             Self::Misaligned => "misaligned",
             Self::ReadOnly => "read-only",
@@ -72,17 +92,20 @@ impl Cause {
             }
             Self::StackOverflow => "stack-overflow",
             Self::Uninitialized | Self::NeverWritten => "uninitialized",
-            Self::Race { .. } | Self::SameValue => "race",
+            Self::Race { .. } | Self::RaceWithMapping | Self::SameValue => "race",
             Self::Barrier | Self::Deadlock => "barrier",
-            Self::Stale | Self::Dropped | Self::Lost => "stale",
+            Self::Stale
+            | Self::Reverted
+            | Self::Dropped
+            | Self::DroppedInPart
+            | Self::Abandoned
+            | Self::Replaced
+            | Self::Lost => "stale",
         }
     }
 
     fn is_error(self) -> bool {
-        !matches!(
-            self,
-            Self::NeverWritten | Self::SameValue | Self::Stale | Self::Dropped | Self::Lost
-        )
+        self.kind() != "stale" && !matches!(self, Self::NeverWritten | Self::SameValue)
     }
 }
 
@@ -122,6 +145,10 @@ impl Finding {
     }
 
     /// Findings of one kind about one object on one line are repeats.
+    pub(crate) fn repeats(&self, other: &Self) -> bool {
+        self.key(Severity::Error) == other.key(Severity::Error)
+    }
+
     fn key(&self, severity: Severity) -> Key {
         // Either access of a race may be the one that meets the other.
         let sides = if matches!(self.cause, Cause::Race { .. } | Cause::SameValue) { 2 } else { 1 };

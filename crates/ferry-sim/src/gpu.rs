@@ -1,16 +1,21 @@
 //! The simulated GPU, as its host sees it.
 
 use crate::address::FUNCTIONS;
+use crate::check::jobs::{self, Job};
+use crate::check::order::Work;
+use crate::check::race::Kind;
+use crate::check::results::{self, Suspicion, Worth};
 use crate::check::stale::Mirror;
 use crate::machine::{Machine, Run};
 use crate::memory::{Allocation, Nearest};
 use crate::program::{Function, Program};
 use crate::{Cause, Description, Finding, KernelCounters, Limits, Object, Options, Purpose};
+use crate::{is_device_address, lock};
 use ferry_abi::side_table::SideTable;
 use ferry_diagnostic::{Diagnostic, Location};
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 /// The addresses that a module has for its functions.
@@ -21,6 +26,8 @@ const MAX_PARAMETER_BYTES: u64 = 4096;
 pub struct Gpu {
     machine: Machine,
     modules: AtomicU64,
+    /// Those that the end of the program will decide.
+    suspicions: Mutex<Vec<Suspicion>>,
 }
 
 /// Loaded PTX.
@@ -45,6 +52,14 @@ pub struct Launch<'a> {
     pub stack_bytes: Option<u64>,
     /// How long it goes on counting as running. Kernels that overlap are checked against each other.
     pub linger: Duration,
+    /// `None` says that every job so far is ordered before all that is to come.
+    pub job: Option<&'a Job>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    ToDevice,
+    ToHost,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -68,7 +83,7 @@ pub enum Error {
 
 impl Gpu {
     pub fn new(options: Options) -> Self {
-        Self { machine: Machine::new(options), modules: 0.into() }
+        Self { machine: Machine::new(options), modules: 0.into(), suspicions: Mutex::default() }
     }
 
     pub fn limits(&self) -> &Limits {
@@ -84,8 +99,9 @@ impl Gpu {
     /// memory, is congruent to the host address modulo 256. Ask for exact sizes, and pool nothing.
     pub fn allocate(&self, bytes: u64, description: Description) -> Result<u64, Error> {
         let host = description.host;
-        let address =
-            self.machine.memory.allocate(bytes, description, Purpose::Allocation)?.object.start;
+        let allocation = self.machine.memory.allocate(bytes, description, Purpose::Allocation)?;
+        let address = allocation.object.start;
+        self.machine.heirlooms.inherit(&allocation);
         host.into_iter().for_each(|host| self.mirror(address, host));
         Ok(address)
     }
@@ -109,21 +125,81 @@ impl Gpu {
         else {
             return Err(self.bad_range("a release of", address, 0));
         };
-        if let Some(place) = allocation.mirror.get().and_then(Mirror::unread_write) {
-            let object = &allocation.object;
-            let finding = Finding::new(
-                Cause::Dropped,
-                format!("what a kernel wrote to {object} is dropped unread"),
-            );
-            let finding = finding.label(&place, "written here").about(object);
-            let location =
-                location.filter(|freed| Some(freed) != object.description.location.as_ref());
-            self.add(
-                finding
-                    .label(&location.unwrap_or_default(), "freed here, with no copy to the host"),
-            );
-        }
+        self.machine.heirlooms.leave(&allocation, &self.machine.timeline);
+        self.judge_results(&allocation, Some(&location.unwrap_or_default()));
         Ok(())
+    }
+
+    /// Says that `job` has made the allocation at `address`.
+    pub fn made_by(&self, address: u64, job: &Job) {
+        if let Some((allocation, _)) = self.machine.memory.range(address, 1) {
+            lock(&allocation.tenure).maker = Some(job.number);
+        }
+    }
+
+    /// Says that `job` is about to free the allocation at `address`.
+    pub fn will_free(&self, address: u64, job: &Job, place: &Location) {
+        let allocation = self.machine.memory.range(address, 1);
+        let race = allocation.and_then(|(allocation, _)| jobs::release(&allocation, job, place));
+        race.into_iter().for_each(|race| self.add(race));
+    }
+
+    /// Says that a range is about to be copied from or to the host memory that it mirrors. With a
+    /// `job`, the copy is checked for races.
+    pub fn will_copy(
+        &self,
+        (address, bytes): (u64, u64),
+        direction: Direction,
+        place: &Location,
+        job: Option<&Job>,
+    ) {
+        let Some((allocation, offset)) = self.machine.memory.range(address, bytes) else { return };
+        let (range, object) = (offset..offset + bytes as usize, &allocation.object);
+        if job.is_some()
+            && let (_, Some(era)) = self.machine.begin(Work::Copy(place.clone()), job)
+        {
+            let kind = if direction == Direction::ToDevice { Kind::Write } else { Kind::Read };
+            let timeline = &self.machine.timeline;
+            let race = jobs::check_copy(timeline, &era, &allocation, range.clone(), kind);
+            race.into_iter().for_each(|race| self.add(race));
+            timeline.end(&era);
+        }
+        let Some(mirror) = allocation.mirror.get() else { return };
+        if direction == Direction::ToDevice {
+            mirror.unfetched(range).next().inspect(|_| mirror.results.replaced(place));
+        } else if let Some(offset) = mirror.reverted(&allocation, range) {
+            let message = format!("a copy from the device undoes the host's change to {object}");
+            let byte = (allocation.base + offset as u64).saturating_sub(object.start);
+            let finding = Finding::new(Cause::Reverted, message)
+                .label(place, "copied back here")
+                .note(format!("the first change is near byte {byte}, which no kernel has written"));
+            self.add(match object.description.location.as_ref() == Some(place) {
+                true => Finding { object: Some(object.clone()), ..finding },
+                false => finding.about(object),
+            });
+        }
+    }
+
+    /// Says that the program is ending, so that results which are unread will stay so.
+    pub fn finish(&self) {
+        self.machine.memory.all().iter().for_each(|left| self.judge_results(left, None));
+        for Suspicion { finding, unless } in std::mem::take(&mut *lock(&self.suspicions)) {
+            if !unless.iter().any(Worth::is_proven) {
+                self.add(finding);
+            }
+        }
+    }
+
+    fn judge_results(&self, allocation: &Allocation, end: Option<&Location>) {
+        match results::judge(allocation, end) {
+            Some(Suspicion { finding, unless }) if unless.is_empty() => self.add(finding),
+            Some(new) => {
+                let mut all = lock(&self.suspicions);
+                all.retain(|old| !old.finding.repeats(&new.finding));
+                all.push(new);
+            }
+            None => {}
+        }
     }
 
     /// Copies to the GPU.
@@ -132,7 +208,7 @@ impl Gpu {
         allocation.data.write(offset, bytes);
         allocation.define(offset, bytes.len());
         if let Some(mirror) = allocation.mirror.get() {
-            mirror.copied(&allocation, offset, bytes.len(), Some(bytes.as_ptr() as u64));
+            mirror.copied(&allocation, offset..offset + bytes.len(), Some(bytes.as_ptr() as u64));
         }
         Ok(())
     }
@@ -144,7 +220,7 @@ impl Gpu {
         for finding in self.machine.first_reads.check_result(&allocation, offset, bytes.len()) {
             self.add(finding);
         }
-        allocation.mirror.get().into_iter().for_each(Mirror::used);
+        allocation.mirror.get().inspect(|mirror| mirror.fetched(offset..offset + bytes.len()));
         Ok(())
     }
 
@@ -153,7 +229,7 @@ impl Gpu {
         if let Some((allocation, offset)) = self.machine.memory.range(address, bytes)
             && let Some(mirror) = allocation.mirror.get()
         {
-            mirror.copied(&allocation, offset, bytes as usize, None);
+            mirror.copied(&allocation, offset..offset + bytes as usize, None);
         }
     }
 
@@ -166,8 +242,8 @@ impl Gpu {
         if let (Some(target), Some(source)) = (&target.definedness, &source.definedness) {
             target.copy_from(to, source, from, length);
         }
-        source.mirror.get().into_iter().for_each(Mirror::used);
-        target.mirror.get().into_iter().for_each(|mirror| mirror.overwritten(to, length));
+        source.mirror.get().inspect(|mirror| mirror.fetched(from..from + length));
+        target.mirror.get().inspect(|mirror| mirror.overwritten(to..to + length));
         Ok(())
     }
 
@@ -175,11 +251,7 @@ impl Gpu {
         let (allocation, offset) = self.range("a write to", address, bytes)?;
         allocation.data.fill(offset, bytes as usize, value);
         allocation.define(offset, bytes as usize);
-        allocation
-            .mirror
-            .get()
-            .into_iter()
-            .for_each(|mirror| mirror.overwritten(offset, bytes as usize));
+        allocation.mirror.get().inspect(|it| it.overwritten(offset..offset + bytes as usize));
         Ok(())
     }
 
@@ -297,6 +369,10 @@ impl Gpu {
                 );
                 Finding::new(Cause::OutOfBounds, message).about(&object).note(object.extent(1))
             }
+            None if address != 0 && !is_device_address(address) => Finding::new(
+                Cause::HostOperand,
+                format!("{action} {address:#x} on the device, but that is a host address"),
+            ),
             None => Finding::new(
                 Cause::WildAddress,
                 format!("{action} {address:#x}, where the device has no memory"),

@@ -17,9 +17,10 @@ mod program;
 mod ptx;
 
 pub use address::is_device_address;
+pub use check::jobs::Job;
 pub use ferry_abi::counters::{Counters, KernelCounters};
 pub use finding::{Cause, Finding, Reach};
-pub use gpu::{Error, Gpu, Kernel, Launch, Module};
+pub use gpu::{Direction, Error, Gpu, Kernel, Launch, Module};
 pub use memory::{Description, Object, Purpose};
 pub use options::{Checks, Limits, Options};
 

@@ -10,6 +10,7 @@ pub mod gpu;
 pub mod sim;
 
 use crate::image::Image;
+use crate::mapping::Direction;
 use crate::text::Text;
 use ferry_abi::counters::KernelCounters;
 use ferry_diagnostic::Diagnostic;
@@ -91,7 +92,23 @@ pub trait Device: Send + Sync {
 #[derive(Clone, Copy, Debug)]
 pub enum Note {
     /// The thread's next kernel gets this pointer as it is, since it points to nothing mapped.
-    Unmapped { pointer: usize, name: Text },
+    /// With `is_captured`, `name` is that of a lambda.
+    Unmapped { pointer: usize, name: Text, is_captured: bool },
+    /// The thread's `target` construct holds a reference to the mapping that starts here.
+    Held { device: DeviceAddress },
+    /// That construct is over.
+    RegionEnded,
+    /// Part of a mapping is about to be copied.
+    Copy {
+        device: DeviceAddress,
+        size: usize,
+        direction: Direction,
+        is_update: bool,
+        name: Text,
+        site: Text,
+    },
+    /// The program frees what is no allocation of its own.
+    BadFree { device: DeviceAddress },
     /// A variable of an image stands for the host's.
     Variable { device: DeviceAddress, host: usize },
     /// A mapping's data has been stored on the host.

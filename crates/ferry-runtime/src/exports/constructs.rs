@@ -164,6 +164,7 @@ pub unsafe extern "C" fn device_address(list: *mut List, base: Address) -> Addre
 
 pub unsafe extern "C" fn snapshot(list: *mut List) {
     crate::libomp::note_deferral();
+    crate::device::sim::tool::note_deferral();
     // SAFETY: see the module's header.
     unsafe { &mut *list }.snapshot_firstprivates();
 }
@@ -173,6 +174,7 @@ pub unsafe extern "C" fn pass_pointer(list: *mut List, pointer: Address, argumen
     let items = unsafe { &mut (*list).items };
     for item in items.iter_mut().filter(|item| item.pointer == Some(pointer.addr())) {
         (item.pointer, item.argument) = (None, Some(argument as usize));
+        item.is_captured = true;
     }
 }
 

@@ -13,7 +13,7 @@ use crate::interop::Interop;
 use crate::libomp::Dependence;
 use crate::mapping::{Dimension, List};
 use ferry_abi::image::Descriptor;
-use std::ffi::{c_char, c_int, c_void};
+use std::ffi::{c_char, c_int, c_uint, c_void};
 
 type Chars = *const c_char;
 type Address = *const c_void;
@@ -132,4 +132,17 @@ exports! {
     fn __ferry_kind_of_target(device: i64) -> c_int = constructs::kind_of_target;
     fn __ferry_device_pointer(address: Address) -> Address = constructs::device_pointer;
     fn __ferry_error(site: Chars, is_fatal: c_int, message: Chars) = constructs::error;
+    fn __ferry_start_tool() -> Address = crate::device::sim::tool::start;
+}
+
+/// libomp calls this as it starts. The build makes it weak, so that a program may have its own.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn ompt_start_tool(version: c_uint, runtime: Chars) -> Address {
+    type Start = Option<unsafe extern "C" fn(c_uint, Chars) -> Address>;
+    // SAFETY: any symbol of this name has this type.
+    unsafe {
+        let next = libc::dlsym(libc::RTLD_NEXT, c"ompt_start_tool".as_ptr());
+        let theirs = std::mem::transmute::<*mut c_void, Start>(next).map(|it| it(version, runtime));
+        theirs.filter(|tool| !tool.is_null()).unwrap_or_else(|| __ferry_start_tool())
+    }
 }

@@ -54,6 +54,7 @@ pub fn enter(context: &Context, list: &mut List, construct: Construct, site: Tex
     let batch = plan.finish(&table);
     batch.mappings().for_each(|begin| table.mark_busy(begin));
     drop(table);
+    batch.announce(context, site, false);
     batch.run(context, site)?;
     drop(context.mappings.settle(batch.mappings()));
     Ok(())

@@ -39,6 +39,7 @@ pub fn exit(context: &Context, list: &List, construct: Construct, site: Text) ->
         let busy = || batch.mappings().chain(released.iter().map(|range| range.begin));
         busy().for_each(|begin| table.mark_busy(begin));
         drop(table);
+        batch.announce(context, site, false);
         batch.run(context, site)?;
         table = context.mappings.settle(busy());
     }

@@ -36,6 +36,8 @@ pub struct Item {
     pub base: usize,
     pub range: HostRange,
     pub pointer: Option<usize>,
+    /// Its pointer is one that a lambda has captured.
+    pub is_captured: bool,
     /// The device address of `base`, once the item is entered and found.
     pub device_base: Option<DeviceAddress>,
     /// The start and end of the device memory that it was found in.
@@ -155,6 +157,7 @@ impl Item {
             base,
             range,
             pointer: None,
+            is_captured: false,
             device_base: None,
             storage: None,
         }

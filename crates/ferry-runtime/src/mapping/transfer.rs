@@ -123,6 +123,14 @@ impl Batch {
         groups.map(|pieces| pieces[0].mapping)
     }
 
+    /// Tells a device that checks what is about to be copied.
+    pub fn announce(&self, context: &Context, site: Text, is_update: bool) {
+        for &Piece { device, range, name, .. } in &self.pieces {
+            let (size, direction) = (range.size(), self.direction);
+            context.device.note(Note::Copy { device, size, direction, is_update, name, site });
+        }
+    }
+
     /// Copies, and waits until the data has arrived.
     pub fn run(&self, context: &Context, site: Text) -> Result<()> {
         for run in self.pieces.chunk_by(Piece::shares_mapping).flat_map(runs) {

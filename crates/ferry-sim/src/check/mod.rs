@@ -1,8 +1,10 @@
 //! The checkers' shadow state and rules. The machine calls them, and they know nothing of it.
 
 pub mod counters;
+pub mod jobs;
 pub mod order;
 pub mod race;
+pub mod results;
 pub mod stale;
 pub mod taint;
 pub mod undefined;

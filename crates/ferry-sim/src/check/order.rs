@@ -6,8 +6,9 @@
 //! channel's version. Where that knowledge outgrows its bounds, accesses count as ordered.
 
 use super::race::Past;
-use crate::lock;
 use crate::program::{Order, Program};
+use crate::{Job, lock};
+use ferry_diagnostic::Location;
 use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
 use std::rc::Rc;
@@ -37,22 +38,34 @@ struct State {
     used: Stamp,
     /// The number, first stamp and horizon of each launch that has not ended.
     running: Vec<(u64, Stamp, Stamp)>,
+    /// Those that have ended, but that a later job may not be ordered after.
+    open: Vec<Ended>,
     /// Each run of stamps by its start, in order.
     owners: VecDeque<(Stamp, Owner)>,
     channels: HashMap<u64, Channel>,
 }
 
-/// One launch.
+/// One launch or copy.
 pub struct Era {
     pub number: u64,
-    pub program: Arc<Program>,
-    pub entry: usize,
-    pub grid: [u32; 3],
-    pub block: [u32; 3],
-    /// Stamps before this belong to launches that had ended when it began.
+    pub work: Work,
+    job: Option<u64>,
+    first: Stamp,
+    /// Stamps before this belong to eras that happen before it.
     horizon: Stamp,
-    /// The launches that had not.
-    overlaps: Vec<u64>,
+    /// The earlier eras that don't, each with a range that holds its stamps.
+    overlaps: Vec<(u64, Range<Stamp>)>,
+}
+
+pub enum Work {
+    Kernel { program: Arc<Program>, entry: usize, grid: [u32; 3], block: [u32; 3] },
+    Copy(Location),
+}
+
+struct Ended {
+    job: u64,
+    number: u64,
+    stamps: Range<Stamp>,
 }
 
 /// The team that a stamp belongs to.
@@ -117,33 +130,47 @@ impl Timeline {
     pub fn begin(
         &self,
         number: u64,
-        program: Arc<Program>,
-        entry: usize,
-        [grid, block]: [[u32; 3]; 2],
+        work: Work,
+        job: Option<&Job>,
         forget: impl FnOnce(),
     ) -> Arc<Era> {
         let mut state = lock(&self.state);
+        state.open.retain(|ended| job.is_some_and(|job| ended.job >= job.oldest));
         if state.running.is_empty() && state.used > RESTART {
             forget();
-            state.used = 0;
+            *state = State::default();
         }
         let first = state.used + 1;
-        let horizon = state.running.iter().map(|&(_, first, _)| first).min().unwrap_or(first);
-        let overlaps = state.running.iter().map(|&(number, ..)| number).collect();
+        let running = state.running.iter().map(|&(number, first, _)| (number, first..Stamp::MAX));
+        let is_unordered = |ended: &&Ended| job.is_some_and(|it| it.unordered.contains(&ended.job));
+        let ended = state.open.iter().filter(is_unordered).map(|it| (it.number, it.stamps.clone()));
+        let overlaps: Vec<_> = running.chain(ended).collect();
+        let horizon = overlaps.iter().map(|(_, stamps)| stamps.start).min().unwrap_or(first);
         state.running.push((number, first, horizon));
-        Arc::new(Era { number, program, entry, grid, block, horizon, overlaps })
+        Arc::new(Era { number, work, job: job.map(|job| job.number), first, horizon, overlaps })
     }
 
     pub fn end(&self, era: &Era) {
-        let mut state = lock(&self.state);
+        let state = &mut *lock(&self.state);
         state.running.retain(|&(number, ..)| number != era.number);
-        let horizon =
-            state.running.iter().map(|&(.., horizon)| horizon).min().unwrap_or(Stamp::MAX);
+        let stamps = era.first..state.used + 1;
+        state.open.extend(era.job.map(|job| Ended { job, number: era.number, stamps }));
+        let horizon = state.horizon();
         let ended = state.owners.partition_point(|&(start, _)| start < horizon);
         state.owners.drain(..ended);
-        if state.running.is_empty() && self.has_channels.swap(false, SeqCst) {
-            state.channels = HashMap::new();
+        if self.has_channels.load(SeqCst) {
+            state.channels.retain(|_, channel| {
+                channel.releases.retain(|&(team, ..), _| team >= horizon);
+                !channel.releases.is_empty()
+            });
+            self.has_channels.store(!state.channels.is_empty(), SeqCst);
         }
+    }
+
+    /// The stamps whose records may yet be found to race.
+    pub fn unsettled(&self) -> Range<Stamp> {
+        let state = lock(&self.state);
+        state.horizon()..state.used + 1
     }
 
     /// When the stamps run out, the last one serves for all, and nothing more is found.
@@ -157,12 +184,37 @@ impl Timeline {
     }
 }
 
+impl Work {
+    /// Where it makes the access of a site.
+    pub fn place(&self, site: Option<u32>) -> &Location {
+        match self {
+            Self::Kernel { program, entry, .. } => {
+                let site = site.and_then(|site| program.sites.get(site as usize));
+                let kernel = &program.functions[*entry].location;
+                program.location(site.map_or(0, |site| site.place), kernel)
+            }
+            Self::Copy(place) => place,
+        }
+    }
+}
+
+impl State {
+    fn horizon(&self) -> Stamp {
+        let running = self.running.iter().map(|&(.., horizon)| horizon);
+        running.chain(self.open.iter().map(|ended| ended.stamps.start)).min().unwrap_or(Stamp::MAX)
+    }
+}
+
 impl Clocks {
     /// `expected` is a guess at how many stamps the team will use.
     pub fn new(timeline: &Timeline, era: &Arc<Era>, team: u64, expected: Stamp) -> Self {
         let mut owner = Owner { era: era.clone(), team, first: Stamp::MAX };
         let run = timeline.claim(&mut owner, expected);
-        let (now, size) = (run.start, era.block.iter().product::<u32>() as usize);
+        let now = run.start;
+        let size = match era.work {
+            Work::Kernel { block, .. } => block.iter().product::<u32>() as usize,
+            Work::Copy(_) => 1,
+        };
         Self {
             owner,
             runs: vec![run],
@@ -329,11 +381,15 @@ impl Clocks {
         } {
             return None;
         }
+        let era = &self.owner.era;
+        if stamp < era.first && !era.overlaps.iter().any(|(_, stamps)| stamps.contains(&stamp)) {
+            return None;
+        }
         let state = lock(&timeline.state);
         let position = state.owners.partition_point(|&(start, _)| start <= stamp);
         let (_, owner) = state.owners.get(position.checked_sub(1)?)?;
-        let era = &self.owner.era;
-        if owner.era.number < era.number && !era.overlaps.contains(&owner.era.number) {
+        let overlaps = era.overlaps.iter().any(|&(number, _)| number == owner.era.number);
+        if owner.era.number < era.number && !overlaps {
             return None;
         }
         let mut known = self.common.acquired.clone();

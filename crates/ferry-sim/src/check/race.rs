@@ -1,16 +1,17 @@
 //! Remembers who last touched each word of memory, to find accesses that nothing orders.
 //!
 //! As in ThreadSanitizer, a word keeps a few records: its last plain write, and two of its reads
-//! and atomic updates. A record that is pushed out can hide a race, but never invents one. `order`
+//! and atomic updates, or of the writes to its other bytes. A record that is pushed out can hide a race, but never invents one. `order`
 //! says whether a record happens before the present.
 
 use super::order::Stamp;
 use crate::memory::{Bytes, Span};
+use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-/// Up to this size, an array of narrow elements gets a cell for each.
-const FINE_BYTES: usize = 64 << 10;
+/// Up to this size, an array of narrow elements gets a cell for each. So does a team's array.
+const FINE_BYTES: usize = 256;
 
 /// One access. From the top: 31 bits of stamp, 10 of thread, 17 of site, 2 of kind, 4 of span.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,6 +23,17 @@ pub enum Kind {
     AtomicRead = 1,
     Write = 2,
     AtomicWrite = 3,
+}
+
+impl Kind {
+    pub fn verb(self) -> &'static str {
+        match self {
+            Self::Read => "read",
+            Self::AtomicRead => "read atomically",
+            Self::Write => "written",
+            Self::AtomicWrite => "updated atomically",
+        }
+    }
 }
 
 impl Record {
@@ -67,6 +79,11 @@ impl Record {
         [Kind::Read, Kind::AtomicRead, Kind::Write, Kind::AtomicWrite][(self.0 >> 4) as usize & 3]
     }
 
+    #[inline(always)]
+    fn is_plain(self) -> bool {
+        matches!(self.kind(), Kind::Read | Kind::Write)
+    }
+
     /// A span is twice the offset in the cell plus the width, which its lowest one gives back.
     fn overlaps(self, other: Self) -> bool {
         let (a, b) = (self.0 & 15, other.0 & 15);
@@ -110,8 +127,8 @@ pub struct History {
 
 impl History {
     /// `width` is that of the first access, which stands for the element's.
-    pub fn new(length: usize, width: usize) -> Option<Self> {
-        let granule = if length <= FINE_BYTES { width } else { width.max(4) };
+    pub fn new(length: usize, width: usize, is_teams: bool) -> Option<Self> {
+        let granule = if is_teams || length <= FINE_BYTES { width } else { width.max(4) };
         let cells = Bytes::zeroed(length.div_ceil(granule) * size_of::<Cell>())?;
         Some(Self { cells, shift: granule.ilog2() })
     }
@@ -183,8 +200,8 @@ impl Cells<'_> {
                 let [write, first, second] = [0, 1, 2].map(|slot| Record(cell[slot].load(Relaxed)));
                 let suspects = match access.kind() {
                     Kind::Read => (first.0 | second.0) & Record::WRITES != 0,
-                    Kind::AtomicWrite => first.kind() == Kind::Read || second.kind() == Kind::Read,
-                    _ => false,
+                    Kind::AtomicWrite => first.is_plain() || second.is_plain(),
+                    _ => first.kind() == Kind::Write || second.kind() == Kind::Write,
                 };
                 if suspects || !past.holds(write, access) {
                     examine_shared([write, first, second], access, past, judge);
@@ -219,7 +236,40 @@ impl Cells<'_> {
             },
         );
         data.store(offset, width, value);
-        self.visit(offset, width, access, |cell, access| cell[0].store(access.0 | echo, Release));
+        self.visit(offset, width, access, |cell, access| {
+            if width < 1 << self.shift {
+                keep_neighbour(cell, access, past);
+            }
+            cell[0].store(access.0 | echo, Release);
+        });
+    }
+
+    /// Checks and records a copy's access to a range.
+    pub fn cover(self, range: Range<usize>, access: Record, past: &Past, judge: &mut impl Judge) {
+        let mut offset = range.start;
+        while offset < range.end {
+            let width = 1 << offset.trailing_zeros().min((range.end - offset).ilog2()).min(3);
+            if access.kind() == Kind::Write {
+                self.visit(offset, width, access, |cell, access| {
+                    let records = [0, 1, 2].map(|slot| Record(cell[slot].load(Acquire)));
+                    examine_write(records, access, false, past, judge);
+                    cell[0].store(access.0, Release);
+                });
+            } else {
+                self.share(offset, width, access, past, judge);
+            }
+            offset += width;
+        }
+    }
+}
+
+/// Before a write to part of a cell: moves the record of a write to another part aside.
+#[inline]
+fn keep_neighbour(cell: &Cell, access: Record, past: &Past) {
+    let [write, first] = [0, 1].map(|slot| Record(cell[slot].load(Relaxed)));
+    if write.stamp() >= past.horizon && write.0 & Record::ECHO == 0 && !write.overlaps(access) {
+        let is_taken = first.kind() == Kind::Write && first.stamp() >= past.horizon;
+        cell[if is_taken { 2 } else { 1 }].store(write.0, Relaxed);
     }
 }
 
@@ -229,6 +279,7 @@ fn examine_shared(records: [Record; 3], access: Record, past: &Past, judge: &mut
         let conflicts = match (record.kind(), access.kind()) {
             _ if slot == 0 => record.0 & Record::ECHO == 0,
             (Kind::AtomicWrite, Kind::Read) | (Kind::Read, Kind::AtomicWrite) => true,
+            (Kind::Write, _) => true,
             _ => false,
         };
         if conflicts

@@ -1,71 +1,90 @@
-//! Finds reads of a copy that the host has changed since, and results that nobody reads.
+//! Compares a copy with the host memory that it stands for, to find the changes that one side misses.
 //!
-//! A word that no kernel has written since it was copied still holds what the host had then, so no
-//! snapshot is needed: it is stale if it differs from the host's. Each launch compares a page when
-//! it first reads from it. A word that both sides have changed is missed.
+//! A word that no kernel has written since it was copied still holds what the host had then, so it
+//! is stale if it differs from the host's. For a word that a kernel wrote, a digest says what the
+//! host had when that launch ended. Each launch compares a page when it first reads from it.
 
+use super::results::{Results, Worth};
 use crate::memory::{Allocation, Bytes, host};
 use crate::{is_device_address, lock};
-use ferry_diagnostic::Location;
+use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU8, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU8};
 
 const WORD: usize = 4;
 const PAGE: usize = 4096;
 
 /// The state of a word. It starts as 0, for one that never equalled the host's.
 const COPIED: u8 = 1;
-const WRITTEN: u8 = 2;
+/// A running launch wrote it.
+const FRESH: u8 = 2;
+/// A launch wrote it, and a copy has read it.
+const FETCHED: u8 = 3;
+/// From here on, states count the launches that wrote, in a circle.
+const WRITTEN: u8 = 4;
 
 /// Ties an allocation to the host memory that it is a copy of.
 pub struct Mirror {
+    pub results: Results,
     /// The host address of offset 0.
     host: u64,
     words: Bytes,
+    digests: Bytes,
     /// For each page, twice the number of the launch that compared it, plus one if it was stale.
     pages: Bytes,
-    /// The last launch that wrote, and the last that read what a kernel had written.
-    written_in: AtomicU64,
-    used_in: AtomicU64,
-    last_write: Mutex<Location>,
+    /// The pages that have fresh words, as flags and as a list.
+    is_fresh: Bytes,
+    fresh_pages: Mutex<Vec<usize>>,
+    /// The state of the words that the last launch wrote.
+    newest: AtomicU8,
+    /// Until a copy has gone either way, each side may use its storage for ends of its own.
+    is_exchanged: AtomicBool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Reader<'a> {
+    pub launch: u64,
+    pub worth: &'a Worth,
+}
+
+/// A page as the device and the host have it.
+struct Sides {
+    ours: [u8; PAGE],
+    theirs: [u8; PAGE],
 }
 
 impl Mirror {
     pub fn new(allocation: &Allocation, host: u64) -> Option<Self> {
+        let (words, pages) =
+            (allocation.length().div_ceil(WORD), allocation.length().div_ceil(PAGE));
         Some(Self {
+            results: Results::default(),
             host: host.wrapping_sub(allocation.object.start - allocation.base),
-            words: Bytes::zeroed(allocation.length().div_ceil(WORD))?,
-            pages: Bytes::zeroed(8 * allocation.length().div_ceil(PAGE))?,
-            written_in: 0.into(),
-            used_in: 0.into(),
-            last_write: Mutex::default(),
+            words: Bytes::zeroed(words)?,
+            digests: Bytes::zeroed(words)?,
+            pages: Bytes::zeroed(8 * pages)?,
+            is_fresh: Bytes::zeroed(pages)?,
+            fresh_pages: Mutex::default(),
+            newest: WRITTEN.into(),
+            is_exchanged: false.into(),
         })
     }
 
     /// After a copy between a range and the host memory at `other`.
-    pub fn copied(
-        &self,
-        allocation: &Allocation,
-        offset: usize,
-        length: usize,
-        other: Option<u64>,
-    ) {
-        let end = offset + length;
-        if other != Some(self.host.wrapping_add(offset as u64)) {
+    pub fn copied(&self, allocation: &Allocation, range: Range<usize>, other: Option<u64>) {
+        self.is_exchanged.store(true, Relaxed);
+        let touched = words(&range);
+        if other != Some(self.host.wrapping_add(range.start as u64)) {
             // What went through a buffer may have been changed on its way.
-            for start in (offset / WORD * WORD..end).step_by(PAGE) {
-                self.compare(allocation, start, end.min(start + PAGE), |word, equal| {
-                    self.states()[word].store(if equal { COPIED } else { 0 }, Relaxed);
-                });
-            }
-            return;
+            return self.compare(allocation, touched);
         }
-        // The rest of a word that is covered in part may differ, unless it lies outside the object.
-        let is_first = allocation.base + offset as u64 == allocation.object.start;
-        let first = if is_first { offset / WORD } else { offset.div_ceil(WORD) };
-        let last = if end == allocation.length() { end.div_ceil(WORD) } else { end / WORD };
-        self.words.fill(first, last.saturating_sub(first), COPIED);
+        // The rest of a word that is covered in part may differ.
+        let first = range.start.div_ceil(WORD);
+        let whole = first..(range.end / WORD).max(first);
+        self.words.fill(whole.start, whole.len(), COPIED);
+        self.compare(allocation, touched.start..whole.start);
+        self.compare(allocation, whole.end..touched.end);
     }
 
     /// For a variable of a module: it starts as the host's did, but for the addresses in it.
@@ -73,54 +92,84 @@ impl Mirror {
         self.words.fill(0, allocation.length().div_ceil(WORD), COPIED);
         for offset in (0..allocation.length()).step_by(8) {
             if is_device_address(allocation.data.load(offset, 8)) {
-                self.overwritten(offset, 8);
+                self.overwritten(offset..offset + 8);
             }
         }
     }
 
     /// The device changed a range, by a copy or a fill.
-    pub fn overwritten(&self, offset: usize, length: usize) {
-        self.words.fill(offset / WORD, (offset + length).div_ceil(WORD) - offset / WORD, 0);
+    pub fn overwritten(&self, range: Range<usize>) {
+        let words = words(&range);
+        self.words.fill(words.start, words.len(), 0);
     }
 
-    /// The host or a copy has read from it.
-    pub fn used(&self) {
-        self.used_in.store(self.written_in.load(Relaxed), Relaxed);
+    /// The host or a copy has read a range.
+    pub fn fetched(&self, range: Range<usize>) {
+        let mut has_results = false;
+        for state in self.states()[words(&range)].iter().filter(|it| it.load(Relaxed) >= FRESH) {
+            has_results = true;
+            if state.load(Relaxed) != FRESH {
+                state.store(FETCHED, Relaxed);
+            }
+        }
+        if has_results {
+            self.results.fetched();
+        }
     }
 
     #[inline]
-    pub fn written(
-        &self,
-        launch: u64,
-        offsets: impl Iterator<Item = usize>,
-        width: usize,
-        place: &Location,
-    ) {
-        for offset in offsets {
-            self.states()[offset / WORD].store(WRITTEN, Relaxed);
-            self.states()[(offset + width - 1) / WORD].store(WRITTEN, Relaxed);
+    pub fn written(&self, offset: usize, length: usize) {
+        let last = offset + length - 1;
+        if length <= 2 * WORD {
+            self.states()[offset / WORD].store(FRESH, Relaxed);
+            self.states()[last / WORD].store(FRESH, Relaxed);
+        } else {
+            self.words.fill(offset / WORD, last / WORD + 1 - offset / WORD, FRESH);
+            self.freshen(last / PAGE);
         }
-        if self.written_in.load(Relaxed) < launch {
-            self.written_in.store(launch, Relaxed);
-            lock(&self.last_write).clone_from(place);
+        self.freshen(offset / PAGE);
+    }
+
+    #[inline]
+    fn freshen(&self, page: usize) {
+        let flag = &self.is_fresh.view::<AtomicU8>()[page];
+        if flag.load(Relaxed) == 0 && flag.swap(1, Relaxed) == 0 {
+            lock(&self.fresh_pages).push(page);
+        }
+    }
+
+    /// After a launch that wrote.
+    pub fn settle(&self, allocation: &Allocation) {
+        let newest = self.newest.load(Relaxed).wrapping_add(1).max(WRITTEN);
+        self.newest.store(newest, Relaxed);
+        let (mut sides, pages) = (Sides::new(), std::mem::take(&mut *lock(&self.fresh_pages)));
+        for page in pages {
+            self.is_fresh.store(page, 1, 0);
+            let bytes = page_bytes(allocation, page);
+            self.fetch(allocation, bytes.clone(), &mut sides);
+            let shadows = self.states()[words(&bytes)].iter().zip(&self.digests()[words(&bytes)]);
+            for ((state, known), (_, theirs)) in shadows.zip(sides.pairs()) {
+                if state.load(Relaxed) == FRESH {
+                    known.store(digest(theirs), Relaxed);
+                    state.store(newest, Relaxed);
+                }
+            }
         }
     }
 
     /// Notes that a kernel reads at `offset`, and returns whether that may be stale.
     #[inline]
-    pub fn read(&self, allocation: &Allocation, launch: u64, offset: usize) -> bool {
-        match self.states()[offset / WORD].load(Relaxed) {
-            COPIED => {
-                let page = self.pages.load(offset / PAGE * 8, 8);
-                page != 2 * launch
-                    && (page == 2 * launch + 1 || self.check_page(allocation, launch, offset))
-            }
-            WRITTEN if self.used_in.load(Relaxed) < launch => {
-                self.used_in.store(launch, Relaxed);
-                false
-            }
-            _ => false,
+    pub fn read(&self, allocation: &Allocation, reader: Reader, offset: usize) -> bool {
+        let (state, launch) = (self.states()[offset / WORD].load(Relaxed), reader.launch);
+        if state >= FRESH {
+            self.results.read(launch, state == FRESH, reader.worth);
         }
+        if !self.is_comparable(state) {
+            return false;
+        }
+        let page = self.pages.load(offset / PAGE * 8, 8);
+        page != 2 * launch
+            && (page == 2 * launch + 1 || self.check_page(allocation, launch, offset / PAGE))
     }
 
     /// Like [`Mirror::read`] for each word of a range, if they are alike. True if none can be stale.
@@ -128,79 +177,135 @@ impl Mirror {
     pub fn read_run(
         &self,
         allocation: &Allocation,
-        launch: u64,
+        reader: Reader,
         offset: usize,
         length: usize,
     ) -> bool {
         let last = offset + length - 1;
         self.words.span().is_uniform(offset / WORD, last / WORD + 1 - offset / WORD)
-            && !self.read(allocation, launch, offset)
-            && !self.read(allocation, launch, last)
+            && !self.read(allocation, reader, offset)
+            && !self.read(allocation, reader, last)
     }
 
-    pub fn is_stale(&self, allocation: &Allocation, offset: usize, width: usize) -> bool {
-        let mut bytes = [0; 8];
-        self.states()[(offset + width - 1) / WORD].load(Relaxed) == COPIED
-            && host::read(self.host.wrapping_add(offset as u64), &mut bytes[..width])
-            && u64::from_le_bytes(bytes) != allocation.data.load(offset, width)
-            // Another team may have written it just now.
-            && self.states()[offset / WORD].load(Relaxed) == COPIED
+    /// If the host has changed a value: whether a kernel had written it.
+    pub fn staleness(&self, allocation: &Allocation, offset: usize, width: usize) -> Option<bool> {
+        let mut theirs = [0; 8];
+        if !host::read(self.host.wrapping_add(offset as u64), &mut theirs[..width]) {
+            return None;
+        }
+        let ours = allocation.data.load(offset, width).to_le_bytes();
+        // The states come last, since another team may have written the value just now.
+        let pairs = ours.as_chunks().0.iter().zip(theirs.as_chunks().0);
+        words(&(offset..offset + width)).zip(pairs).find_map(|(word, (&ours, &theirs))| {
+            let is_written = self.states()[word].load(Relaxed) != COPIED;
+            // A digest can't say which of its bytes have changed.
+            ((width >= WORD || !is_written) && self.has_changed(word, ours, theirs))
+                .then_some(is_written)
+        })
     }
 
-    /// The last kernel's write, if nothing that kernels wrote has been read since that launch began.
-    pub fn unread_write(&self) -> Option<Location> {
-        (self.written_in.load(Relaxed) > self.used_in.load(Relaxed))
-            .then(|| lock(&self.last_write).clone())
+    /// The offset of a word that the host has changed, and that a copy of `range` would set back.
+    pub fn reverted(&self, allocation: &Allocation, range: Range<usize>) -> Option<usize> {
+        let is_copied = |word: &usize| self.states()[*word].load(Relaxed) == COPIED;
+        let (mut sides, last) = (Sides::new(), range.end / WORD);
+        (range.start.div_ceil(WORD)..last).step_by(PAGE / WORD).find_map(|first| {
+            let words = first..last.min(first + PAGE / WORD);
+            let bytes = words.start * WORD..words.end * WORD;
+            if !words.clone().any(|word| is_copied(&word))
+                || !self.fetch(allocation, bytes, &mut sides)
+                || sides.ours == sides.theirs
+            {
+                return None;
+            }
+            let changed = words.zip(sides.pairs()).filter(|(_, (ours, theirs))| ours != theirs);
+            changed.map(|(word, _)| word).find(is_copied).map(|word| word * WORD)
+        })
+    }
+
+    /// The offsets of the words in `range` that the last launch wrote, and no copy has read.
+    pub fn unfetched(&self, range: Range<usize>) -> impl Iterator<Item = usize> {
+        let newest = self.newest.load(Relaxed);
+        let is_newest = move |word: &usize| self.states()[*word].load(Relaxed) == newest;
+        words(&range).filter(is_newest).map(|word| word * WORD)
+    }
+
+    #[inline]
+    fn is_comparable(&self, state: u8) -> bool {
+        state == COPIED || (state > FRESH && self.is_exchanged.load(Relaxed))
+    }
+
+    fn has_changed(&self, word: usize, ours: [u8; WORD], theirs: [u8; WORD]) -> bool {
+        let state = self.states()[word].load(Relaxed);
+        (ours != theirs)
+            & self.is_comparable(state)
+            & ((state == COPIED) | (self.digests()[word].load(Relaxed) != digest(theirs)))
     }
 
     #[cold]
-    fn check_page(&self, allocation: &Allocation, launch: u64, offset: usize) -> bool {
-        let (start, mut stale) = (offset / PAGE * PAGE, false);
-        let (mut ours, mut theirs) = ([0; PAGE], [0; PAGE]);
-        let end = allocation.length().min(start + PAGE);
-        if self.fetch(allocation, start, end, &mut ours, &mut theirs) && ours != theirs {
-            let pairs = ours.as_chunks::<WORD>().0.iter().zip(theirs.as_chunks::<WORD>().0);
-            let mut words = pairs.zip(&self.states()[start / WORD..]);
-            stale = words
-                .any(|((ours, theirs), state)| ours != theirs && state.load(Relaxed) == COPIED);
-        }
-        self.pages.store(offset / PAGE * 8, 8, 2 * launch + u64::from(stale));
+    fn check_page(&self, allocation: &Allocation, launch: u64, page: usize) -> bool {
+        let (mut sides, bytes) = (Sides::new(), page_bytes(allocation, page));
+        let stale = self.fetch(allocation, bytes.clone(), &mut sides)
+            && sides.ours != sides.theirs
+            && (words(&bytes).zip(sides.pairs()))
+                .any(|(word, (ours, theirs))| self.has_changed(word, ours, theirs));
+        self.pages.store(page * 8, 8, 2 * launch + u64::from(stale));
         stale
     }
 
-    /// Tells `visit` whether each word of at most a page equals the host's.
-    fn compare(
-        &self,
-        allocation: &Allocation,
-        start: usize,
-        end: usize,
-        visit: impl Fn(usize, bool),
-    ) {
-        let (mut ours, mut theirs) = ([0; PAGE], [0; PAGE]);
-        let end = end.next_multiple_of(WORD).min(allocation.length());
-        let readable = self.fetch(allocation, start, end, &mut ours, &mut theirs);
-        let pairs = ours[..end - start].chunks(WORD).zip(theirs[..end - start].chunks(WORD));
-        for (index, (ours, theirs)) in pairs.enumerate() {
-            visit(start / WORD + index, readable && ours == theirs);
+    /// Sets the states of some words by whether they equal the host's.
+    fn compare(&self, allocation: &Allocation, words: Range<usize>) {
+        for first in words.clone().step_by(PAGE / WORD) {
+            let (mut sides, last) = (Sides::new(), words.end.min(first + PAGE / WORD));
+            let bytes = first * WORD..allocation.length().min(last * WORD);
+            let is_readable = self.fetch(allocation, bytes, &mut sides);
+            for (state, (ours, theirs)) in self.states()[first..last].iter().zip(sides.pairs()) {
+                state.store(if is_readable && ours == theirs { COPIED } else { 0 }, Relaxed);
+            }
         }
     }
 
-    /// Reads both sides of a range, but for what lies before the object.
-    fn fetch(
-        &self,
-        allocation: &Allocation,
-        start: usize,
-        end: usize,
-        ours: &mut [u8],
-        theirs: &mut [u8],
-    ) -> bool {
-        let first = start.max((allocation.object.start - allocation.base) as usize).min(end);
-        allocation.data.read(first, &mut ours[first - start..end - start]);
-        host::read(self.host.wrapping_add(first as u64), &mut theirs[first - start..end - start])
+    /// Reads both sides of at most a page, but for what lies before the object.
+    fn fetch(&self, allocation: &Allocation, bytes: Range<usize>, sides: &mut Sides) -> bool {
+        let lead = (allocation.object.start - allocation.base) as usize;
+        let first = lead.clamp(bytes.start, bytes.end);
+        let part = first - bytes.start..bytes.len();
+        for side in [&mut sides.ours, &mut sides.theirs] {
+            side[..part.start].fill(0);
+            side[part.end..].fill(0);
+        }
+        allocation.data.read(first, &mut sides.ours[part.clone()]);
+        host::read(self.host.wrapping_add(first as u64), &mut sides.theirs[part])
     }
 
     #[inline(always)]
     fn states(&self) -> &[AtomicU8] {
         self.words.view()
     }
+
+    fn digests(&self) -> &[AtomicU8] {
+        self.digests.view()
+    }
+}
+
+impl Sides {
+    fn new() -> Self {
+        Self { ours: [0; PAGE], theirs: [0; PAGE] }
+    }
+
+    fn pairs(&self) -> impl Iterator<Item = ([u8; WORD], [u8; WORD])> {
+        self.ours.as_chunks().0.iter().copied().zip(self.theirs.as_chunks().0.iter().copied())
+    }
+}
+
+/// The words that a range of bytes touches.
+fn words(bytes: &Range<usize>) -> Range<usize> {
+    bytes.start / WORD..bytes.end.div_ceil(WORD)
+}
+
+fn page_bytes(allocation: &Allocation, page: usize) -> Range<usize> {
+    page * PAGE..allocation.length().min((page + 1) * PAGE)
+}
+
+fn digest(word: [u8; WORD]) -> u8 {
+    (u32::from_le_bytes(word).wrapping_mul(0x9e37_79b1) >> 24) as u8
 }

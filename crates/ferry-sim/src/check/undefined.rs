@@ -4,11 +4,11 @@
 //! decide a branch or an address, are printed, or reach the host. `taint` follows them in registers.
 
 use crate::memory::{Allocation, Bytes};
-use crate::{Cause, Finding, Object, Purpose, lock};
+use crate::{Cause, Finding, Object, lock};
 use ferry_diagnostic::Location;
 use std::collections::HashMap;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Mutex, OnceLock};
 
 /// Where undefined bits come from: the number of a [`FirstRead`], above two flags.
@@ -42,6 +42,8 @@ pub struct Definedness {
     complete: AtomicBool,
     /// An [`Origin`] for each four bytes, made when an undefined value is first stored.
     origins: OnceLock<Option<Bytes>>,
+    /// The widest write, which bounds the alignment of the members, and so the padding between them.
+    widest: AtomicUsize,
     length: usize,
 }
 
@@ -51,6 +53,7 @@ impl Definedness {
             bits: Bytes::zeroed(length)?,
             complete: false.into(),
             origins: OnceLock::new(),
+            widest: 0.into(),
             length,
         })
     }
@@ -58,6 +61,13 @@ impl Definedness {
     #[inline]
     pub fn is_complete(&self) -> bool {
         self.complete.load(Relaxed)
+    }
+
+    #[inline(always)]
+    pub fn note_width(&self, width: usize) {
+        if self.widest.load(Relaxed) < width {
+            self.widest.fetch_max(width, Relaxed);
+        }
     }
 
     pub fn define(&self, offset: usize, length: usize, is_all: bool) {
@@ -76,6 +86,7 @@ impl Definedness {
     }
 
     pub fn copy_from(&self, offset: usize, from: &Self, from_offset: usize, length: usize) {
+        self.note_width(8);
         if from.is_complete() {
             return self.define(offset, length, false);
         }
@@ -185,29 +196,39 @@ impl FirstReads {
             return Vec::new();
         };
         let (mut origins, mut unwritten, mut first_unwritten) = (Vec::new(), 0, None);
+        let unit = Some(shadow.widest.load(Relaxed)).filter(|&width| width != 0).unwrap_or(8);
+        // One bit for each offset within 16 bytes at which something is unwritten.
+        let mut pattern = 0_u16;
         for word in (offset & !7..offset + length).step_by(8) {
             let undefined = shadow.load(word, 8);
             if undefined == 0 {
                 continue;
             }
-            let bytes = word.max(offset)..(word + 8).min(offset + length);
-            let mut unread = 0;
-            for byte in bytes.clone().filter(|byte| undefined >> (byte % 8 * 8) & 0xff != 0) {
-                match shadow.origin(byte) {
-                    Origin::UNREAD => unread += 1,
-                    origin if !origins.contains(&origin) => origins.push(origin),
-                    _ => {}
+            for start in (word..word + 8).step_by(unit) {
+                let bytes = start.max(offset)..(start + unit).min(offset + length);
+                let mut unread = 0;
+                for byte in bytes.clone().filter(|byte| undefined >> (byte % 8 * 8) & 0xff != 0) {
+                    match shadow.origin(byte) {
+                        Origin::UNREAD => unread += 1,
+                        origin if !origins.contains(&origin) => origins.push(origin),
+                        _ => {}
+                    }
+                }
+                if unread == unit || unread == length {
+                    first_unwritten.get_or_insert(bytes.start - offset);
+                    bytes.for_each(|byte| pattern |= 1 << ((byte - offset) % 16));
+                    unwritten += unread;
                 }
             }
-            if unread == 8 || unread == length {
-                first_unwritten.get_or_insert(bytes.start - offset);
-                unwritten += unread;
-            }
+        }
+        // Three components, aligned like four, leave the last quarter of each vector.
+        let is_vectors = [(0xf000, 4), (0xc0c0, 2), (0x8888, 1)].contains(&(pattern, unit));
+        if is_vectors && 4 * unwritten == length {
+            first_unwritten = None;
         }
         let object = &allocation.object;
         let is_result = |origin: &Origin| {
-            let is_data =
-                |read: FirstRead| !read.may_be_padding && read.object.purpose != Purpose::Stack;
+            let is_data = |read: FirstRead| !read.may_be_padding;
             origin.0 & Origin::COMPUTED != 0
                 || (origin.0 & Origin::MASKED == 0 && self.get(*origin).is_some_and(is_data))
         };

@@ -11,7 +11,7 @@ use crate::check::undefined::{FirstRead, Origin};
 use crate::lanes::{ALL, LANES, Mask, each, first, lanes, wide};
 use crate::memory::Allocation;
 use crate::program::{Access, Atomic, Register};
-use crate::{Cause, Finding, Object, Purpose};
+use crate::{Cause, Finding, Object, Purpose, lock};
 use std::sync::atomic::{Ordering, fence};
 
 /// Runs `$body` with `$width` as a constant, so that each width gets a loop of its own.
@@ -203,8 +203,13 @@ impl Core<'_> {
     fn update_part(&mut self, atomic: &Atomic, part: &Part) {
         let (access, to) = (&atomic.access, self.base + atomic.to.index());
         let (width, bits, mut changed) = (access.width(), access.element.mask(), false);
-        if let Some(allocation) = part.allocation.filter(|_| !atomic.replaces) {
-            self.check_stale(allocation, part, width);
+        match part.allocation.and_then(|it| Some((it, it.mirror.get()?))) {
+            // An exchange may be a lock's, which uses the old value, or a write that doesn't.
+            Some((allocation, mirror)) if atomic.replaces => {
+                mirror.read(allocation, self.run.reader(), part.offset(first(part.mask)));
+            }
+            Some((allocation, _)) => self.check_stale(allocation, part, width),
+            None => {}
         }
         let operands = atomic.operands.map(|operand| self.index(operand));
         let checked = match part.allocation.map(|allocation| &allocation.definedness) {
@@ -273,6 +278,7 @@ impl Core<'_> {
         let Some(allocation) = part.allocation else { return };
         if changed {
             self.note_change(allocation, part, width);
+            allocation.definedness.iter().for_each(|shadow| shadow.note_width(width));
         } else {
             self.warp.poll(part.addresses[first(part.mask)]);
         }
@@ -286,6 +292,7 @@ impl Core<'_> {
         self.note_change(allocation, part, width);
         if let Some(shadow) = allocation.definedness.as_ref().filter(|shadow| !shadow.is_complete())
         {
+            shadow.note_width(width);
             match part.layout {
                 Layout::Adjacent => shadow.define(part.offset(0), LANES * width, false),
                 _ => for_width!(width, |width| each(part.mask, |lane| shadow
@@ -300,12 +307,13 @@ impl Core<'_> {
         self.team.activity.changed = true;
         self.team.activity.changed_global |= allocation.object.purpose != Purpose::Shared;
         if let Some(mirror) = allocation.mirror.get() {
-            mirror.written(
-                self.run.number,
-                lanes(part.mask).map(|lane| part.offset(lane)),
-                width,
-                self.location(),
-            );
+            match part.layout {
+                Layout::Adjacent => mirror.written(part.offset(0), LANES * width),
+                _ => lanes(part.mask).for_each(|lane| mirror.written(part.offset(lane), width)),
+            }
+            if mirror.results.written(self.run.number, self.location(), &self.run.worth) {
+                lock(&self.run.outputs).push(allocation.object.start);
+            }
         }
     }
 
@@ -341,27 +349,29 @@ impl Core<'_> {
     #[inline(always)]
     fn check_stale(&mut self, allocation: &Allocation, part: &Part, width: usize) {
         let Some(mirror) = allocation.mirror.get().filter(|_| self.run.is_region) else { return };
+        let reader = self.run.reader();
         if part.layout == Layout::Adjacent
-            && mirror.read_run(allocation, self.run.number, part.offset(0), LANES * width)
+            && mirror.read_run(allocation, reader, part.offset(0), LANES * width)
         {
             return;
         }
         for lane in lanes(part.mask) {
-            if mirror.read(allocation, self.run.number, part.offset(lane))
+            if mirror.read(allocation, reader, part.offset(lane))
                 && !self.worker.has_reported(self.place, Topic::Stale)
-                && mirror.is_stale(allocation, part.offset(lane), width)
+                && let Some(is_written) = mirror.staleness(allocation, part.offset(lane), width)
             {
-                self.report_stale(part, lane, width);
+                self.report_stale(part, lane, width, is_written);
             }
         }
     }
 
     #[cold]
-    fn report_stale(&mut self, part: &Part, lane: usize, width: usize) {
+    fn report_stale(&mut self, part: &Part, lane: usize, width: usize, is_written: bool) {
         self.worker.is_new(self.place, Topic::Stale);
         let (object, name) = self.identify(part, lane, width);
+        let since = if is_written { "a kernel last wrote it" } else { "it was copied" };
         let finding =
-            Finding::new(Cause::Stale, format!("the host has changed {name} since it was copied"));
+            Finding::new(Cause::Stale, format!("the host has changed {name} since {since}"));
         self.report(
             finding
                 .label(self.location(), format!("{} reads the old value", self.who(1 << lane)))
@@ -385,7 +395,9 @@ impl Core<'_> {
                 shadow.origin(offset + bits.trailing_zeros() as usize / 8),
                 shadow.may_be_padding(offset),
             ),
-            None => (stacks.origin(lane, offset as u64, bits), true),
+            None => {
+                (stacks.origin(lane, offset as u64, bits), !self.is_scalar(part.addresses[lane]))
+            }
         };
         if origin != Origin::UNREAD {
             return Stain { bits, origin };

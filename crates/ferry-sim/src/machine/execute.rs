@@ -73,6 +73,7 @@ impl Core<'_> {
                 &Action::EndVariable { address, variable } => {
                     self.end_variable(address, variable, mask)
                 }
+                Action::Scope(crossing) => self.cross_scope(crossing, mask),
                 &Action::Branch { target } => {
                     let state = if target <= here { self.loop_back(slice) } else { State::Ready };
                     if rest.mask == 0 && state == State::Ready {

@@ -58,6 +58,11 @@ impl Core<'_> {
         if is_host && self.allocation_at(address, 0).is_none() {
             return self.host_address(attempt);
         }
+        if let Some(tag) = self.departed(lane, tagged).and_then(address::tag) {
+            let object = self.variable_object(address | tag);
+            let message = format!("{action} {object} after the end of its life");
+            return self.finding(attempt, Cause::OutOfScope, message).about(&object);
+        }
         if !fits_space(address, access.space) {
             return self.finding(
                 attempt,
@@ -207,9 +212,17 @@ impl Core<'_> {
         });
         // Of equal pointers, the last is taken.
         let nearest = members.chain(parameters).max_by_key(|&(pointer, _)| pointer);
-        let cause = Cause::HostAddress { pointer: nearest.map(|(pointer, _)| pointer) };
-        let finding =
+        let former = self.run.machine.memory.former_copy(address);
+        let pointer = nearest.map(|(pointer, _)| pointer);
+        let cause = Cause::HostAddress { pointer, was_mapped: former.is_some() };
+        let mut finding =
             self.finding(attempt, cause, format!("{action} host memory, at {address:#x}"));
+        if let Some((object, Some(end))) = former {
+            finding = finding.label(
+                &end,
+                format!("that memory was mapped as {object}, until this construct ended"),
+            );
+        }
         match nearest {
             Some((pointer, Some((holder, offset)))) => finding
                 .about(holder)

@@ -24,16 +24,18 @@ mod worker;
 pub use run::Run;
 
 use crate::check::counters::Ledger;
-use crate::check::order::Timeline;
+use crate::check::jobs::Heirlooms;
+use crate::check::order::{Era, Timeline, Work};
 use crate::check::undefined::FirstReads;
 use crate::finding::Findings;
 use crate::lanes::{Mask, Row, first, lanes};
 use crate::memory::Memory;
 use crate::program::Register;
-use crate::{Counters, Error, Finding, Options};
+use crate::{Counters, Error, Finding, Job, Options};
 use ferry_diagnostic::Location;
-use std::sync::Mutex;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::{Arc, Mutex};
 use team::Team;
 use warp::Warp;
 use worker::Worker;
@@ -54,7 +56,8 @@ pub struct Machine {
     pub shares_host_memory: AtomicBool,
     /// The teams of all launches that have yet to start.
     pub waiting_teams: AtomicU64,
-    timeline: Timeline,
+    pub timeline: Timeline,
+    pub heirlooms: Heirlooms,
     launches: AtomicU64,
     running: AtomicUsize,
     cores: usize,
@@ -72,12 +75,25 @@ impl Machine {
             shares_host_memory: false.into(),
             waiting_teams: 0.into(),
             timeline: <_>::default(),
+            heirlooms: <_>::default(),
             launches: 0.into(),
             running: 0.into(),
             cores: if options.seed.is_some() { 1 } else { cores },
             spare_warps: <_>::default(),
             options,
         }
+    }
+
+    /// Numbers a launch or a copy, and gives it an era if races are checked.
+    pub fn begin(&self, work: Work, job: Option<&Job>) -> (u64, Option<Arc<Era>>) {
+        let number = self.launches.fetch_add(1, Relaxed) + 1;
+        let forget = || {
+            self.heirlooms.clear();
+            let allocations = self.memory.all();
+            let histories = allocations.iter().filter_map(|one| one.history.get()?.as_ref());
+            histories.for_each(|history| history.clear());
+        };
+        (number, self.options.checks.race.then(|| self.timeline.begin(number, work, job, forget)))
     }
 }
 

@@ -4,12 +4,13 @@ use super::Core;
 use super::resolve::Part;
 use super::run::who;
 use super::worker::Topic;
-use crate::check::order::Owner;
+use crate::check::order::{Owner, Work};
 use crate::check::race::{History, Judge, Kind, Past, Record};
 use crate::lanes::{LANES, Mask, Row, lanes};
 use crate::memory::Allocation;
 use crate::program::Access;
 use crate::{Cause, Finding, Purpose, Reach};
+use ferry_abi::side_table::Grid;
 
 pub struct Referee<'r, 'a> {
     core: &'r mut Core<'a>,
@@ -36,8 +37,7 @@ impl<'r, 'a> Referee<'r, 'a> {
     ) -> Option<Self> {
         let clocks = core.team.clocks.as_ref().filter(|_| allocation.writable)?;
         let width = access.width();
-        let history =
-            allocation.history.get_or_init(|| History::new(allocation.length(), width)).as_ref()?;
+        let history = allocation.history(width)?;
         let run = core.run;
         let private = allocation.object.purpose == Purpose::Shared
             || run.holds(allocation, run.slots)
@@ -77,41 +77,54 @@ impl<'r, 'a> Referee<'r, 'a> {
         let (core, lane) = (&*self.core, present.thread() as usize % LANES);
         let (object, name) = core.identify(self.part, lane, self.width);
         let (era, here) = (&owner.era, core.location());
-        let kernel = &era.program.functions[era.entry].location;
-        let site = earlier.site().and_then(|site| era.program.sites.get(site as usize));
-        let there = era.program.location(site.map_or(0, |site| site.place), kernel);
-        let (reach, parties) = match (era.number == core.run.number, owner.team == core.team.index)
-        {
-            (true, true) => (Reach::Team, "two threads of a team"),
-            (true, false) => (Reach::Kernel, "two teams"),
-            (false, _) => (Reach::Kernels, "two kernels"),
-        };
+        let there = era.work.place(earlier.site());
+        let (reach, parties) = self.parties(owner, [earlier.thread(), present.thread()]);
         let update = (&here.file, here.line) == (&there.file, there.line)
             && (earlier.kind() == Kind::Read) != (present.kind() == Kind::Read);
-        let finding = match harmless {
-            true => Finding::new(
+        let finding = match era.work {
+            Work::Kernel { .. } if harmless => Finding::new(
                 Cause::SameValue,
                 format!(
                     "{parties} race on {name}, though the write stores the value that is there"
                 ),
             ),
-            false => {
-                Finding::new(Cause::Race { reach, update }, format!("{parties} race on {name}"))
-            }
+            _ => Finding::new(
+                Cause::Race { reach, update, is_whole: object.bytes == self.width as u64 },
+                format!("{parties} race on {name}"),
+            ),
         };
-        let other = who([era.grid, era.block], owner.team, earlier.thread());
+        let other = match era.work {
+            Work::Kernel { grid, block, .. } => who([grid, block], owner.team, earlier.thread()),
+            Work::Copy(_) => "this copy".into(),
+        };
         let finding = finding
-            .label(here, format!("{} by {}", verb(present.kind()), core.who(1 << lane)))
+            .label(here, format!("{} by {}", present.kind().verb(), core.who(1 << lane)))
             .label(
                 there,
-                format!("{} by {other}, and nothing orders the two", verb(earlier.kind())),
+                format!("{} by {other}, and nothing orders the two", earlier.kind().verb()),
             )
             .about(&object);
-        core.report(if reach == Reach::Kernels {
-            finding.label(kernel, "the other kernel")
-        } else {
-            finding
+        core.report(match era.work {
+            Work::Kernel { .. } if reach == Reach::Kernels => {
+                finding.label(era.work.place(None), "the other kernel")
+            }
+            _ => finding,
         });
+    }
+
+    fn parties(&self, owner: &Owner, threads: [u32; 2]) -> (Reach, &'static str) {
+        let run = self.core.run;
+        let [one, other] = threads.map(|thread| thread / run.launch.block[0]);
+        match run.known.map(|kernel| &kernel.grid) {
+            _ if matches!(owner.era.work, Work::Copy(_)) => (Reach::Kernels, "a kernel and a copy"),
+            _ if owner.era.number != run.number => (Reach::Kernels, "two kernels"),
+            _ if owner.team != self.core.team.index => (Reach::Kernel, "two teams"),
+            Some(Grid::CoverTeams { teams_in_block: 2.., .. }) if one != other => {
+                (Reach::Kernel, "two teams")
+            }
+            Some(Grid::Cover { .. }) => (Reach::Iterations, "two iterations of a loop"),
+            _ => (Reach::Team, "two threads of a team"),
+        }
     }
 }
 
@@ -128,17 +141,11 @@ impl Judge for Referee<'_, '_> {
         else {
             return false;
         };
+        if owner.era.number != core.run.number && core.run.is_scratch(self.allocation) {
+            return false;
+        }
         core.worker.is_new(core.place, topic);
         self.report(earlier, &owner, present, harmless);
         true
-    }
-}
-
-fn verb(kind: Kind) -> &'static str {
-    match kind {
-        Kind::Read => "read",
-        Kind::AtomicRead => "read atomically",
-        Kind::Write => "written",
-        Kind::AtomicWrite => "updated atomically",
     }
 }

@@ -3,7 +3,7 @@
 
 use super::{Core, Result};
 use crate::address::{self, FUNCTIONS, GLOBAL, LOCAL, SHARED, THREAD_SHIFT, UNTAGGED};
-use crate::check::counters;
+use crate::check::{counters, jobs};
 use crate::lanes::{ALL, LANES, Mask, first, lanes, per_lane, select};
 use crate::memory::Allocation;
 use crate::program::Access;
@@ -101,6 +101,10 @@ impl Core<'_> {
                     .filter(|found| found.writable || !writes)
                 {
                     inside = self.within(&found, addresses, &mut offsets, access, mask);
+                    if !self.team.departed.is_empty() {
+                        inside &=
+                            !select(inside, |lane| self.departed(lane, addresses[lane]).is_some());
+                    }
                     held = Some(found);
                 }
             }
@@ -240,7 +244,27 @@ impl Core<'_> {
             } else {
                 Arc::new(Allocation::of_host(address)?)
             };
+        self.meet(&allocation);
         Some(self.worker.recent(site).insert(Held::new(allocation)).clone())
+    }
+
+    /// Notes that the launch uses an allocation.
+    fn meet(&self, allocation: &Allocation) {
+        let (run, object) = (self.run, &allocation.object);
+        if matches!(object.purpose, Purpose::Variable | Purpose::Constant)
+            || run.is_scratch(allocation)
+        {
+            return;
+        }
+        // What becomes of memory that is no variable's copy is not followed.
+        if object.description.name.is_empty() {
+            run.worth.prove();
+        }
+        if let Some(job) = run.launch.job.filter(|_| run.era.is_some())
+            && let Some(finding) = jobs::borrow(allocation, job, self.location())
+        {
+            self.report(finding);
+        }
     }
 
     #[inline(always)]

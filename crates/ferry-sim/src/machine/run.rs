@@ -3,11 +3,13 @@
 use super::watchdog::Progress;
 use super::worker::Worker;
 use super::{Machine, Result};
-use crate::check::order::Era;
+use crate::check::order::{Era, Work};
+use crate::check::results::Worth;
+use crate::check::stale::Reader;
 use crate::memory::Allocation;
 use crate::program::{Function, Program};
 use crate::{Cause, Description, Error, Finding, Launch, Object, Purpose, lock};
-use ferry_abi::side_table::{Parameter, Role};
+use ferry_abi::side_table::{Kernel, Parameter, Role};
 use ferry_diagnostic::Location;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -24,6 +26,8 @@ pub struct Run<'a> {
     pub(super) program: &'a Program,
     pub(super) entry: usize,
     pub(super) launch: &'a Launch<'a>,
+    /// What the side table says of the kernel.
+    pub(super) known: Option<&'a Kernel>,
     /// Counts from 1.
     pub(super) number: u64,
     /// Only where races are checked.
@@ -33,6 +37,11 @@ pub struct Run<'a> {
     /// team's own, and handing it on must not order all that the two teams do.
     pub(super) slot_flags: Option<u64>,
     pub(super) slots: Option<u64>,
+    /// Those of its reductions, which the next launch may get too.
+    scratch: [Option<u64>; 2],
+    pub(super) worth: Worth,
+    /// The copies of host memory that it has written to.
+    pub(super) outputs: Mutex<Vec<u64>>,
     /// A constructor or destructor works on the device's own objects, beside the host's.
     pub(super) is_region: bool,
     pub(super) progress: Progress,
@@ -52,20 +61,16 @@ impl<'a> Run<'a> {
         entry: usize,
         launch: &'a Launch<'a>,
     ) -> Result {
-        let number = machine.launches.fetch_add(1, Relaxed) + 1;
-        let forget = || {
-            let allocations = machine.memory.all();
-            allocations
-                .iter()
-                .filter_map(|one| one.history.get()?.as_ref())
-                .for_each(|history| history.clear());
-        };
-        let shape = [launch.grid, launch.block];
-        let era = machine
-            .options
-            .checks
-            .race
-            .then(|| machine.timeline.begin(number, program.clone(), entry, shape, forget));
+        let (grid, block) = (launch.grid, launch.block);
+        let work = Work::Kernel { program: program.clone(), entry, grid, block };
+        let (number, era) = machine.begin(work, launch.job);
+        for &address in launch.job.iter().flat_map(|job| &job.held) {
+            // Who else keeps an allocation that a kernel's own job made is not known.
+            if let Some((allocation, _)) = machine.memory.range(address, 1) {
+                let own = launch.job.map(|job| job.number);
+                lock(&allocation.tenure).maker.take_if(|maker| Some(*maker) == own);
+            }
+        }
         let known = program.functions[entry].kernel.map(|at| &program.table.kernels[at]);
         let roles = known.map_or(&[][..], |kernel| &kernel.parameters);
         let parameter =
@@ -76,11 +81,15 @@ impl<'a> Run<'a> {
             program,
             entry,
             launch,
+            known,
             number,
             era,
             threads,
             slot_flags: parameter(Parameter::SlotFlags),
             slots: parameter(Parameter::Slots),
+            scratch: [Parameter::ReductionScratch, Parameter::ReductionCounter].map(parameter),
+            worth: Worth::default(),
+            outputs: Mutex::default(),
             is_region: known.is_none_or(|kernel| kernel.role == Role::Region),
             progress: Progress::default(),
             teams: launch.grid.iter().map(|&extent| u64::from(extent)).product(),
@@ -102,7 +111,7 @@ impl<'a> Run<'a> {
                 format!("what the kernel writes to {object} can't reach the host"),
             );
             run.report(
-                finding.label(&lost.location, "written here, and never used").about(&object),
+                finding.label(&lost.location, "this writes the kernel's own copy").about(&object),
             );
         }
         machine.running.fetch_add(1, Relaxed);
@@ -110,6 +119,9 @@ impl<'a> Run<'a> {
         run.spread();
         machine.waiting_teams.fetch_sub(run.teams - run.started.load(Relaxed), Relaxed);
         machine.running.fetch_sub(1, Relaxed);
+        for (output, _) in lock(&run.outputs).iter().filter_map(|&at| machine.memory.range(at, 1)) {
+            output.mirror.get().into_iter().for_each(|mirror| mirror.settle(&output));
+        }
         if let Some(era) = &run.era {
             std::thread::sleep(launch.linger);
             machine.timeline.end(era);
@@ -181,6 +193,17 @@ impl<'a> Run<'a> {
     #[inline(always)]
     pub(super) fn holds(&self, allocation: &Allocation, address: Option<u64>) -> bool {
         address.is_some_and(|address| allocation.object.contains(address, 1))
+    }
+
+    /// Whether it is memory that serves Ferry's own code.
+    pub(super) fn is_scratch(&self, allocation: &Allocation) -> bool {
+        let mut all = self.scratch.into_iter().chain([self.slots, self.slot_flags]);
+        all.any(|address| self.holds(allocation, address))
+    }
+
+    #[inline(always)]
+    pub(super) fn reader(&self) -> Reader<'_> {
+        Reader { launch: self.number, worth: &self.worth }
     }
 
     pub(super) fn kernel(&self) -> &'a Function {

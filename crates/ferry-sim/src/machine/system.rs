@@ -92,6 +92,7 @@ impl Core<'_> {
         if format == 0 {
             return Ok(u64::MAX);
         }
+        self.run.worth.prove();
         let format = self.string(lane, format, usize::MAX)?;
         let mut source = Arguments { core: self, lane, next: arguments, count: 0 };
         print::to_stdout(&print::format(&format, &mut source)?);

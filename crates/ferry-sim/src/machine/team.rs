@@ -3,6 +3,7 @@
 use super::barrier::{self, Arrival};
 use super::resolve::Held;
 use super::run::{coordinates, scatter, who};
+use super::variables::Departed;
 use super::warp::{State, Warp};
 use super::{Core, Result, Run, Worker};
 use crate::check::order::Clocks;
@@ -20,6 +21,7 @@ pub struct Team {
     pub shared: Vec<(Option<Held>, bool)>,
     /// The end of each live variable of the side table that is not on a stack, by index and start.
     pub variables: BTreeMap<(u32, u64), u64>,
+    pub departed: Vec<Departed>,
     pub clocks: Option<Clocks>,
     pub arrivals: Vec<Arrival>,
     pub activity: Activity,
@@ -70,6 +72,7 @@ impl Resident {
         team.signature = index.wrapping_add(run.number.wrapping_mul(101));
         team.shared.iter_mut().for_each(|(_, touched)| *touched = false);
         team.variables.clear();
+        team.departed.clear();
         team.arrivals.clear();
         team.clocks = (run.era.as_ref())
             .map(|era| Clocks::new(&run.machine.timeline, era, index, worker.expected_stamps));

@@ -4,9 +4,18 @@
 use super::Core;
 use crate::address::{self, LOCAL, UNTAGGED};
 use crate::lanes::{Mask, lanes};
-use crate::program::Register;
+use crate::program::{Crossing, Register};
 use crate::{Description, Object, Purpose};
+use ferry_abi::side_table::Mode;
 use std::ops::Range;
+
+/// A team's variable whose scope has been left, though its memory stays.
+pub struct Departed {
+    variable: u32,
+    addresses: Range<u64>,
+    /// The thread that left. In SPMD mode the others may lag behind it, or run ahead.
+    thread: u32,
+}
 
 impl Core<'_> {
     pub(super) fn begin_variable(
@@ -51,6 +60,7 @@ impl Core<'_> {
         if let Some(Some(history)) = held.history.get() {
             history.forget(offset, length);
         }
+        self.team.departed.retain(|other| !overlap(&other.addresses, &(start..start + bytes)));
         self.team.variables.insert((variable, start), start + bytes);
         true
     }
@@ -68,6 +78,37 @@ impl Core<'_> {
                 self.team.variables.remove(&(variable, start));
             }
         }
+    }
+
+    /// A thread enters or leaves the scope of a variable that is not on its stack.
+    pub(super) fn cross_scope(&mut self, crossing: &Crossing, mask: Mask) {
+        let &Crossing { address, bytes, variable, leaves } = crossing;
+        for lane in lanes(mask) {
+            let start = self.row(address).get(lane) & UNTAGGED;
+            let addresses = start..start.saturating_add(self.row(bytes).get(lane));
+            let thread = self.thread(lane);
+            let departed = &mut self.team.departed;
+            departed
+                .retain(|other| other.thread != thread || !overlap(&other.addresses, &addresses));
+            departed.extend(leaves.then_some(Departed { variable, addresses, thread }));
+        }
+    }
+
+    /// The variable at `address`, if a lane is known to be beyond its scope.
+    pub(super) fn departed(&self, lane: usize, address: u64) -> Option<u32> {
+        // There, other threads run only while the main thread waits for them or works beside them.
+        let is_generic = self.run.known.is_some_and(|kernel| kernel.mode == Mode::Generic);
+        let applies = |it: &&Departed| {
+            it.addresses.contains(&(address & UNTAGGED))
+                && (is_generic || it.thread == self.thread(lane))
+        };
+        self.team.departed.iter().find(applies).map(|it| it.variable)
+    }
+
+    /// Whether a tagged address is that of a variable which can have no padding.
+    pub(super) fn is_scalar(&self, tagged: u64) -> bool {
+        let known = |index| self.run.program.table.variables.get(index as usize);
+        address::variable(tagged).and_then(known).is_some_and(|variable| variable.is_scalar)
     }
 
     /// The live instance of a team's variable that is nearest below `address`, or else above it.
@@ -119,4 +160,8 @@ impl Core<'_> {
             description,
         }
     }
+}
+
+fn overlap(one: &Range<u64>, other: &Range<u64>) -> bool {
+    one.start < other.end && other.start < one.end
 }

@@ -8,6 +8,7 @@ pub use bytes::{Bytes, Span};
 pub use object::{Description, Object, Purpose};
 
 use crate::address::GLOBAL;
+use crate::check::jobs::Tenure;
 use crate::check::race::History;
 use crate::check::stale::Mirror;
 use crate::check::undefined::Definedness;
@@ -49,8 +50,9 @@ pub struct Allocation {
     pub data: Bytes,
     pub writable: bool,
     pub definedness: Option<Definedness>,
-    pub history: OnceLock<Option<History>>,
+    pub history: OnceLock<Option<Arc<History>>>,
     pub mirror: OnceLock<Mirror>,
+    pub tenure: Mutex<Tenure>,
     freed: AtomicBool,
 }
 
@@ -95,6 +97,7 @@ impl Allocation {
             definedness: None,
             history: OnceLock::new(),
             mirror: OnceLock::new(),
+            tenure: Mutex::default(),
             freed: AtomicBool::new(false),
         }
     }
@@ -107,8 +110,17 @@ impl Allocation {
         self.freed.load(Ordering::Relaxed)
     }
 
+    /// `width` is that of the present access.
+    #[inline(always)]
+    pub fn history(&self, width: usize) -> Option<&History> {
+        let is_teams = self.object.purpose == Purpose::Shared;
+        let make = || History::new(self.length(), width, is_teams).map(Arc::new);
+        self.history.get_or_init(make).as_deref()
+    }
+
     pub fn define(&self, offset: usize, length: usize) {
         if let Some(definedness) = &self.definedness {
+            definedness.note_width(8);
             definedness.define(offset, length, length as u64 >= self.object.bytes);
         }
     }
@@ -195,6 +207,15 @@ impl Memory {
             Some(location) => Nearest::Freed(object.clone(), location.clone()),
             None => Nearest::Live(object.clone()),
         })
+    }
+
+    /// The last copy of the host memory at `address`, and where it was freed.
+    pub fn former_copy(&self, address: u64) -> Option<(Object, Option<Location>)> {
+        let table = lock(&self.table);
+        let covers = |object: &Object| {
+            object.description.host.is_some_and(|host| address.wrapping_sub(host) < object.bytes)
+        };
+        table.freed.iter().rev().find(|(object, _)| covers(object)).cloned()
     }
 
     pub fn all(&self) -> Vec<Arc<Allocation>> {

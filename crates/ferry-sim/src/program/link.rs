@@ -148,7 +148,8 @@ impl<'a> Linker<'a> {
         }
         let bytes = variable.bytes.ok_or_else(|| error(line, format!("`{name}` has no size")))?;
         let global = self.program.table.globals.iter().find(|global| global.symbol == name);
-        let known = global.map_or(name, |global| &global.source_name);
+        let known = global.map(|global| &global.source_name);
+        let known = known.or(self.program.table.statics.get(name)).map_or(name, String::as_str);
         let description = Description { name: known.to_owned(), ..Description::default() };
         let constant = variable.space == Space::Constant;
         let purpose = if constant { Purpose::Constant } else { Purpose::Variable };

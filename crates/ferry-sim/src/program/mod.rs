@@ -153,10 +153,19 @@ pub enum Action {
         bytes: Register,
         variable: u32,
     },
+    Scope(Crossing),
     EndVariable {
         address: Register,
         variable: u32,
     },
+}
+
+/// The start or end of the scope of a team's variable, whose memory lasts longer.
+pub struct Crossing {
+    pub address: Register,
+    pub bytes: Register,
+    pub variable: u32,
+    pub leaves: bool,
 }
 
 pub struct Compute {
@@ -421,6 +430,7 @@ impl Operation {
                 (vec![members, a, b, c], vec![to, flag])
             }
             Action::Allocate { to, bytes, .. } => (vec![bytes], vec![to]),
+            Action::Scope(Crossing { address, bytes, .. }) => (vec![address, bytes], vec![]),
             Action::BeginVariable { to, address, bytes, .. } => (vec![address, bytes], vec![to]),
             Action::Switch { index: from, .. }
             | Action::RestoreStack { from }

@@ -2,7 +2,7 @@
 
 use super::decoder::{Decoder, Result};
 use super::rounding::Format;
-use super::{Action, Flow, Register, Special};
+use super::{Action, Crossing, Flow, Register, Special};
 use crate::address::{self, UNTAGGED};
 use crate::lanes::{Lanewise, scalar, truth, vector};
 use crate::ptx::{Instruction, Kind, Operand, Space, Type};
@@ -41,19 +41,28 @@ impl<'a> Decoder<'a, '_> {
     /// An assembler drops these copies, so they are not counted.
     pub fn annotated_move(&mut self, instruction: &Instruction<'a>) -> Result<bool> {
         let words: Vec<_> = instruction.annotation.unwrap_or_default().split(' ').collect();
-        let [kind @ ("begin" | "end"), variable, ref rest @ ..] = words[..] else {
+        let [kind @ ("begin" | "end" | "enter" | "leave"), variable, ref rest @ ..] = words[..]
+        else {
             return Ok(false);
         };
         let of = self.r#type()?;
         let (to, from) = self.operands(&instruction.operands, &[of])?;
         let address = from[0].0;
         let action = match (kind, variable.parse(), rest) {
-            ("begin", Ok(variable), [bytes]) => {
+            ("begin" | "enter" | "leave", Ok(variable), [bytes]) => {
                 let bytes = match bytes.parse() {
                     Ok(bytes) => self.linker.constant(bytes),
                     Err(_) => self.register(bytes)?,
                 };
-                Action::BeginVariable { to, address, bytes, variable }
+                match kind {
+                    "begin" => Action::BeginVariable { to, address, bytes, variable },
+                    _ => Action::Scope(Crossing {
+                        address,
+                        bytes,
+                        variable,
+                        leaves: kind == "leave",
+                    }),
+                }
             }
             ("end", Ok(variable), []) => Action::EndVariable { address, variable },
             _ => return self.fail("malformed annotation"),

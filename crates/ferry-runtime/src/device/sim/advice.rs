@@ -4,25 +4,50 @@ use crate::text::Text;
 use ferry_diagnostic::Diagnostic;
 use ferry_sim::{Cause, Finding, Object, Purpose, Reach};
 
-/// `unmapped` has the pointers of the running construct that pointed to nothing mapped.
-pub fn advise(finding: Finding, unmapped: &[(u64, Text)]) -> Diagnostic {
+/// A pointer of the running construct that pointed to nothing mapped.
+#[derive(Clone, Copy)]
+pub struct Unmapped {
+    pub pointer: u64,
+    pub name: Text,
+    /// `name` is that of a lambda which has captured it.
+    pub is_captured: bool,
+}
+
+pub fn advise(finding: Finding, unmapped: &[Unmapped]) -> Diagnostic {
     let Finding { cause, object, mut diagnostic } = finding;
     let section = object.as_ref().map_or("", |object| &object.description.name);
     let name = if section.is_empty() { "VARIABLE" } else { variable(section) };
     let storage = object.as_ref().map(Storage::of);
+    let is_static = object.as_ref().is_some_and(|object| object.purpose == Purpose::Variable);
     let help = match (cause, storage) {
-        (Cause::HostAddress { pointer }, _) => match unmapped.iter().find(|(known, _)| Some(*known) == pointer) {
-            Some((_, name)) => {
-                let name = name.to_string();
-                let name = variable(&name);
-                diagnostic.message = diagnostic.message.replace("host memory", &format!("host memory through `{name}`"));
-                format!("map what `{name}` points to: add `map({name}[0:LENGTH])`")
-            }
-            None if object.is_some() => {
-                format!("mapping `{name}` copies its pointers, not their data: map that too, as in `map({name}.MEMBER[0:LENGTH])`")
-            }
-            None => "map the data that the pointer refers to, as in `map(POINTER[0:LENGTH])`".into(),
-        },
+        (Cause::HostAddress { pointer, was_mapped }, _) => {
+            let help = match unmapped.iter().find(|known| Some(known.pointer) == pointer) {
+                Some(known) => {
+                    let name = known.name.to_string();
+                    let (name, owner) = (variable(&name), if known.is_captured { "a pointer captured by " } else { "" });
+                    diagnostic.message = diagnostic.message.replace("host memory", &format!("host memory through {owner}`{name}`"));
+                    match known.is_captured {
+                        true => "map what the lambda's pointers refer to, as in `target data map(POINTER[0:LENGTH])` around the call".into(),
+                        false => format!("map what `{name}` points to: add `map({name}[0:LENGTH])`"),
+                    }
+                }
+                None if object.is_some() && name != section => format!(
+                    "mapping `{section}` copies its pointers, not their data: map that too for each element, as in \
+                     `map({name}[I][0:LENGTH])` or `map({name}[I].MEMBER[0:LENGTH])`"
+                ),
+                None if object.is_some() => {
+                    let is_cxx = diagnostic.labels.first().is_some_and(|label| !label.location.file.ends_with(".c"));
+                    let container = if is_cxx { "; for a `std::vector`, map and use the pointer from `data()`" } else { "" };
+                    format!("mapping `{name}` copies its pointers, not their data: map that too, as in `map({name}.MEMBER[0:LENGTH])`{container}")
+                }
+                None if pointer.is_some() => {
+                    "a pointer in `is_device_ptr` or `firstprivate` is passed as it is: give it a device address, or use `map(POINTER[0:LENGTH])`".into()
+                }
+                None => "map the data that the pointer refers to, as in `map(POINTER[0:LENGTH])`".into(),
+            };
+            if was_mapped { format!("{help}; or end the earlier mapping later") } else { help }
+        }
+        (Cause::HostOperand, _) => "check the device numbers: in `omp_target_memcpy` the destination's comes first".into(),
         (Cause::NullAddress, _) => "check that the pointer is set, and that its data is mapped".into(),
         (Cause::OutOfBounds, Some(Storage::Mapped)) if name != section => {
             format!("mend the index, or widen the section `{section}` in the `map` clause")
@@ -43,15 +68,26 @@ pub fn advise(finding: Finding, unmapped: &[(u64, Text)]) -> Diagnostic {
         (Cause::Uninitialized, Some(Storage::Thread)) => "give it a value first; a `private` copy has none, but a `firstprivate` one has".into(),
         (Cause::Uninitialized, _) => "write the memory before it is read".into(),
         (Cause::NeverWritten, _) => format!("use `map(tofrom: {section})` to keep the values that the kernel leaves alone"),
-        (Cause::Race { reach: Reach::Kernels, .. }, _) => {
-            format!("order the two regions, with `depend(inout: {name})` on both or a `taskwait` between them")
+        (Cause::Race { reach: Reach::Kernels, .. } | Cause::RaceWithMapping, _) => {
+            format!("order the two constructs, with `depend(inout: {name})` on both or a `taskwait` between them")
         }
-        (Cause::Race { update: true, .. }, _) => {
+        (Cause::Race { update: true, is_whole: true, .. }, _) => {
             format!("if it accumulates, use `reduction(OPERATOR: {name})` or `#pragma omp atomic`")
+        }
+        (Cause::Race { update: true, .. }, _) => format!(
+            "if it accumulates, use `#pragma omp atomic` or `reduction(OPERATOR: {section})`; if one iteration reads \
+             what another writes, write to a second array"
+        ),
+        (Cause::Race { .. }, _) if is_static => {
+            format!("all threads share a static or global variable: make `{name}` local, or use `#pragma omp atomic` on both accesses")
         }
         (Cause::Race { reach: Reach::Team, .. }, _) => {
             format!("order the two with `#pragma omp barrier` or one `critical`, or give each thread its own with `private({name})`")
         }
+        (Cause::Race { reach: Reach::Iterations, .. }, _) => format!(
+            "iterations run at the same time: if `{name}` is scratch, add `private({name})`; if they must share it, \
+             use `#pragma omp atomic` on both accesses, or split the loop in two"
+        ),
         (Cause::Race { .. }, _) => {
             format!("no barrier orders teams: use `#pragma omp atomic` or `private({name})`, or split the region in two")
         }
@@ -62,6 +98,15 @@ pub fn advise(finding: Finding, unmapped: &[(u64, Text)]) -> Diagnostic {
         (Cause::Stale, _) => {
             format!("`map(to:)` copies nothing that is already present: add `#pragma omp target update to({section})` before the region")
         }
+        (Cause::Reverted, _) => {
+            format!("add `#pragma omp target update to({section})` after the host's change, or map it with `to` if no kernel writes it")
+        }
+        (Cause::DroppedInPart, _) => format!("to get all the values, widen the section of `{name}` that is copied back"),
+        (Cause::Replaced, _) => format!("`to` copies from the host: to get the values, use `target update from({section})`"),
+        (Cause::Abandoned, _) => format!(
+            "`map(from:)` copies nothing while the data stays mapped: add `#pragma omp target update from({section})`, \
+             or match each `enter data` with an `exit data`"
+        ),
         (Cause::Dropped, _) => format!("to get the values, use `map(from: {section})` or `tofrom`, or `target update from({section})`"),
         (Cause::Lost, _) => format!("a scalar that is not mapped is `firstprivate`: add `map(tofrom: {name})`"),
         (Cause::StackOverflow, _) => "raise FERRY_STACK_SIZE, recurse less deeply, or map large arrays instead of declaring them in the region".into(),

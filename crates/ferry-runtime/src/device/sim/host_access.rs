@@ -1,18 +1,15 @@
 //! Reports the host's use of a device address. The simulator's addresses lie where the host has no
 //! memory, so such a use faults.
 
-use super::verdict;
+use super::{GPUS, verdict};
 use crate::lock;
 use ferry_diagnostic::Diagnostic;
-use ferry_sim::Gpu;
 use std::ffi::{c_int, c_void};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::OnceLock;
 
-static GPUS: Mutex<Vec<Arc<Gpu>>> = Mutex::new(Vec::new());
 static EARLIER_ACTION: OnceLock<libc::sigaction> = OnceLock::new();
 
-pub fn watch(gpu: &Arc<Gpu>) {
-    lock(&GPUS).push(gpu.clone());
+pub fn watch() {
     // SAFETY: all zeros is a valid action, and the handler has the form that `SA_SIGINFO` asks for.
     EARLIER_ACTION.get_or_init(|| unsafe {
         let (mut action, mut earlier): (libc::sigaction, libc::sigaction) = std::mem::zeroed();

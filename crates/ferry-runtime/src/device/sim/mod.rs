@@ -1,8 +1,11 @@
 //! The `sim` device: runs an image's PTX on the simulator, and reports what its checkers find.
 
 mod advice;
+mod ending;
 mod host_access;
 mod progress;
+mod tasks;
+pub mod tool;
 mod verdict;
 
 use super::gpu::{self, Function, Grid, Launcher};
@@ -10,27 +13,33 @@ use super::{
     Allocation, Device, DeviceAddress, DeviceError, Launch, LoadedImage, Note, Result, Shape,
 };
 use crate::image::Image;
-use crate::libomp;
+use crate::mapping::Direction;
 use crate::settings::SETTINGS;
 use crate::text::Text;
+use crate::{libomp, lock};
+use advice::Unmapped;
 use ferry_abi::counters::KernelCounters;
 use ferry_abi::side_table::ADDRESS_TABLE;
 use ferry_diagnostic::{Diagnostic, Location};
-use ferry_sim::{Checks, Description, Error, Gpu, Limits, Options};
+use ferry_sim::{Checks, Description, Error, Gpu, Job, Limits, Options};
 use progress::Progress;
 use std::cell::RefCell;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-/// A kernel that others may run beside is held open this long, so that those which nothing orders
-/// after it do start meanwhile, and are checked against it. Only its first launches pay for that.
+/// Host threads may order their kernels by means that can't be seen, so only those that overlap
+/// are known to be unordered. To make them, a kernel's first launches are held open this long.
 const LINGER: Duration = Duration::from_millis(40);
 const LINGERING_LAUNCHES: u32 = 3;
 
+static GPUS: Mutex<Vec<Arc<Gpu>>> = Mutex::new(Vec::new());
+
 thread_local! {
     /// The pointers of this thread's construct for which no mapping was found.
-    static UNMAPPED: RefCell<Vec<(u64, Text)>> = const { RefCell::new(Vec::new()) };
+    static UNMAPPED: RefCell<Vec<Unmapped>> = const { RefCell::new(Vec::new()) };
+    /// The allocations that it holds a reference to.
+    static HELD: RefCell<Vec<DeviceAddress>> = const { RefCell::new(Vec::new()) };
 }
 
 #[derive(Clone)]
@@ -66,10 +75,11 @@ impl SimDevice {
             heap_bytes: SETTINGS.heap_bytes.map_or(usual.heap_bytes, |bytes| bytes as u64),
             ..usual
         };
-        let checks = SETTINGS.checks.unwrap_or(if count { Checks::NONE } else { Checks::ALL });
-        let gpu = Arc::new(Gpu::new(Options { checks, seed: SETTINGS.seed, count, limits }));
+        let gpu =
+            Arc::new(Gpu::new(Options { checks: checks(), seed: SETTINGS.seed, count, limits }));
         verdict::open();
-        host_access::watch(&gpu);
+        lock(&GPUS).push(gpu.clone());
+        host_access::watch();
         let launcher = Launcher::new(gpu.limits().multiprocessors);
         Ok(Self { progress: Progress::show(&gpu), gpu, launcher: Arc::new(launcher) })
     }
@@ -105,10 +115,17 @@ impl Device for SimDevice {
             host: request.host.map(|host| host as u64),
             skipped: request.skipped as u64,
         };
-        self.report(self.gpu.allocate(request.size as u64, description))
+        let address = self.report(self.gpu.allocate(request.size as u64, description))?;
+        if let Some(job) = request.host.and_then(|_| job()) {
+            self.gpu.made_by(address, &job);
+        }
+        Ok(address)
     }
 
     fn free(&self, address: DeviceAddress, _size: usize, site: Text) -> Result<()> {
+        if let Some(job) = job() {
+            self.gpu.will_free(address, &job, &site.location().unwrap_or_default());
+        }
         self.report(self.gpu.free(address, site.location()))
     }
 
@@ -146,9 +163,33 @@ impl Device for SimDevice {
 
     fn note(&self, note: Note) {
         match note {
-            Note::Unmapped { pointer, name } => {
-                _ = UNMAPPED.try_with(|list| list.borrow_mut().push((pointer as u64, name)))
+            Note::Unmapped { pointer, name, is_captured } => {
+                let unmapped = Unmapped { pointer: pointer as u64, name, is_captured };
+                _ = UNMAPPED.try_with(|list| list.borrow_mut().push(unmapped));
             }
+            Note::Held { device } => _ = HELD.try_with(|list| list.borrow_mut().push(device)),
+            Note::RegionEnded => {
+                _ = UNMAPPED.try_with(|list| list.borrow_mut().clear());
+                _ = HELD.try_with(|list| list.borrow_mut().clear());
+            }
+            Note::Copy { device, size, direction, is_update, name, site } => {
+                let place = site.location().unwrap_or_default();
+                let direction = match direction {
+                    Direction::ToDevice => ferry_sim::Direction::ToDevice,
+                    Direction::FromDevice => ferry_sim::Direction::ToHost,
+                };
+                // The mapping table orders the copies that begin and end a mapping.
+                let job = is_update.then(job).flatten();
+                self.gpu.will_copy((device, size as u64), direction, &place, job.as_ref());
+                if let (Some(task), ferry_sim::Direction::ToHost) = (tool::target_task(), direction)
+                {
+                    ending::note_return(task, name.to_string(), place);
+                }
+            }
+            Note::BadFree { device } if !self.gpu.holds(device, 1) => {
+                _ = self.report(self.gpu.free(device, None))
+            }
+            Note::BadFree { .. } => {}
             Note::Variable { device, host } => self.gpu.mirror(device, host as u64),
             Note::CopiedBack { device, size } => self.gpu.synchronised(device, size as u64),
         }
@@ -171,6 +212,7 @@ impl LoadedImage for SimImage {
         let entry = self.module.kernel(symbol).ok_or_else(|| missing(symbol))?;
         let count = |count| (count < LINGERING_LAUNCHES).then_some(count + 1);
         let lingers = libomp::omp_get_active_level() > 0
+            && tool::target_task().is_none()
             && self.lingered[launch.kernel]
                 .fetch_update(Ordering::Relaxed, Ordering::Relaxed, count)
                 .is_ok();
@@ -181,9 +223,7 @@ impl LoadedImage for SimImage {
             linger: if lingers { LINGER } else { Duration::ZERO },
             stack_bytes: gpu::stack_bytes(kernel, launch),
         };
-        let shape = device.launcher.launch(device, kernel, &function, launch);
-        let _ = UNMAPPED.try_with(|list| list.borrow_mut().clear());
-        shape
+        device.launcher.launch(device, kernel, &function, launch)
     }
 }
 
@@ -204,7 +244,9 @@ impl Function for SimFunction<'_> {
 
     fn enqueue(&self, Grid { teams, threads }: Grid, parameters: &mut [u64]) -> Result<()> {
         self.device.progress.launch(self.location, teams);
+        let job = job();
         let launch = ferry_sim::Launch {
+            job: job.as_ref(),
             grid: teams,
             block: threads,
             parameters,
@@ -214,6 +256,16 @@ impl Function for SimFunction<'_> {
         };
         self.device.report(self.device.gpu.launch(&self.kernel, &launch))
     }
+}
+
+fn checks() -> Checks {
+    SETTINGS.checks.unwrap_or(if SETTINGS.profile.is_some() { Checks::NONE } else { Checks::ALL })
+}
+
+/// The job of what the calling thread does next.
+fn job() -> Option<Job> {
+    let job = lock(&tool::GRAPH).job(tool::target_task())?;
+    Some(Job { held: HELD.try_with(|list| list.borrow().clone()).unwrap_or_default(), ..job })
 }
 
 fn missing(symbol: &str) -> DeviceError {

@@ -5,9 +5,14 @@ use crate::settings::SETTINGS;
 use ferry_abi::check::{self, FAILURE_STATUS, Record};
 use ferry_diagnostic::Diagnostic;
 use std::io::Write;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, Once};
 
 static TALLY: Mutex<Tally> = Mutex::new(Tally { errors: 0, warnings: 0, closed: false });
+
+/// The child of a `fork` has none of the threads that might still be at work.
+static PROCESS_ID: AtomicU32 = AtomicU32::new(0);
 
 struct Tally {
     errors: usize,
@@ -18,6 +23,9 @@ struct Tally {
 
 pub fn open() {
     extern "C" fn at_exit() {
+        if std::process::id() == PROCESS_ID.load(Relaxed) {
+            super::ending::report();
+        }
         if close() {
             // SAFETY: glibc lets a handler call `exit`, and then runs the remaining ones.
             unsafe { libc::exit(FAILURE_STATUS.into()) }
@@ -26,6 +34,7 @@ pub fn open() {
     static OPENING: Once = Once::new();
     OPENING.call_once(|| {
         record(None);
+        PROCESS_ID.store(std::process::id(), Relaxed);
         // SAFETY: this copy of the runtime is never unloaded.
         unsafe { libc::atexit(at_exit) };
     });

@@ -1,0 +1,36 @@
+//! The findings that only the end of the program can decide.
+
+use super::tasks::Id;
+use super::tool::GRAPH;
+use super::{GPUS, advice, verdict};
+use crate::{libomp, lock};
+use ferry_diagnostic::{Diagnostic, Location};
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+/// The target tasks that have copied to the host: what each copied first, and where.
+static RETURNS: Mutex<BTreeMap<Id, (String, Location)>> = Mutex::new(BTreeMap::new());
+
+pub fn note_return(task: Id, name: String, place: Location) {
+    let (graph, mut returns) = (lock(&GRAPH), lock(&RETURNS));
+    returns.retain(|&other, _| graph.follows(other));
+    returns.entry(task).or_insert((name, place));
+}
+
+pub fn report() {
+    let unawaited = lock(&GRAPH).unawaited();
+    libomp::await_target_tasks();
+    let returned = unawaited.iter().rev().find_map(|task| lock(&RETURNS).remove(task));
+    if let Some((name, place)) = returned.filter(|_| !verdict::has_failed()) {
+        let message = format!("nothing waits for the `nowait` construct that copies `{name}` back");
+        let warning = Diagnostic::warning(message)
+            .kind("stale")
+            .label(place, "this may still be running when the program ends")
+            .help(format!("add `#pragma omp taskwait` before the host uses `{name}`"));
+        verdict::report(warning);
+    }
+    for gpu in lock(&GPUS).clone() {
+        gpu.finish();
+        gpu.take_findings().into_iter().for_each(|it| verdict::report(advice::advise(it, &[])));
+    }
+}

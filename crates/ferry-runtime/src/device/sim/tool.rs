@@ -1,0 +1,190 @@
+//! Follows the host's tasks through OMPT, OpenMP's interface for tools.
+
+use super::tasks::{Dependence, Graph, Id, Kind};
+use crate::lock;
+use crate::settings::{DeviceKind, SETTINGS};
+use std::cell::Cell;
+use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::ptr;
+use std::sync::Mutex;
+
+pub static GRAPH: Mutex<Graph> = Mutex::new(Graph::new());
+
+thread_local! {
+    /// The next task that the thread creates is a target task.
+    static IS_DEFERRING: Cell<bool> = const { Cell::new(false) };
+    static TARGET_TASK: Cell<Option<Id>> = const { Cell::new(None) };
+}
+
+/// `ompt_data_t`, which libomp keeps for us with each task and team.
+type Data<'a> = Option<&'a Cell<Id>>;
+type Ignored = *const c_void;
+type SetCallback = unsafe extern "C" fn(c_int, *const ()) -> c_int;
+type LookUp = unsafe extern "C" fn(*const c_char) -> Option<SetCallback>;
+
+/// `ompt_start_tool_result_t`.
+#[repr(C)]
+struct Tool {
+    initialise: unsafe extern "C" fn(LookUp, c_int, Ignored) -> c_int,
+    finalise: extern "C" fn(Ignored),
+    data: u64,
+}
+
+/// `ompt_dependence_t`.
+#[repr(C)]
+struct Listed {
+    address: usize,
+    kind: c_int,
+}
+
+/// The values of the specification's enumerations.
+mod value {
+    pub const PARALLEL_BEGIN: i32 = 3;
+    pub const PARALLEL_END: i32 = 4;
+    pub const TASK_CREATE: i32 = 5;
+    pub const TASK_SCHEDULE: i32 = 6;
+    pub const IMPLICIT_TASK: i32 = 7;
+    pub const DEPENDENCES: i32 = 18;
+    pub const SYNC_REGION: i32 = 23;
+
+    pub const BEGIN: i32 = 1;
+
+    pub const TASKWAIT_TASK: i32 = 0x10;
+    pub const FINAL_TASK: i32 = 0x2000_0000;
+
+    pub const COMPLETE: i32 = 1;
+    pub const CANCEL: i32 = 3;
+    pub const DETACH: i32 = 4;
+    pub const TASKWAIT_COMPLETE: i32 = 8;
+
+    pub const IN: i32 = 1;
+    pub const OUT: i32 = 2;
+    pub const MUTEXINOUTSET: i32 = 4;
+    pub const SOURCE: i32 = 5;
+    pub const SINK: i32 = 6;
+    pub const INOUTSET: i32 = 7;
+
+    pub const TASKWAIT: i32 = 5;
+    pub const TASKGROUP: i32 = 6;
+    pub const REDUCTION: i32 = 7;
+}
+
+/// Null unless races are checked on `sim`. libomp takes one tool, so the user's comes first.
+pub extern "C" fn start() -> *const c_void {
+    extern "C" fn finalise(_: Ignored) {}
+    let is_wanted = SETTINGS.device == Some(DeviceKind::Sim)
+        && super::checks().race
+        && std::env::var_os("OMP_TOOL_LIBRARIES").is_none();
+    match is_wanted {
+        true => Box::into_raw(Box::new(Tool { initialise, finalise, data: 0 })).cast(),
+        false => ptr::null(),
+    }
+}
+
+pub fn note_deferral() {
+    IS_DEFERRING.set(true);
+    // The program may end before the task has opened the device.
+    if SETTINGS.device == Some(DeviceKind::Sim) {
+        super::verdict::open();
+    }
+}
+
+/// The target task that the thread is running.
+pub fn target_task() -> Option<Id> {
+    TARGET_TASK.get()
+}
+
+unsafe extern "C" fn initialise(look_up: LookUp, _: c_int, _: Ignored) -> c_int {
+    // SAFETY: that entry point has this type.
+    let Some(set) = (unsafe { look_up(c"ompt_set_callback".as_ptr()) }) else { return 0 };
+    for (event, callback) in [
+        (value::PARALLEL_BEGIN, parallel_begin as *const ()),
+        (value::PARALLEL_END, parallel_end as _),
+        (value::TASK_CREATE, task_create as _),
+        (value::TASK_SCHEDULE, task_schedule as _),
+        (value::IMPLICIT_TASK, implicit_task as _),
+        (value::DEPENDENCES, dependences as _),
+        (value::SYNC_REGION, sync_region as _),
+    ] {
+        // SAFETY: each callback has the leading parameters that the specification gives its event.
+        unsafe { set(event, callback) };
+    }
+    1
+}
+
+fn id(data: Data) -> Id {
+    data.map_or(0, Cell::get)
+}
+
+extern "C" fn parallel_begin(_: Ignored, _: Ignored, team: Data, _: c_uint, _: c_int, _: Ignored) {
+    team.inspect(|team| team.set(lock(&GRAPH).tick()));
+}
+
+extern "C" fn parallel_end(team: Data, _: Ignored, _: c_int, _: Ignored) {
+    lock(&GRAPH).end_team(id(team));
+}
+
+extern "C" fn implicit_task(point: c_int, team: Data, task: Data, _: c_uint, _: c_uint, _: c_int) {
+    let mut graph = lock(&GRAPH);
+    match task {
+        Some(task) if point == value::BEGIN => task.set(graph.begin_implicit(id(team))),
+        _ => graph.end(id(task)),
+    }
+}
+
+extern "C" fn task_create(
+    parent: Data,
+    _: Ignored,
+    task: Data,
+    flags: c_int,
+    _: c_int,
+    _: Ignored,
+) {
+    let kind = match IS_DEFERRING.replace(false) {
+        _ if flags & value::TASKWAIT_TASK != 0 => Kind::Wait,
+        true if flags & value::FINAL_TASK == 0 => Kind::Target,
+        _ => Kind::Host,
+    };
+    task.inspect(|task| task.set(lock(&GRAPH).create(id(parent), kind)));
+}
+
+unsafe extern "C" fn dependences(task: Data, list: *const Listed, count: c_int) {
+    // SAFETY: libomp passes that many.
+    let list = unsafe { crate::image::slice(list, count.max(0) as u64) };
+    let read = |listed: &Listed| match listed.kind {
+        value::IN => Some((listed.address, Dependence::In)),
+        value::OUT..=value::MUTEXINOUTSET => Some((listed.address, Dependence::Out)),
+        value::SOURCE | value::SINK => None,
+        value::INOUTSET => Some((listed.address, Dependence::Set)),
+        _ => Some((0, Dependence::AllMemory)),
+    };
+    if let Some(list) = list.iter().map(read).collect() {
+        lock(&GRAPH).depend(id(task), list);
+    }
+}
+
+extern "C" fn task_schedule(prior: Data, status: c_int, next: Data) {
+    let mut graph = lock(&GRAPH);
+    match status {
+        value::TASKWAIT_COMPLETE => {
+            graph.start(id(prior));
+            graph.end(id(prior));
+        }
+        value::COMPLETE | value::CANCEL | value::DETACH => {
+            graph.end(id(prior));
+            TARGET_TASK.set(None);
+        }
+        _ if next.is_some() => TARGET_TASK.set(Some(id(next)).filter(|&next| graph.start(next))),
+        _ => {}
+    }
+}
+
+extern "C" fn sync_region(kind: c_int, point: c_int, _: Ignored, task: Data, _: Ignored) {
+    match (kind, point == value::BEGIN) {
+        (value::TASKGROUP, true) => lock(&GRAPH).begin_group(id(task)),
+        (value::REDUCTION, _) | (_, true) => {}
+        (value::TASKGROUP, false) => lock(&GRAPH).end_group(id(task)),
+        (value::TASKWAIT, false) => lock(&GRAPH).end_taskwait(id(task)),
+        (_, false) => lock(&GRAPH).end_barrier(id(task)),
+    }
+}

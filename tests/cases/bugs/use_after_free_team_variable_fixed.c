@@ -1,0 +1,3 @@
+// OUTPUT-NOT: warning[
+#define FIXED 1
+#include "use_after_free_team_variable.c"
