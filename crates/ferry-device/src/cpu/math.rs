@@ -1,7 +1,7 @@
 //! Calls of the C math library: on a device they set no `errno`, and they can be vectorised.
 
 use super::generate::define_as;
-use ferry_llvm::{Builder, Function, Linkage, Module, Position, Value};
+use ferry_llvm::{Builder, Function, Linkage, Module, Position, RealPredicate, Value};
 
 /// The functions whose only effect is on `errno`, by their names for `double`.
 const PURE: &[&str] = &[
@@ -61,6 +61,16 @@ const VECTORIZED: &[&str] = &["cos", "exp", "log", "pow", "sin"];
 const RECENTLY_VECTORIZED: &[&str] = &[
     "acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "cbrt", "cosh", "erf", "erfc",
     "exp10", "exp2", "expm1", "hypot", "log10", "log1p", "log2", "sinh", "tan", "tanh",
+];
+
+/// The arguments below which a function's result rounds to zero.
+const VANISHING: [(&str, f64); 6] = [
+    ("exp", -746.0),
+    ("expf", -104.0),
+    ("exp2", -1076.0),
+    ("exp2f", -151.0),
+    ("exp10", -324.0),
+    ("exp10f", -46.0),
 ];
 
 fn is_among(name: &str, names: &[&str]) -> bool {
@@ -191,12 +201,36 @@ pub fn offer_vector_forms(module: &Module) {
     }
 }
 
+/// The library takes each lane that underflows by itself, and slowly, to set `errno`. In the tail
+/// of a Gaussian that is all lanes, so those that must give zero don't ask it.
+pub fn bypass_underflow(module: &Module) {
+    for form in module.functions().into_iter().filter(|it| it.is_declaration()) {
+        let symbol = form.name();
+        let vanishing = VANISHING.iter().find(|(name, _)| scalar_name(&symbol) == Some(name));
+        let Some(&(_, least)) = vanishing else { continue };
+        for call in form.call_sites() {
+            let (builder, ty, uses) = (Builder::before(call), call.ty(), call.uses());
+            let least =
+                module.const_vector(&vec![ty.parts()[0].const_real(least); ty.length() as usize]);
+            let vanishes = builder.compare_real(RealPredicate::LLVMRealOLT, call.operand(0), least);
+            call.set_operand(0, builder.select(vanishes, ty.zero(), call.operand(0)));
+            let result = Builder::after(call).select(vanishes, ty.zero(), call);
+            uses.iter().for_each(|at| at.user.set_operand(at.index, result));
+        }
+    }
+}
+
+/// `expf` for the symbol of one of its vector forms.
+fn scalar_name(symbol: &str) -> Option<&str> {
+    Some(symbol.strip_prefix("_ZGV")?.split_once('_')?.1)
+}
+
 /// The C library that the program is linked with may lack the recent forms. So they are weak, and
 /// each is called through a function that otherwise takes the lanes one by one.
 pub fn guard_recent_forms(module: &Module) {
     for form in module.functions().into_iter().filter(|it| it.is_declaration()) {
         let symbol = form.name();
-        let name = symbol.strip_prefix("_ZGV").and_then(|rest| Some(rest.split_once('_')?.1));
+        let name = scalar_name(&symbol);
         let Some(name) = name.filter(|name| is_among(name, RECENTLY_VECTORIZED)) else { continue };
         let (calls, ty) = (form.call_sites(), form.value_type());
         // The guard must run wherever any of its callers does.

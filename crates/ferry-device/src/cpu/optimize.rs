@@ -68,6 +68,7 @@ pub fn finish(
             }
             math::offer_vector_forms(module);
             run(VECTORIZE)?;
+            math::bypass_underflow(module);
             math::guard_recent_forms(module);
             for function in module.definitions() {
                 searches::keep_selects(function);

@@ -105,7 +105,7 @@ impl Operations<'_> {
             Form::Once => self.first_lane(instruction),
             Form::Widened => self.widen(instruction),
             Form::Intrinsic => self.call_intrinsic(instruction),
-            Form::Library => self.call_library(instruction),
+            Form::Library => self.call_library(instruction, mask),
             Form::Contiguous => self.access_adjacent(instruction, mask),
             Form::Checked => self.access_checked(instruction, mask),
             Form::Separate if mask.is_none() => return self.repeat(instruction, mask),
@@ -213,12 +213,17 @@ impl Operations<'_> {
         result
     }
 
-    fn call_library(&self, call: Value) -> Value {
+    fn call_library(&self, call: Value, mask: Option<Value>) -> Value {
         let (builder, width) = (self.builder, self.shapes.width);
         let form = math::widest_form(call).expect("its form says so").declare();
         let lanes = form.value_type().result().length() as u32;
-        let arguments: Vec<Value> =
-            call.arguments().into_iter().map(|it| builder.freeze(self.vector(it))).collect();
+        // The library is slow on a lane outside a function's domain, as an idle one may well be.
+        let usual = self.splat(call.ty().const_real(0.5));
+        let argument = |it| {
+            let all = builder.freeze(self.vector(it));
+            mask.map_or(all, |mask| builder.select(mask, all, usual))
+        };
+        let arguments: Vec<Value> = call.arguments().into_iter().map(argument).collect();
         let part = |first: u32| {
             let positions: Vec<u32> = (first..first + lanes).collect();
             builder.call(
