@@ -17,12 +17,16 @@ const INSTRUCTIONS: [(&str, &str); 11] = [
     ("copysign", "copysign"),
 ];
 
-/// Intrinsics for which the code generator has no instruction, or only an approximate one.
-const CALLS: [&str; 26] = [
+/// Functions that the optimiser knows on a GPU only as the intrinsics of these names. It then
+/// computes them for constants, and turns `pow(x, 2)` into a product.
+const FOLDED: [&str; 17] = [
     "sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "exp", "exp2",
-    "exp10", "log", "log2", "log10", "pow", "powi", "ldexp", "lrint", "llrint", "lround",
-    "llround", "frexp", "modf", "sincos",
+    "exp10", "log", "log2", "log10", "pow",
 ];
+
+/// The other intrinsics for which the code generator has no instruction, or only an approximate one.
+const CALLS: [&str; 9] =
+    ["powi", "ldexp", "lrint", "llrint", "lround", "llround", "frexp", "modf", "sincos"];
 
 /// Names in the host's C library that libdevice spells otherwise.
 const SYNONYMS: [(&str, &str); 12] = [
@@ -66,9 +70,18 @@ pub fn describe(module: &Module, libdevice: &Module) {
         }
         let (name, ty) = (function.name(), function.value_type().result());
         let is_named = |stem: &str| name == stem || name.strip_suffix('f') == Some(stem);
-        if let Some((_, intrinsic)) = INSTRUCTIONS.iter().find(|(stem, _)| is_named(stem)) {
-            function.replace(*module.intrinsic(&format!("llvm.{intrinsic}"), &[ty]));
-            continue;
+        let mut known = INSTRUCTIONS.into_iter().chain(FOLDED.map(|stem| (stem, stem)));
+        if let Some((stem, intrinsic)) = known.find(|(stem, _)| is_named(stem)) {
+            let intrinsic = module.intrinsic(&format!("llvm.{intrinsic}"), &[ty]);
+            if FOLDED.contains(&stem) {
+                // LLVM takes some for one instruction, and would hoist them out of branches.
+                intrinsic.remove_flag("speculatable");
+            }
+            // An intrinsic has no address, so other uses keep the function.
+            let calls = function.call_sites().into_iter();
+            calls
+                .filter(|call| call.called_type() == function.value_type())
+                .for_each(|call| call.set_called_value(*intrinsic));
         }
         function.set_attribute(DESCRIBED, "");
         if !function.value_type().parameters().iter().any(|ty| ty.is_pointer()) {
@@ -83,11 +96,11 @@ pub fn call_libdevice(module: &Module, libdevice: &Module) {
     for function in module.functions().into_iter().filter(|function| function.is_declaration()) {
         let name = function.name();
         let intrinsic = name.strip_prefix("llvm.").and_then(|rest| rest.split('.').next());
-        if let Some(stem) = intrinsic.filter(|stem| CALLS.contains(stem)) {
-            function
-                .call_sites()
-                .into_iter()
-                .for_each(|call| replace(call, stem, &call.arguments()));
+        if let Some(stem) = intrinsic.filter(|stem| FOLDED.contains(stem) || CALLS.contains(stem)) {
+            // The code generator multiplies for a constant whole power.
+            let is_product = |call: &Value| stem == "powi" && call.operand(1).as_signed().is_some();
+            let calls = function.call_sites().into_iter().filter(|call| !is_product(call));
+            calls.for_each(|call| replace(call, stem, &call.arguments()));
         } else if provides(function, libdevice) && name != libdevice_name(&name) {
             function.replace(*module.declare(&libdevice_name(&name), function.value_type()));
         }
