@@ -100,7 +100,7 @@ impl Compiler {
         command
     }
 
-    fn output(self, workshop: &Workshop, benchmark: &Benchmark) -> PathBuf {
+    pub fn output(self, workshop: &Workshop, benchmark: &Benchmark) -> PathBuf {
         let ending = match self {
             Self::Ferry => "ferry",
             Self::Clang => "clang",

@@ -4,6 +4,7 @@ mod builds;
 mod chart;
 mod gpu;
 mod host;
+mod profiler;
 mod samples;
 mod simulator;
 mod table;
@@ -66,6 +67,8 @@ enum Part {
     Cpu,
     /// Times of host constructs and loops
     Threads,
+    /// What `ferry profile` costs
+    Profile,
     /// CPU time of the builds
     Build,
     /// Files without directives, relinks, and ten times the kernels
@@ -109,6 +112,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
                 Part::Sim => simulator::slowdown(&workshop)?,
                 Part::Cpu => host::times(&workshop)?,
                 Part::Threads => threads::times(&workshop)?,
+                Part::Profile => profiler::overhead(&workshop)?,
                 Part::Build => builds::times(&workshop)?,
                 Part::Scaling => builds::scaling(&workshop)?,
             };
@@ -149,8 +153,12 @@ impl Workshop {
 fn run_checked(program: &Path, size: u64, prepare: impl FnOnce(&mut Command)) -> Result<f64> {
     let mut command = Command::new(program);
     prepare(command.arg(size.to_string()));
-    let output = shell::read(&mut command)?;
+    reported_seconds(&mut command)
+}
+
+fn reported_seconds(command: &mut Command) -> Result<f64> {
+    let output = shell::read(command)?;
     let seconds = output.split_once("seconds=").and_then(|(_, rest)| rest.split_once(" ok"));
     let seconds = seconds.and_then(|(number, _)| number.parse().ok());
-    seconds.ok_or_else(|| anyhow::anyhow!("{} printed: {output}", program.display()))
+    seconds.ok_or_else(|| anyhow::anyhow!("{command:?} printed: {output}"))
 }
