@@ -23,6 +23,7 @@ const PACKAGES: &[&str] = &[
     "ninja-build",
     "openmpi-bin",
     "python3",
+    "time",
 ];
 
 pub fn run() -> Result<()> {

@@ -4,8 +4,10 @@
 //! of the simulator read alike.
 
 mod render;
+mod source;
 
 pub use render::takes_colour;
+pub use source::{look_for_sources_near, read_source};
 
 use serde::{Deserialize, Serialize};
 use std::fmt;

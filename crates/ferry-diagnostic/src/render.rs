@@ -68,8 +68,7 @@ struct Quote {
 
 impl Quote {
     fn read(location: &Location) -> Option<Self> {
-        let path = std::path::Path::new(&location.file);
-        let bytes = std::fs::read(Some(path).filter(|path| path.is_file())?).ok()?;
+        let bytes = crate::read_source(&location.file)?;
         let raw = bytes.split(|&byte| byte == b'\n').nth(location.line.checked_sub(1)? as usize)?;
         let line = String::from_utf8_lossy(raw).trim_end().to_owned();
         // Code that a directive stands for has columns beyond the line.

@@ -1,6 +1,6 @@
 //! The `PROGRAM-or-FILE... [-- ARGS]` that several commands take.
 
-use crate::driver::flags::CommandLine;
+use crate::driver::flags::{CommandLine, Input};
 use crate::elf::{self, Kind};
 use crate::failure::{Failure, Result};
 use crate::scratch::Scratch;
@@ -46,11 +46,15 @@ impl ProgramArguments {
                 let error = Diagnostic::error(format!("`{name}` is already linked"));
                 return Err(error.help("put its arguments after `--`").into());
             }
+            ferry_diagnostic::look_for_sources_near(&path);
             return Ok(Program { path, name, arguments, scratch });
         }
         let line = CommandLine::parse(Language::C, words)?;
         let first =
             line.inputs().next().ok_or_else(|| Failure::new("no program or file was given"))?;
+        if line.inputs().all(Input::is_header) {
+            return Err(Failure::new(format!("`{}` is only a header", first.path.display())));
+        }
         let path = scratch.path(first.path.file_stem().unwrap_or("program".as_ref()));
         let mut all: Vec<OsString> = flags.iter().map(OsString::from).collect();
         all.extend_from_slice(words);

@@ -9,6 +9,7 @@ fn run_builds_mixed_languages_and_passes_on_arguments_and_status() {
     project.passes("ferry run $EXAMPLES/heat.c -- 48 10", &["mean temperature 0.381403"]);
     project.write("count.c", "int main(int count, char **words) { return count + !words; }\n");
     project.expect("ferry run count.c -- --help -- x", 4, &[]);
+    project.fails("ferry run sum.h", &["`sum.h` is only a header"]);
     project.assert_no_temporary_files();
 }
 

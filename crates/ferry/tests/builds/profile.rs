@@ -23,12 +23,14 @@ fn each_piece_of_advice_is_given_to_its_program_and_not_to_the_mended_twin() {
 }
 
 #[test]
-fn a_killed_program_leaves_a_trace_and_a_page_in_which_its_text_stays_text() {
+fn a_million_launches_and_a_kill_leave_a_trace_and_a_page_in_which_text_stays_text() {
     let name = "a\"<img src=x>&'\u{e9}.c";
     let project = project_with("profile", "true");
     project.write(name, project.read("killed.c"));
-    let profile = "ferry-cc -O2 a\\\"*.c -o killed && ferry profile --trace t.json --html t.html killed -- 150000";
-    project.expect(profile, 137, &[&format!("{name}:9"), "150000", "to device"]);
+    let profile = "ferry-cc -O2 a\\\"*.c -o killed
+        command time -qf %M -o kib ferry profile --trace t.json --html t.html killed -- 1000000";
+    project.expect(profile, 137, &[&format!("{name}:9"), "1000000", "to device"]);
+    project.passes("cat kib; test $(cat kib) -lt 195000", &[]);
 
     let trace: Value = serde_json::from_slice(&project.read("t.json")).unwrap();
     let events = trace["traceEvents"].as_array().unwrap();
@@ -99,4 +101,16 @@ fn a_command_on_the_path_is_profiled_into_an_open_file() {
     let build = "ferry-cc -shared -fPIC sum.c weight.c -o libsum.so; ferry-cc -shared -fPIC fill.c -o libfill.so
         echo before > log; ferry profile --trace /dev/fd/3 python3 -- plugins.py 3>> log; head -2 log";
     Project::new().passes(build, &["sum 12450", "sum.c:5", "before\n{\"otherData\""]);
+}
+
+#[test]
+fn sources_are_found_from_the_folder_of_a_run() {
+    let build = "mkdir bin; ferry-cc -O2 advice.c -o bin/advice; mkdir -p runs/first";
+    let project = project_with("profile", build);
+    let profile = "ferry profile --html t.html ../../bin/advice -- repeated-copy; cat t.html";
+    project.passes(&format!("cd runs/first; {profile}"), &["| #pragma omp", "<code>#pragma omp"]);
+    project.passes(&format!("rm advice.c; cd runs/first; {profile}"), &["Not found."]);
+    project.write("bad.c", "int main(void) { int x, *p = &x;\n#pragma omp target\n*p = 42;\n}\n");
+    let check = "ferry-cc bad.c; cd runs/first; ferry check ../../a.out";
+    project.expect(check, 66, &["| *p = 42;"]);
 }

@@ -75,7 +75,14 @@ fn write_table(f: &mut Formatter<'_>, table: &Table) -> fmt::Result {
 
 fn write_file(f: &mut Formatter<'_>, file: &File) -> fmt::Result {
     let name = Escaped(&file.name);
-    writeln!(f, "<h2>{name}</h2>\n<table class=\"source\">")?;
+    writeln!(f, "<h2>{name}</h2>")?;
+    if file.is_missing {
+        writeln!(
+            f,
+            "<p>Not found. To see its text, profile in the folder where it was compiled.</p>"
+        )?;
+    }
+    writeln!(f, "<table class=\"source\">")?;
     let mut expected = 1;
     for (number, text, notes) in &file.lines {
         if *number != std::mem::replace(&mut expected, number + 1) {

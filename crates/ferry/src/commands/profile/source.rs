@@ -11,7 +11,9 @@ const CONTEXT: u32 = 15;
 
 pub struct File {
     pub name: String,
-    /// In order, with gaps. The text is missing if the file can't be read.
+    /// It can't be read, so its lines have no text.
+    pub is_missing: bool,
+    /// In order, with gaps.
     pub lines: Vec<(u32, String, Vec<Note>)>,
 }
 
@@ -86,9 +88,8 @@ impl Notes {
 
 impl File {
     fn read(name: String, mut notes: BTreeMap<u32, Vec<Note>>) -> Self {
-        let is_file = std::path::Path::new(&name).is_file();
-        let bytes = is_file.then(|| std::fs::read(&name).ok()).flatten().unwrap_or_default();
-        let text = String::from_utf8_lossy(&bytes);
+        let bytes = ferry_diagnostic::read_source(&name);
+        let text = String::from_utf8_lossy(bytes.as_deref().unwrap_or_default());
         let source: Vec<_> = text.trim_start_matches('\u{feff}').lines().collect();
         let around = |&line: &u32| {
             let last = line.saturating_add(CONTEXT).min(source.len() as u32);
@@ -99,6 +100,6 @@ impl File {
             let text = source.get(number as usize - 1).copied().unwrap_or_default();
             (number, text.to_owned(), notes.remove(&number).unwrap_or_default())
         };
-        Self { lines: shown.into_iter().map(line).collect(), name }
+        Self { lines: shown.into_iter().map(line).collect(), is_missing: bytes.is_none(), name }
     }
 }
