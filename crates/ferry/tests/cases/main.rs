@@ -19,12 +19,16 @@ fn main() {
     for folder in ["tests/cases", "bench", "examples/heat.c"] {
         for case in markers::find_cases(&repository().join(folder)) {
             for mut variant in case.variants() {
-                variant.flags.extend(added_flags.iter().flat_map(|flags| [" ", flags]));
+                added_flags.iter().for_each(|flags| variant.add_flags(flags));
+                // An optimiser erases bugs.
+                let ignored =
+                    variant.has_other_level && matches!(case.verdict, Verdict::Bug { .. });
                 let path = case.path.strip_prefix(repository()).unwrap();
                 let name = format!("{} [{}]", path.display(), variant.flags);
                 let case = case.clone();
                 let name = name.trim_start_matches("tests/cases/").to_owned();
-                trials.push(Trial::test(name.clone(), move || judge(&case, &variant, &name)));
+                let trial = Trial::test(name.clone(), move || judge(&case, &variant, &name));
+                trials.push(trial.with_ignored_flag(ignored));
             }
         }
     }
@@ -41,7 +45,9 @@ fn judge(case: &Case, variant: &Variant, name: &str) -> Result<(), Failed> {
         return expect(refused, &format!("an error at {} {text}", places[0]), &built);
     }
     expect(built.code == Some(0), "a successful build", &built)?;
-    expect_texts(case, "WARNING", &built)?;
+    if !variant.has_other_level {
+        expect_texts(case, "WARNING", &built)?;
+    }
 
     let ptx = read_ptx(&program)?;
     let chosen = std::env::var("FERRY_TEST_DEVICES").ok();
@@ -56,7 +62,7 @@ fn judge(case: &Case, variant: &Variant, name: &str) -> Result<(), Failed> {
         return Err(failures.join("\n").into());
     }
     if let Some(ptx) = ptx {
-        inspect(case, &program, ptx)?;
+        inspect(case, variant, &program, ptx)?;
         keep_for_gpu_kit(case, variant, name, &program)?;
     }
     Ok(())
@@ -132,7 +138,7 @@ fn expect_registers(case: &Case, assembly: &Outcome) -> Result<(), Failed> {
 }
 
 /// Checks the device code: NVIDIA's assembler takes it, and it is what the markers say.
-fn inspect(case: &Case, program: &Path, ptx: String) -> Result<(), Failed> {
+fn inspect(case: &Case, variant: &Variant, program: &Path, ptx: String) -> Result<(), Failed> {
     let file = program.with_extension("ptx");
     std::fs::write(&file, &ptx)?;
     for architecture in ARCHITECTURES {
@@ -144,7 +150,12 @@ fn inspect(case: &Case, program: &Path, ptx: String) -> Result<(), Failed> {
             &format!("PTX that is valid for {architecture}"),
             &outcome,
         )?;
-        expect_registers(case, &outcome)?;
+        if !variant.has_other_level {
+            expect_registers(case, &outcome)?;
+        }
+    }
+    if variant.has_other_level {
+        return Ok(());
     }
     expect_texts(case, "PTX", &Outcome { code: Some(0), text: ptx })?;
     if case.values("EXPLAIN").len() + case.values("EXPLAIN-NOT").len() > 0 {

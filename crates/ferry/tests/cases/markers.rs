@@ -46,6 +46,18 @@ pub enum Verdict {
 pub struct Variant {
     pub flags: String,
     pub devices: Vec<String>,
+    /// It is not built at the level that its markers were written for, so only its results count.
+    pub has_other_level: bool,
+}
+
+impl Variant {
+    pub fn add_flags(&mut self, flags: &str) {
+        let level =
+            |flags: &str| flags.split(' ').rfind(|it| it.starts_with("-O")).map(String::from);
+        let own = level(&self.flags).unwrap_or("-O0".into());
+        self.has_other_level = level(flags).is_some_and(|level| level != own);
+        self.flags = format!("{} {flags}", self.flags);
+    }
 }
 
 pub fn find_cases(path: &Path) -> Vec<Case> {
@@ -114,6 +126,7 @@ impl Case {
             Variant {
                 flags: flags.trim().to_owned(),
                 devices: devices.map(str::to_owned).collect(),
+                has_other_level: false,
             }
         };
         lines.unwrap_or(vec![usual_flags]).into_iter().map(variant).collect()
