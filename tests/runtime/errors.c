@@ -42,6 +42,13 @@ int main(int argc, char **argv) {
   } else if (!strcmp(mode, "overflow")) {
 #pragma omp target // overflow
     descend(&argc);
+  } else if (!strcmp(mode, "deferred")) {
+    for (int round = 0; round < 2; round++) {
+#pragma omp target nowait
+      (void)round;
+#pragma omp taskwait
+      if (round == 0 && fork() != 0) return wait(&status), WEXITSTATUS(status);
+    }
   } else if (!strcmp(mode, "fork") && fork() != 0) {
     wait(&status);
     return WEXITSTATUS(status);

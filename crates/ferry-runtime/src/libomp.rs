@@ -1,7 +1,11 @@
 //! What the runtime asks of libomp, which owns the host's threads, tasks and control variables.
 
+use crate::stop::stop;
+use crate::text::Text;
 use std::cell::Cell;
 use std::ffi::{c_char, c_int, c_void};
+use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 unsafe extern "C" {
     pub safe fn omp_get_default_device() -> c_int;
@@ -35,14 +39,28 @@ thread_local! {
     static HAS_DEFERRED: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Notes that the calling thread is making a target task.
+/// This is the child of a process that had helper threads. libomp would crash in looking for them.
+static LOST_HELPERS: AtomicBool = AtomicBool::new(false);
+
+/// Notes that the calling thread is about to make a target task.
 pub fn note_deferral() {
+    extern "C" fn in_child() {
+        LOST_HELPERS.store(true, Ordering::Relaxed);
+    }
+    static WATCH_FOR_FORK: Once = Once::new();
+    WATCH_FOR_FORK.call_once(|| {
+        // SAFETY: the handler only stores a flag, and this copy of the runtime is never unloaded.
+        unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+    });
+    if LOST_HELPERS.load(Ordering::Relaxed) {
+        stop(crate::process::offloading_after_fork().into(), Text::EMPTY);
+    }
     HAS_DEFERRED.set(true);
 }
 
 /// A program may end with target tasks that nothing has awaited, and they need their image.
 pub fn await_target_tasks() {
-    if HAS_DEFERRED.get() {
+    if HAS_DEFERRED.get() && !LOST_HELPERS.load(Ordering::Relaxed) {
         __kmpc_omp_taskwait(NOWHERE, __kmpc_global_thread_num(NOWHERE));
     }
 }
@@ -96,6 +114,7 @@ pub fn spawn(mut dependences: Vec<Dependence>, work: impl FnOnce() + Send + 'sta
         unsafe { (&raw const (*task.cast::<Task>()).work).read()() };
         0
     }
+    note_deferral();
     let thread = __kmpc_global_thread_num(NOWHERE);
     let (count, list) = (dependences.len() as i32, dependences.as_mut_ptr());
     // SAFETY: the task has room for a `Task`, and libomp is done with the list when it returns.

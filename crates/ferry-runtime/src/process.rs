@@ -128,7 +128,7 @@ fn no_such_device(number: i64, choice: &Choice, is_default: bool) -> Diagnostic 
 }
 
 #[cold]
-fn offloading_after_fork() -> Diagnostic {
+pub fn offloading_after_fork() -> Diagnostic {
     Diagnostic::error("a process can't offload after `fork` from one that had used a device")
         .note("the child has neither the device's threads nor its driver's state")
         .help("fork before the first target construct, or call `exec` in the child")

@@ -39,6 +39,7 @@ fn errors_name_the_variable_the_line_and_the_sizes() {
             project.fails(&format!("./errors {mode}"), &[message, &line_marked(&project, mode)]);
         }
         project.fails("./errors extend", &["// earlier", "`a[20:30]` was mapped here"]);
+        project.fails("./errors deferred", &["can't offload after `fork`"]);
         project.fails("./errors free", &["`omp_target_free` was given"]);
     }
     let (line, segmentation_fault) = (line_marked(&project, "crash"), 139);
