@@ -114,3 +114,18 @@ fn sources_are_found_from_the_folder_of_a_run() {
     let check = "ferry-cc bad.c; cd runs/first; ferry check ../../a.out";
     project.expect(check, 66, &["| *p = 42;"]);
 }
+
+#[test]
+fn a_teams_variables_are_named_in_the_tables_and_beside_their_uses() {
+    let profile = "cp $EXAMPLES/../bench/{team_scratch.c,bench.h} .; ferry-cc -O2 team_scratch.c -o team_scratch
+        ferry profile --trace t.json --html t.html ./team_scratch | tr -s ' '; cat t.json t.html";
+    Project::new().passes(
+        profile,
+        &[
+            "team_scratch.c:10 smooth team_scratch.c:12 2.0 KiB",
+            "out[0:n] team_scratch.c:39 from device",
+            "\"kernel team_scratch.c:10\"",
+            "<code>smooth</code>: the region's threads write it",
+        ],
+    );
+}

@@ -14,6 +14,8 @@ const FEWEST_REPEATS: u64 = 2;
 /// Launches shorter than these can't gain from more teams.
 const SHORT_NANOSECONDS: u64 = 200_000;
 const SHORT_WARP_INSTRUCTIONS: u64 = 10_000;
+/// What a kernel's first launch may take to start threads and load code.
+const START_NANOSECONDS: u64 = 5_000_000;
 /// An access is uncoalesced if it moves this many times the sectors that it needs.
 const WASTE_FACTOR: u64 = 3;
 /// A kernel or a line matters from one part in this many of the whole.
@@ -139,9 +141,11 @@ impl Judge<'_> {
 
     fn few_teams(&self, kernel: &KernelRow<'_>) -> Option<Diagnostic> {
         let (totals, weight) = (kernel.row.totals, self.profile.weight(kernel));
-        let short = if self.is_timed { SHORT_NANOSECONDS } else { SHORT_WARP_INSTRUCTIONS };
-        let matters =
-            weight > short * totals.all.count && weight * SMALLEST_SHARE > self.kernel_weight;
+        let short = match self.is_timed {
+            true => START_NANOSECONDS + SHORT_NANOSECONDS * totals.all.count,
+            false => SHORT_WARP_INSTRUCTIONS * totals.all.count,
+        };
+        let matters = weight > short && weight * SMALLEST_SHARE > self.kernel_weight;
         let (teams, room) = (totals.teams, kernel.parallel_teams);
         (matters && (1..room.into()).contains(&teams)).then(|| {
             let message = format!(

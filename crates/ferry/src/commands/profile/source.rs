@@ -3,6 +3,7 @@
 use super::data::{KernelRow, Profile};
 use super::units;
 use ferry_abi::profile::Activity;
+use ferry_abi::side_table::Variable;
 use ferry_diagnostic::{Diagnostic, Location};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -42,7 +43,7 @@ impl Notes {
         let note = Note { kind, text: text.to_string() };
         if let Some(Location { file, line: line @ 1.., .. }) = location {
             let notes = self.0.entry(file.clone()).or_default().entry(*line).or_default();
-            if !note.text.is_empty() && !notes.contains(&note) {
+            if !notes.contains(&note) {
                 notes.push(note);
             }
         }
@@ -72,16 +73,22 @@ impl Notes {
         let summary =
             format!("{mode} mode; barriers: {}; shared memory: {shared}", kernel.barrier_count);
         self.add(Some(&kernel.location), "remark", summary);
-        for variable in *variables {
-            let home = format!("`{}` lives in {}", variable.name, units::home(variable.home));
-            for text in [&home, &variable.reason, &variable.advice] {
-                self.add(Some(&variable.location), "remark", text);
+        let mut add = |location: &Location, text: String| {
+            let location = if location.line == 0 { &kernel.location } else { location };
+            self.add(Some(location), "remark", text);
+        };
+        kernel.mode_reasons.iter().for_each(|reason| add(&reason.location, reason.text.clone()));
+        for Variable { name, location, home, reason, advice, escape, .. } in *variables {
+            add(location, format!("`{name}` lives in {}", units::home(*home)));
+            // Here these stand apart from their variable, which they call "it".
+            let steps = escape.iter().map(|step| (&step.location, &step.text));
+            for (location, text) in
+                [(location, reason), (location, advice)].into_iter().chain(steps)
+            {
+                if !text.is_empty() {
+                    add(location, format!("`{name}`: {text}"));
+                }
             }
-        }
-        for remark in kernel.mode_reasons.iter().chain(variables.iter().flat_map(|v| &v.escape)) {
-            let location =
-                if remark.location.line == 0 { &kernel.location } else { &remark.location };
-            self.add(Some(location), "remark", &remark.text);
         }
     }
 }
