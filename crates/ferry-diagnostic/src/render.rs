@@ -70,12 +70,13 @@ impl Quote {
     fn read(location: &Location) -> Option<Self> {
         let bytes = crate::read_source(&location.file)?;
         let raw = bytes.split(|&byte| byte == b'\n').nth(location.line.checked_sub(1)? as usize)?;
-        let line = String::from_utf8_lossy(raw).trim_end().to_owned();
+        let shown = |bytes| String::from_utf8_lossy(bytes).replace('\u{feff}', "");
+        let line = shown(raw).trim_end().to_owned();
         // Code that a directive stands for has columns beyond the line.
         if location.column == 0 || location.column as usize > raw.len() + 1 {
             return Some(Self { span: line.len() - line.trim_start().len()..line.len(), line });
         }
-        let before = String::from_utf8_lossy(raw.get(..location.column as usize - 1)?).len();
+        let before = shown(raw.get(..location.column as usize - 1)?).len();
         let start = line.floor_char_boundary(before);
         let rest = &line[start..];
         let word = rest.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(rest.len());

@@ -209,13 +209,19 @@ fn emit(module: &Module, settings: &Settings) -> Result<String> {
     let machine =
         machine(settings.optimization, module.definitions().into_iter().any(grows_stack))?;
     let text = machine.emit_ptx(module).map_err(internal)?;
-    // `ptxas` refuses any other text, even in a comment or the name of a file.
-    let escape = |&byte: &u8| {
-        if byte.is_ascii() { char::from(byte).to_string() } else { format!("\\{byte:03o}") }
-    };
-    Ok(if text.is_ascii() {
-        String::from_utf8_lossy(&text).into_owned()
-    } else {
-        text.iter().map(escape).collect()
-    })
+    Ok(with_octal_escapes(&text))
+}
+
+/// `ptxas` refuses what is not ASCII, even in a comment, and ends a file's name at an escaped quote.
+fn with_octal_escapes(text: &[u8]) -> String {
+    let mut result = String::with_capacity(text.len());
+    let mut bytes = text.iter().copied().peekable();
+    while let Some(byte) = bytes.next() {
+        let escaped = bytes.next_if(|next| byte == b'\\' && b"\"\\".contains(next));
+        match escaped.or((!byte.is_ascii()).then_some(byte)) {
+            Some(byte) => result += &format!("\\{byte:03o}"),
+            None => result.push(byte.into()),
+        }
+    }
+    result
 }

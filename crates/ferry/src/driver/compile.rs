@@ -68,9 +68,10 @@ pub fn compile(
         return isolate(&|| compilation.run(compilation.job(&[]))).map(drop);
     };
     let text = compilation.read_source()?;
-    if is_utf_16(&text) {
-        let error = Diagnostic::error(format!("`{}` is encoded in UTF-16", input.path.display()));
-        return Err(error.help("convert it with `iconv -f UTF-16 -t UTF-8`").into());
+    if let Some(encoding) = wide_encoding(&text) {
+        let error =
+            Diagnostic::error(format!("`{}` is encoded in {encoding}", input.path.display()));
+        return Err(error.help(format!("convert it with `iconv -f {encoding} -t UTF-8`")).into());
     }
     if !session.line.openmp || input.is_precompiled() {
         return isolate(&|| compilation.compile_original(None)).map(drop);
@@ -127,14 +128,14 @@ fn arguments(
 }
 
 /// Without a byte-order mark, Clang would take every other byte for a stray NUL.
-fn is_utf_16(text: &[u8]) -> bool {
-    matches!(
-        text,
-        [0xff, 0xfe, ..]
-            | [0xfe, 0xff, ..]
-            | [1..=127, 0, 1..=127, 0, ..]
-            | [0, 1..=127, 0, 1..=127, ..]
-    )
+fn wide_encoding(text: &[u8]) -> Option<&'static str> {
+    Some(match text {
+        [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => "UTF-32",
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => "UTF-16",
+        [1..=127, 0, 1..=127, 0, ..] => "UTF-16LE",
+        [0, 1..=127, 0, 1..=127, ..] => "UTF-16BE",
+        _ => return None,
+    })
 }
 
 fn replace(text: &[u8], old: &[u8], new: &[u8]) -> Vec<u8> {

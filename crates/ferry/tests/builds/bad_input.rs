@@ -17,16 +17,22 @@ fn sources_as_people_save_them_behave_like_clean_ones() {
     project.write("l'été \"$x\";.c", ODD_SOURCE.concat());
     project.expect("ferry-cc -DNAME=größe l*.c -o 'a b'; FERRY_DEVICE=sim './a b'", 7, &[]);
     project.fails("ferry-cc -c l*.c", &["l'été \"$x\";.c:5:7"]);
+    let assemble =
+        "for flag in -g0 -g; do ferry-cc $flag -DNAME=größe l*.c; ferry ptx a.out > a.ptx
+            ${NVCC%/*}/ptxas -arch sm_80 a.ptx; done; FERRY_DEVICE=sim ferry profile a.out";
+    project.expect(assemble, 7, &["l'été \"$x\";.c:6"]);
+    project.write("first.c", "\u{feff}#pragma omp requirez\n");
+    project.fails("ferry-cc -c first.c", &["first.c:1:13"]);
     project.assert_no_temporary_files();
 }
 
 #[test]
 fn utf_16_is_named() {
     let project = Project::new();
-    for encoding in ["UTF-16", "UTF-16LE", "UTF-16BE"] {
+    for encoding in ["UTF-16", "UTF-16LE", "UTF-16BE", "UTF-32"] {
         project.fails(
             &format!("iconv -t {encoding} sum.c > wide.c; ferry-cc -c wide.c"),
-            &["UTF-16", "wide.c"],
+            &[&encoding[..6], "wide.c"],
         );
     }
 }
