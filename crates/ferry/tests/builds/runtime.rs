@@ -40,7 +40,10 @@ fn errors_name_the_variable_the_line_and_the_sizes() {
         }
         project.fails("./errors extend", &["// earlier", "`a[20:30]` was mapped here"]);
         project.fails("./errors deferred", &["can't offload after `fork`"]);
-        project.fails("./errors free", &["`omp_target_free` was given"]);
+        match device {
+            "sim" => project.expect("./errors free", 66, &["error[unmapped]: a release of"]),
+            _ => project.fails("./errors free", &["`omp_target_free` was given"]),
+        };
     }
     let (line, segmentation_fault) = (line_marked(&project, "crash"), 139);
     project.fails("./errors crash", &["a kernel faulted on the GPU", &line, "ferry check"]);
