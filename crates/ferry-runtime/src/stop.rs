@@ -26,7 +26,9 @@ pub fn stop(error: DeviceError, site: Text) -> ! {
     let status = if matches!(error, DeviceError::Finding(_)) { FAILURE_STATUS.into() } else { 1 };
     // SAFETY: a null stream stands for all of them.
     unsafe { libc::fflush(std::ptr::null_mut()) };
-    describe(error, site).emit();
+    let error = describe(error, site);
+    error.emit();
+    crate::device::sim::verdict::note_fatal(error);
     // SAFETY: always allowed. `exit` would run destructors, which may offload and fail again.
     unsafe { libc::_exit(status) }
 }

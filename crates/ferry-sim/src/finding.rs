@@ -27,6 +27,8 @@ pub enum Cause {
     /// An address that belongs to nothing, or not to the instruction's state space.
     WildAddress,
     OutOfBounds,
+    /// A mapped section is longer than the host's array.
+    LongSection,
     Misaligned,
     ReadOnly,
     Freed,
@@ -51,6 +53,8 @@ pub enum Cause {
     Barrier,
     Deadlock,
     Stale,
+    /// Likewise, where the host's new value is an address of its own.
+    StalePointer,
     /// A copy to the host sets back what the host has changed.
     Reverted,
     /// Results that were freed unread.
@@ -84,7 +88,7 @@ impl Cause {
             | Self::HostOperand
             | Self::NullAddress
             | Self::WildAddress => "unmapped",
-            Self::OutOfBounds => "out-of-bounds",
+            Self::OutOfBounds | Self::LongSection => "out-of-bounds",
             Self::Misaligned => "misaligned",
             Self::ReadOnly => "read-only",
             Self::Freed | Self::InvalidFree | Self::OutOfScope | Self::ForeignStack => {
@@ -95,6 +99,7 @@ impl Cause {
             Self::Race { .. } | Self::RaceWithMapping | Self::SameValue => "race",
             Self::Barrier | Self::Deadlock => "barrier",
             Self::Stale
+            | Self::StalePointer
             | Self::Reverted
             | Self::Dropped
             | Self::DroppedInPart

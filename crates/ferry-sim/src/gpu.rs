@@ -7,7 +7,7 @@ use crate::check::race::Kind;
 use crate::check::results::{self, Suspicion, Worth};
 use crate::check::stale::Mirror;
 use crate::machine::{Machine, Run};
-use crate::memory::{Allocation, Nearest};
+use crate::memory::{Allocation, Nearest, host_heap};
 use crate::program::{Function, Program};
 use crate::{Cause, Description, Finding, KernelCounters, Limits, Object, Options, Purpose};
 use crate::{is_device_address, lock};
@@ -145,16 +145,24 @@ impl Gpu {
     }
 
     /// Says that a range is about to be copied from or to the host memory that it mirrors. With a
-    /// `job`, the copy is checked for races.
+    /// `job`, the copy is checked for races. It fails if the copy would damage the host's heap.
     pub fn will_copy(
         &self,
         (address, bytes): (u64, u64),
         direction: Direction,
         place: &Location,
         job: Option<&Job>,
-    ) {
-        let Some((allocation, offset)) = self.machine.memory.range(address, bytes) else { return };
+    ) -> Result<(), Error> {
+        let Some((allocation, offset)) = self.machine.memory.range(address, bytes) else {
+            return Ok(());
+        };
         let (range, object) = (offset..offset + bytes as usize, &allocation.object);
+        if let Some(finding) = host_overrun(object, address + bytes) {
+            self.add(finding);
+            if direction == Direction::ToHost {
+                return Err(Error::Stopped);
+            }
+        }
         if job.is_some()
             && let (_, Some(era)) = self.machine.begin(Work::Copy(place.clone()), job)
         {
@@ -164,7 +172,7 @@ impl Gpu {
             race.into_iter().for_each(|race| self.add(race));
             timeline.end(&era);
         }
-        let Some(mirror) = allocation.mirror.get() else { return };
+        let Some(mirror) = allocation.mirror.get() else { return Ok(()) };
         if direction == Direction::ToDevice {
             mirror.unfetched(range).next().inspect(|_| mirror.results.replaced(place));
         } else if let Some(offset) = mirror.reverted(&allocation, range) {
@@ -178,6 +186,7 @@ impl Gpu {
                 false => finding.about(object),
             });
         }
+        Ok(())
     }
 
     /// Says that the program is ending, so that results which are unread will stay so.
@@ -363,10 +372,11 @@ impl Gpu {
                 finding.label(&location.unwrap_or_default(), "freed here").about(&object)
             }
             Some(Nearest::Live(object)) => {
-                let message = format!(
-                    "{action} {bytes} bytes at {}, which don't fit it",
-                    object.part(address, 1)
-                );
+                let part = object.part(address, 1);
+                let message = match bytes {
+                    0 => format!("{action} {part}, which is not where an allocation starts"),
+                    _ => format!("{action} {part} has {bytes} bytes, which don't fit"),
+                };
                 Finding::new(Cause::OutOfBounds, message).about(&object).note(object.extent(1))
             }
             None if address != 0 && !is_device_address(address) => Finding::new(
@@ -380,6 +390,20 @@ impl Gpu {
         });
         Error::InvalidAddress(address)
     }
+}
+
+/// Judges a copy up to the device's address `end` by the block that the host's array lies in.
+fn host_overrun(object: &Object, end: u64) -> Option<Finding> {
+    let Description { host, skipped, .. } = object.description;
+    let wanted = skipped + (end - object.start);
+    let bytes = host_heap::short_block(host?.checked_sub(skipped)?, wanted)?;
+    // A pointer that was shifted out of its array may happen to point to another block.
+    (skipped < bytes).then(|| {
+        let message = format!("{object} goes past the end of the host's allocation");
+        Finding::new(Cause::LongSection, message).about(object).note(format!(
+            "the copy ends at byte {wanted} of the array, and `malloc` or `new` gave it at most {bytes}"
+        ))
+    })
 }
 
 impl Module {

@@ -1,8 +1,8 @@
 //! Remembers who last touched each word of memory, to find accesses that nothing orders.
 //!
 //! As in ThreadSanitizer, a word keeps a few records: its last plain write, and two of its reads
-//! and atomic updates, or of the writes to its other bytes. A record that is pushed out can hide a race, but never invents one. `order`
-//! says whether a record happens before the present.
+//! and atomic updates, or of the writes to its other bytes. A record that is pushed out can hide a
+//! race, but never invents one. `order` says whether a record happens before the present.
 
 use super::order::Stamp;
 use crate::memory::{Bytes, Span};
@@ -301,8 +301,9 @@ fn examine_write(
     past: &Past,
     judge: &mut impl Judge,
 ) -> u64 {
-    for (slot, record) in records.into_iter().enumerate() {
-        let record = if slot == 0 { Record(record.0 & !Record::ECHO) } else { record };
+    // A read tells an update, which needs a reduction, from the use of a scratch variable.
+    for slot in if harmless { [0, 1, 2] } else { [1, 2, 0] } {
+        let record = Record(records[slot].0 & !if slot == 0 { Record::ECHO } else { 0 });
         if !past.holds(record, access)
             && record.overlaps(access)
             && judge.races(record, access, harmless)

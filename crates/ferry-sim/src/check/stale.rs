@@ -204,6 +204,13 @@ impl Mirror {
         })
     }
 
+    /// Whether the host has one of its own addresses at `offset`.
+    pub fn has_pointer(&self, offset: usize) -> bool {
+        let mut word = [0; 8];
+        host::read(self.host.wrapping_add(offset as u64), &mut word)
+            && host::is_pointer(u64::from_ne_bytes(word))
+    }
+
     /// The offset of a word that the host has changed, and that a copy of `range` would set back.
     pub fn reverted(&self, allocation: &Allocation, range: Range<usize>) -> Option<usize> {
         let is_copied = |word: &usize| self.states()[*word].load(Relaxed) == COPIED;

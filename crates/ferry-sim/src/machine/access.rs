@@ -370,8 +370,10 @@ impl Core<'_> {
         self.worker.is_new(self.place, Topic::Stale);
         let (object, name) = self.identify(part, lane, width);
         let since = if is_written { "a kernel last wrote it" } else { "it was copied" };
-        let finding =
-            Finding::new(Cause::Stale, format!("the host has changed {name} since {since}"));
+        let mirror = part.allocation.and_then(|allocation| allocation.mirror.get());
+        let is_pointer = width == 8 && mirror.is_some_and(|it| it.has_pointer(part.offset(lane)));
+        let cause = if is_pointer { Cause::StalePointer } else { Cause::Stale };
+        let finding = Finding::new(cause, format!("the host has changed {name} since {since}"));
         self.report(
             finding
                 .label(self.location(), format!("{} reads the old value", self.who(1 << lane)))

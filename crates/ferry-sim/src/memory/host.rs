@@ -12,13 +12,31 @@ pub fn read(address: u64, to: &mut [u8]) -> bool {
     count == to.len() as isize
 }
 
+/// Whether a word is probably a pointer to the host's memory. Small numbers are not.
+pub fn is_pointer(word: u64) -> bool {
+    word >> 32 != 0 && read(word, &mut [0])
+}
+
 /// The readable mapping that holds `address`, and whether it is writable.
 pub fn mapping(address: u64) -> Option<(Range<u64>, bool)> {
-    std::fs::read_to_string("/proc/self/maps").ok()?.lines().find_map(|line| {
-        let (range, rights) = line.split_once(' ')?;
-        let (start, end) = range.split_once('-')?;
-        let range = u64::from_str_radix(start, 16).ok()?..u64::from_str_radix(end, 16).ok()?;
+    find_mapping(|range, rights| {
         (range.contains(&address) && rights.starts_with('r'))
             .then(|| (range, rights.starts_with("rw")))
+    })
+}
+
+/// Where `malloc` keeps the main thread's smaller blocks.
+pub fn heap() -> Option<Range<u64>> {
+    // SAFETY: it moves nothing.
+    let end = unsafe { libc::sbrk(0) }.addr() as u64;
+    find_mapping(|range, rest| rest.ends_with("[heap]").then_some(range.start..end))
+}
+
+/// `choose` gets each mapping, and the rest of its line, which starts with its rights.
+fn find_mapping<T>(choose: impl Fn(Range<u64>, &str) -> Option<T>) -> Option<T> {
+    std::fs::read_to_string("/proc/self/maps").ok()?.lines().find_map(|line| {
+        let (range, rest) = line.split_once(' ')?;
+        let (start, end) = range.split_once('-')?;
+        choose(u64::from_str_radix(start, 16).ok()?..u64::from_str_radix(end, 16).ok()?, rest)
     })
 }

@@ -2,6 +2,7 @@
 
 mod bytes;
 pub mod host;
+pub mod host_heap;
 mod object;
 
 pub use bytes::{Bytes, Span};

@@ -81,3 +81,20 @@ fn a_program_that_never_offloads_is_not_called_clean() {
     project.fails("ferry check /bin/false", &["nothing was checked"]);
     project.expect("ferry check --strict /bin/true", 66, &["nothing was checked"]);
 }
+
+#[test]
+fn a_program_that_fails_is_not_called_clean() {
+    let project = Project::new();
+    project.write(
+        "grow.c",
+        "int main(int count, char **words) {
+          int a[8] = {0};
+          #pragma omp target enter data map(to: a[0:4])
+          if (count == 1) return 3;
+          #pragma omp target update from(a[0:8])
+        }\n",
+    );
+    project.expect("ferry-cc grow.c; ferry check a.out", 3, &["warnings, but the program failed"]);
+    let texts = ["already mapped", "found 1 error", "\"kind\": \"runtime\""];
+    project.expect("ferry check a.out --format json -- more", 66, &texts);
+}

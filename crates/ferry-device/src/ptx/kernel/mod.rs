@@ -144,7 +144,12 @@ impl Lowering<'_> {
         }
         if matches!(self.kernel.threads, Threads::Any { .. }) {
             let useful = launch::useful_threads(self.main, &calls, &loops);
+            // `sim` cuts short loops across teams, to see whether one depends on another.
+            let is_checked = self.facts.settings.optimization == 0
+                && loops.len() > 1
+                && matches!(self.kernel.grid, Grid::OverThreads { .. });
             let is_free = !self.observes_threads
+                && !is_checked
                 && self.league.is_some_and(|league| !league.has_thread_limit);
             let size = launch::unobserved_team_size(&self.kernel.grid, useful.as_ref(), &loops)
                 .filter(|_| is_free);

@@ -55,7 +55,13 @@ impl Geometry {
             let fixed = if let Threads::Fixed(size) = kernel.threads { Some(size) } else { None };
             return Ok(Self::cover(trips, launch, function.max_threads(), fixed));
         }
-        let threads = team_size(kernel, launch, function.max_threads());
+        let mut threads = team_size(kernel, launch, function.max_threads());
+        if let (side_table::Grid::OverThreads { trips: Some(trips) }, Threads::Any { .. }, None) =
+            (&kernel.grid, &kernel.threads, launch.thread_limit.or(launch.num_teams))
+            && function.checks_races()
+        {
+            threads = trips.evaluate(launch.arguments).div_ceil(2).clamp(1, threads.into()) as u32;
+        }
         let is_limited = kernel.threads == Threads::Serial || launch.thread_limit.is_some();
         let thread_limit = if is_limited { limit(launch) } else { threads };
         if let side_table::Grid::CoverTeams { trips, teams_in_block: rows } = &kernel.grid {

@@ -24,6 +24,11 @@ pub trait Function {
     /// The largest team that it can run at its best.
     fn max_threads(&self) -> u32;
 
+    /// Whether it looks for races, and so would rather give a short loop two teams than one.
+    fn checks_races(&self) -> bool {
+        false
+    }
+
     /// How many teams of this size the whole device holds at once.
     fn resident_teams(&self, threads: u32) -> Result<u32>;
 

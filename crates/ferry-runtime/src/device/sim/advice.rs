@@ -53,6 +53,7 @@ pub fn advise(finding: Finding, unmapped: &[Unmapped]) -> Diagnostic {
             format!("mend the index, or widen the section `{section}` in the `map` clause")
         }
         (Cause::OutOfBounds, Some(Storage::Mapped)) => "mend the index, or map all that the kernel uses".into(),
+        (Cause::LongSection, _) => "a section is `[FIRST:LENGTH]`, and its length counts elements: it is neither an end nor bytes".into(),
         (Cause::Freed, Some(Storage::Mapped)) => {
             format!("keep `{name}` mapped until its last use: a device address is void once its mapping ends")
         }
@@ -74,6 +75,9 @@ pub fn advise(finding: Finding, unmapped: &[Unmapped]) -> Diagnostic {
         (Cause::Race { update: true, is_whole: true, .. }, _) => {
             format!("if it accumulates, use `reduction(OPERATOR: {name})` or `#pragma omp atomic`")
         }
+        (Cause::Race { reach: Reach::Team, is_whole: false, .. }, Some(Storage::Team)) => {
+            "put `#pragma omp barrier` between the two, even within a warp; if threads add to one element, use `#pragma omp atomic`".into()
+        }
         (Cause::Race { update: true, .. }, _) => format!(
             "if it accumulates, use `#pragma omp atomic` or `reduction(OPERATOR: {section})`; if one iteration reads \
              what another writes, write to a second array"
@@ -94,6 +98,11 @@ pub fn advise(finding: Finding, unmapped: &[Unmapped]) -> Diagnostic {
         (Cause::SameValue, _) => "use `#pragma omp atomic write`, or let one thread do it".into(),
         (Cause::Barrier, _) => "every thread of a team must reach the same barriers and worksharing constructs, in the same order".into(),
         (Cause::Deadlock, _) => "release each lock, and let no team wait for another: a GPU starts teams only as others end".into(),
+        (Cause::StalePointer, _) => format!(
+            "the new value is a host address, of no use to a kernel: map what it points to, as in `map({}[0:LENGTH])`, and \
+             the device's pointer follows",
+            if object.as_ref().is_some_and(|object| object.bytes == 8) { name } else { "POINTER" }
+        ),
         (Cause::Stale, Some(Storage::Other)) => format!("add `#pragma omp target update to({name})` before the region"),
         (Cause::Stale, _) => {
             format!("`map(to:)` copies nothing that is already present: add `#pragma omp target update to({section})` before the region")

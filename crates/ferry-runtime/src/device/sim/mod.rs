@@ -6,7 +6,7 @@ mod host_access;
 mod progress;
 mod tasks;
 pub mod tool;
-mod verdict;
+pub mod verdict;
 
 use super::gpu::{self, Function, Grid, Launcher};
 use super::{
@@ -180,7 +180,8 @@ impl Device for SimDevice {
                 };
                 // The mapping table orders the copies that begin and end a mapping.
                 let job = is_update.then(job).flatten();
-                self.gpu.will_copy((device, size as u64), direction, &place, job.as_ref());
+                let range = (device, size as u64);
+                _ = self.report(self.gpu.will_copy(range, direction, &place, job.as_ref()));
                 if let (Some(task), ferry_sim::Direction::ToHost) = (tool::target_task(), direction)
                 {
                     ending::note_return(task, name.to_string(), place);
@@ -236,6 +237,10 @@ impl Drop for SimImage {
 impl Function for SimFunction<'_> {
     fn max_threads(&self) -> u32 {
         self.kernel.max_threads()
+    }
+
+    fn checks_races(&self) -> bool {
+        checks().race
     }
 
     fn resident_teams(&self, threads: u32) -> Result<u32> {

@@ -53,6 +53,14 @@ pub fn report(finding: Diagnostic) {
     }
 }
 
+/// Tells `ferry check` of an error of the runtime's own, which ends the program.
+pub fn note_fatal(error: Diagnostic) {
+    if PROCESS_ID.load(Relaxed) != 0 {
+        let kind = error.kind.clone().unwrap_or_else(|| "runtime".into());
+        record(Some(Diagnostic { kind: Some(kind), ..error }));
+    }
+}
+
 /// Ends a program that can't go on after a finding. Its destructors might offload again.
 pub fn stop() -> ! {
     close();

@@ -58,7 +58,13 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let errors = findings.iter().filter(|finding| finding.is_error()).count();
     let warnings = findings.len() - errors;
     if was_checked {
-        let _ = writeln!(std::io::stderr(), "ferry check {}", check::summary(errors, warnings));
+        let summary = check::summary(errors, warnings);
+        let is_unexplained = errors == 0 && !(arguments.strict && warnings != 0);
+        let caveat = match is_unexplained && status != ExitCode::SUCCESS {
+            true => ", but the program failed",
+            false => "",
+        };
+        let _ = writeln!(std::io::stderr(), "ferry check {summary}{caveat}");
     } else {
         let warning =
             Diagnostic::warning("nothing was checked: the program never used the simulator");

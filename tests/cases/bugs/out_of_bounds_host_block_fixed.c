@@ -1,0 +1,3 @@
+// OUTPUT-NOT: warning[
+#define FIXED 1
+#include "out_of_bounds_host_block.c"

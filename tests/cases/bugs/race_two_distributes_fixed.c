@@ -1,0 +1,3 @@
+// OUTPUT-NOT: warning[
+#define FIXED 1
+#include "race_two_distributes.c"

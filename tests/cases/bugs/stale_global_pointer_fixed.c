@@ -1,0 +1,3 @@
+// OUTPUT-NOT: warning[
+#define FIXED 1
+#include "stale_global_pointer.c"
