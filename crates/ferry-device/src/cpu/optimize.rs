@@ -67,7 +67,7 @@ pub fn finish(
                 improve_loops(function, independence, streams, settings.lanes, machine)?;
             }
             math::offer_vector_forms(module);
-            run(VECTORIZE)?;
+            without_scatters(module, || run(VECTORIZE))?;
             math::bypass_underflow(module);
             math::guard_recent_forms(module);
             for function in module.definitions() {
@@ -79,6 +79,25 @@ pub fn finish(
             Ok(())
         }
     }
+}
+
+/// LLVM takes a scatter instruction to be cheaper than its stores, which it seldom is. Under a mask
+/// it does save branches, so the code generator may use it for the lanes.
+fn without_scatters(module: &Module, vectorize: impl FnOnce() -> Result<()>) -> Result<()> {
+    const FEATURES: &str = "target-features";
+    let mut able = module.definitions();
+    able.retain(|&function| math::has_feature(function, "+avx512f"));
+    let change = |function: Function| {
+        let features = function.attribute(FEATURES).expect("it has one");
+        function.set_attribute(FEATURES, &format!("{features},+prefer-no-scatter"));
+        (function.name(), features)
+    };
+    let before: Vec<_> = able.into_iter().map(change).collect();
+    vectorize()?;
+    for (name, features) in before {
+        module.function(&name).inspect(|function| function.set_attribute(FEATURES, &features));
+    }
+    Ok(())
 }
 
 /// Whether it has vectors, and only the kind in which a struct of two `float`s is passed. Neither
