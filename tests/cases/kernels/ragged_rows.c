@@ -2,7 +2,7 @@
 // EXPLAIN: one team for each iteration
 // EXPLAIN: all on the stack
 // PTX: .reqntid 32, 4
-// PTX-NOT: bar.sync
+// PTX-NOT: barrier.sync
 #include <assert.h>
 
 enum { ROWS = 23 };

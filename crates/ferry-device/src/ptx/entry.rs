@@ -1,8 +1,9 @@
 //! The PTX entry: it takes the parameters, claims the team's slot, and starts the serial code.
 
+use super::barriers::{Barriers, Style};
 use super::constructs::synchronization::UNLOCK;
 use super::generic::Workers;
-use super::hardware::{self, Barriers, GLOBAL_SPACE, Style, shared_variable};
+use super::hardware::{self, GLOBAL_SPACE, shared_variable};
 use super::homes::{Homes, RECORD_ALIGNMENT};
 use super::thread_state::{Item, parameter_type};
 use crate::call_graph::{reachable, symbols_in};
@@ -91,7 +92,7 @@ pub fn build(
     }
     if let Some(flag) = flag {
         // The next team may have the slot only once every thread is done with it.
-        barriers.emit(&builder, Style::Unaligned, &kernel.location, "the end of a team");
+        barriers.emit(&builder, Style::Plain, &kernel.location, "the end of a team");
         builder.if_then(hardware::is_main_thread(&builder), || {
             _ = builder.call_named(UNLOCK, module.void(), &[flag])
         });
@@ -113,7 +114,7 @@ fn claim_slot(
     builder.if_then(hardware::is_main_thread(builder), || {
         builder.store(builder.call_named("__ferry_claim_slot", word, &[flags, count]), mailbox);
     });
-    barriers.emit(builder, Style::Aligned, &kernel.location, "the start of a team");
+    barriers.emit(builder, Style::Plain, &kernel.location, "the start of a team");
     let number = builder.resize(builder.load(word, mailbox), long);
     let record = builder.offset(slots, builder.mul(number, bytes));
     Item::Record.store(builder, record);

@@ -3,8 +3,9 @@
 //! It posts the region's number, size and captures in shared memory, and meets the workers at a
 //! barrier. Then it joins them as the region's thread 0.
 
+use super::barriers::{Barriers, Style};
 use super::constructs::region_size;
-use super::hardware::{self, Barriers, Style, shared_variable};
+use super::hardware::{self, shared_variable};
 use super::thread_state::Item;
 use crate::source;
 use ferry_builder::region::Parallel;
@@ -63,12 +64,7 @@ impl Workers {
             || {
                 main();
                 builder.store(module.const_i32(0), self.field(builder, NUMBER));
-                barriers.emit(
-                    builder,
-                    Style::Unaligned,
-                    location,
-                    "the end of a team's serial code",
-                );
+                barriers.emit(builder, Style::Plain, location, "the end of a team's serial code");
             },
             || {
                 let has_work = || {
@@ -98,7 +94,7 @@ impl Workers {
         }
         barriers.emit(
             &builder,
-            Style::Unaligned,
+            Style::Plain,
             &source::location(call),
             "the start of a `parallel` region",
         );
@@ -124,8 +120,9 @@ impl Workers {
                         let load = |(index, it): (u32, &Value)| {
                             builder.load(it.ty(), builder.field(layout, self.posting, index))
                         };
-                        builder.call(body.function, &fields.map(load).collect::<Vec<_>>());
-                        barriers.dismiss(&builder, &source::location(call));
+                        let captures: Vec<Value> = fields.map(load).collect();
+                        let run = || _ = builder.call(body.function, &captures);
+                        barriers.work(&builder, &source::location(call), run);
                     },
                 );
             }

@@ -1,5 +1,6 @@
 //! The PTX back end. `docs/data-sharing.md` explains its modes and homes.
 
+mod barriers;
 mod captures;
 mod checking;
 mod constructs;

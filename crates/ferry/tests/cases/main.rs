@@ -157,7 +157,11 @@ fn inspect(case: &Case, variant: &Variant, program: &Path, ptx: String) -> Resul
     if variant.has_other_level {
         return Ok(());
     }
-    expect_texts(case, "PTX", &Outcome { code: Some(0), text: ptx })?;
+    let ptx = Outcome { code: Some(0), text: ptx };
+    // The simulator runs these as the PTX manual says, but sm_90 does not if a warp has diverged.
+    let is_sound = ["bar.sync", "barrier.red"].iter().all(|form| !ptx.text.contains(form));
+    expect(is_sound, "no team barrier but `barrier.sync`", &ptx)?;
+    expect_texts(case, "PTX", &ptx)?;
     if case.values("EXPLAIN").len() + case.values("EXPLAIN-NOT").len() > 0 {
         expect_texts(case, "EXPLAIN", &run(Command::new(FERRY).arg("explain").arg(program)))?;
     }

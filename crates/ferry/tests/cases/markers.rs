@@ -116,6 +116,8 @@ impl Case {
             _ => ("-O2", "cpu sim cuda"),
         };
         let own_devices = self.values("DEVICES").first().copied();
+        let has_real_driver = matches!(self.verdict, Verdict::Valid)
+            && std::env::var_os("FERRY_TEST_DRIVER").is_some();
         let lines = Some(self.values("FLAGS")).filter(|lines| !lines.is_empty());
         let variant = |line: &str| {
             let (flags, devices) =
@@ -123,11 +125,13 @@ impl Case {
             let devices = devices
                 .split_whitespace()
                 .filter(|d| own_devices.is_none_or(|own| own.contains(d)));
-            Variant {
-                flags: flags.trim().to_owned(),
-                devices: devices.map(str::to_owned).collect(),
-                has_other_level: false,
+            let mut devices: Vec<String> = devices.map(str::to_owned).collect();
+            // `sim` stands in for the test driver, which is built on it, but not for a real one.
+            let has = |name| devices.iter().any(|it| it == name);
+            if has_real_driver && own_devices.is_none() && has("sim") && !has("cuda") {
+                devices.push("cuda".to_owned());
             }
+            Variant { flags: flags.trim().to_owned(), devices, has_other_level: false }
         };
         lines.unwrap_or(vec![usual_flags]).into_iter().map(variant).collect()
     }

@@ -4,7 +4,8 @@
 //! warp's accesses coalesce. That also serves for `dynamic` and `guided`, which promise no order.
 
 use super::Group;
-use crate::ptx::hardware::{self, Barriers, register};
+use crate::ptx::barriers::Barriers;
+use crate::ptx::hardware::{self, register};
 use crate::ptx::scopes::Scope;
 use crate::ptx::thread_state::Item;
 use crate::source;

@@ -4,8 +4,9 @@ pub mod loops;
 pub mod reductions;
 pub mod synchronization;
 
+use super::barriers::Style;
 use super::dimensions::is_one_warp;
-use super::hardware::{self, Style};
+use super::hardware;
 use super::scopes::Scope;
 use super::thread_state::Item;
 use crate::cfg::{cycles, flood};
@@ -13,22 +14,17 @@ use ferry_abi::side_table::{Kernel, Mode};
 use ferry_builder::region::{Body, Marker, Parallel};
 use ferry_llvm::{Builder, Function, Module, Value};
 
-/// Marks a construct in a function that is no body. Threads may reach it through different calls,
-/// which inlining turns into different instructions.
+/// Marks a function that is no body, and has a construct that needs shared memory. Threads may reach
+/// it through different calls. Every copy must use the same memory, so there is one until it is lowered.
 const ORPHANED: &str = "ferry-orphaned";
 
 /// To be called before any inlining.
 pub fn mark_orphans(module: &Module) {
-    let waits = [Marker::Barrier, Marker::Broadcast, Marker::Reduce, Marker::Loop];
-    let calls = waits.into_iter().flat_map(|marker| marker.calls(module));
-    for call in calls.filter(|call| Body::user(call.function()).is_none()) {
-        call.set_attribute(ORPHANED, "");
-        // Every copy must use the same shared memory, so there is one until it has been lowered.
-        if matches!(Marker::of(call), Some(Marker::Broadcast | Marker::Reduce)) {
-            call.function().remove_flag("alwaysinline");
-            call.function().add_flag("noinline");
-            call.function().set_attribute(ORPHANED, "");
-        }
+    let calls = [Marker::Broadcast, Marker::Reduce].into_iter().flat_map(|it| it.calls(module));
+    for function in calls.map(Value::function).filter(|&it| Body::user(it).is_none()) {
+        function.remove_flag("alwaysinline");
+        function.add_flag("noinline");
+        function.set_attribute(ORPHANED, "");
     }
 }
 
@@ -52,15 +48,9 @@ impl Group {
         let has_idlers = kernel.mode == Mode::Generic || scope == Scope::Partial;
         Self {
             scope,
-            style: if has_idlers { Style::WithIdlers } else { Style::Aligned },
+            style: if has_idlers { Style::WithIdlers } else { Style::Plain },
             is_one_warp: is_one_warp(kernel),
         }
-    }
-
-    /// For the barriers of one marker call.
-    pub fn at(self, call: Value) -> Self {
-        let may_differ = self.style == Style::Aligned && call.attribute(ORPHANED).is_some();
-        Self { style: if may_differ { Style::Unaligned } else { self.style }, ..self }
     }
 
     pub fn thread(self, builder: &Builder) -> Value {

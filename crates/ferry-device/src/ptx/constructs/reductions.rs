@@ -6,7 +6,8 @@
 
 use super::synchronization::{LOCK, UNLOCK, lock};
 use super::{Group, runs_once};
-use crate::ptx::hardware::{self, Barriers, WARP, shared_variable};
+use crate::ptx::barriers::Barriers;
+use crate::ptx::hardware::{self, WARP, shared_variable};
 use crate::ptx::legalize::atomics::allow_stack;
 use crate::ptx::scopes::Scope;
 use crate::ptx::thread_state::Item;

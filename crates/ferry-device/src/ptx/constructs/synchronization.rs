@@ -1,7 +1,8 @@
 //! `barrier`, `single`, `masked`, `critical`, `ordered` and `copyprivate`.
 
 use super::Group;
-use crate::ptx::hardware::{Barriers, shared_variable};
+use crate::ptx::barriers::Barriers;
+use crate::ptx::hardware::shared_variable;
 use crate::source;
 use ferry_builder::region::{Barrier, BarrierKind, Marker};
 use ferry_llvm::{Builder, Function, Module, Opcode, Value};

@@ -4,11 +4,12 @@ mod mode;
 
 use crate::Result;
 use crate::call_graph::{below, reachable, symbols_in};
+use crate::ptx::barriers::Barriers;
 use crate::ptx::constructs::reductions::Reductions;
 use crate::ptx::constructs::{Group, loops, synchronization};
 use crate::ptx::escape::{Escapes, Side};
 use crate::ptx::generic::Workers;
-use crate::ptx::hardware::{Barriers, SHARED_SPACE};
+use crate::ptx::hardware::SHARED_SPACE;
 use crate::ptx::homes::{self, Homes, Overlaps, SHARED_BYTES, Sharing};
 use crate::ptx::league::{self, League};
 use crate::ptx::legalize::atomics;
@@ -220,7 +221,7 @@ impl Lowering<'_> {
         for (call, scope) in
             self.scopes.calls(Marker::Reduce).into_iter().filter(|&(_, scope)| is_chosen(scope))
         {
-            reductions.lower(call, Group::new(scope, self.kernel).at(call));
+            reductions.lower(call, Group::new(scope, self.kernel));
         }
     }
 
@@ -255,7 +256,7 @@ impl Lowering<'_> {
             self.scopes.functions().into_iter().rev().filter(|&(_, scope)| is_chosen(scope))
         {
             for call in function.calls() {
-                let group = Group::new(scope, self.kernel).at(call);
+                let group = Group::new(scope, self.kernel);
                 match Marker::of(call) {
                     Some(Marker::Loop) if is_covered(call) => loops::cover(call),
                     Some(Marker::Loop) => loops::lower(call, group, barriers),

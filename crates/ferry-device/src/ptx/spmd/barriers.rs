@@ -4,8 +4,8 @@
 //! read and written since the last barrier, by thread 0 and by anyone.
 
 use super::plan::Runner;
+use crate::ptx::barriers::{Barriers, Style};
 use crate::ptx::escape::{Effects, Object};
-use crate::ptx::hardware::{Barriers, Style};
 use ferry_diagnostic::Location;
 use ferry_llvm::{Builder, Opcode, Value};
 use std::collections::HashSet;
@@ -127,7 +127,7 @@ pub fn place(
             let construct = "the end of an iteration of a team's loop";
             barriers.emit(
                 &Builder::before(end),
-                Style::Aligned,
+                Style::Plain,
                 &crate::source::location(end),
                 construct,
             );
@@ -143,12 +143,7 @@ pub fn place(
                 Runner::Region => "the start of a `parallel` region",
                 _ => "a team's serial code",
             };
-            barriers.emit(
-                &Builder::before(event.before),
-                Style::Aligned,
-                &event.location,
-                construct,
-            );
+            barriers.emit(&Builder::before(event.before), Style::Plain, &event.location, construct);
         }
         // Thread 0 is stopping the kernel, and the others must not run past it.
         if timeline.end.is(Opcode::LLVMUnreachable) {

@@ -7,8 +7,9 @@ mod skeleton;
 
 pub use plan::Plan;
 
+use super::barriers::Barriers;
 use super::constructs::region_size;
-use super::hardware::{self, Barriers};
+use super::hardware;
 use super::scopes::Scope;
 use super::thread_state::Item;
 use crate::call_graph::reachable;
@@ -32,19 +33,13 @@ pub fn lower_region(call: Value, scope: Scope, barriers: &Barriers) {
     let (size, has_barriers) =
         (region_size(&builder, &region), ends_in_barrier(call, scope, barriers));
     Item::RegionThreads.store(&builder, size);
-    builder.if_else(
-        builder.below(hardware::thread(&builder), size),
-        || {
-            region.body.call(&builder, &[]);
-            if has_barriers {
-                barriers.dismiss(&builder, &source::location(call));
-            }
-        },
-        || {
-            if has_barriers {
-                barriers.idle(&builder);
-            }
-        },
-    );
+    let is_used = builder.below(hardware::thread(&builder), size);
+    let run = || _ = region.body.call(&builder, &[]);
+    if has_barriers {
+        let work = || barriers.work(&builder, &source::location(call), run);
+        builder.if_else(is_used, work, || barriers.idle(&builder));
+    } else {
+        builder.if_then(is_used, run);
+    }
     call.erase();
 }
