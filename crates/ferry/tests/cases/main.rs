@@ -177,8 +177,7 @@ fn keep_for_gpu_kit(
 ) -> Result<(), Failed> {
     let Some(kit) = std::env::var_os("FERRY_TEST_KEEP") else { return Ok(()) };
     let is_plain = ["ENV", "ARGS", "EXIT"].iter().all(|key| case.values(key).is_empty());
-    let suits_gpu =
-        variant.devices.iter().any(|d| d == "cuda") || variant.flags.contains("-fferry-");
+    let suits_gpu = variant.devices.iter().any(|device| device == "cuda");
     if matches!(case.verdict, Verdict::Valid) && is_plain && suits_gpu {
         let name = name.replace(['/', ' '], "_").replace(['[', ']'], "");
         std::fs::copy(program, Path::new(&kit).join(name))?;

@@ -116,8 +116,10 @@ impl Case {
             _ => ("-O2", "cpu sim cuda"),
         };
         let own_devices = self.values("DEVICES").first().copied();
-        let has_real_driver = matches!(self.verdict, Verdict::Valid)
-            && std::env::var_os("FERRY_TEST_DRIVER").is_some();
+        let is_for_gpu = matches!(self.verdict, Verdict::Valid)
+            && own_devices.is_none()
+            && self.values("EXIT").is_empty()
+            && std::env::var("FERRY_TEST_DEVICES").is_ok_and(|chosen| chosen == "cuda");
         let lines = Some(self.values("FLAGS")).filter(|lines| !lines.is_empty());
         let variant = |line: &str| {
             let (flags, devices) =
@@ -126,9 +128,9 @@ impl Case {
                 .split_whitespace()
                 .filter(|d| own_devices.is_none_or(|own| own.contains(d)));
             let mut devices: Vec<String> = devices.map(str::to_owned).collect();
-            // `sim` stands in for the test driver, which is built on it, but not for a real one.
+            // `sim` can stand in for the test driver, which is built on it, but not for a GPU.
             let has = |name| devices.iter().any(|it| it == name);
-            if has_real_driver && own_devices.is_none() && has("sim") && !has("cuda") {
+            if is_for_gpu && has("sim") && !has("cuda") {
                 devices.push("cuda".to_owned());
             }
             Variant { flags: flags.trim().to_owned(), devices, has_other_level: false }
