@@ -1,4 +1,5 @@
-//! Floating-point instructions. Those that PTX calls approximate are computed to full precision.
+//! Floating-point instructions. Those that PTX calls approximate are computed to full precision,
+//! except where it says what they lose.
 
 use super::Flow;
 use super::decoder::{Decoder, Result};
@@ -12,7 +13,7 @@ impl<'a> Decoder<'a, '_> {
         let of = self.r#type()?;
         let Some(format) = Format::of(of) else { return self.unknown() };
         let style = self.style();
-        self.one_of(&["approx", "full"]);
+        let is_approximate = self.one_of(&["approx", "full"]) == Some("approx");
         let count = match name {
             "fma" | "mad" => 3,
             "add" | "sub" | "mul" | "div" | "min" | "max" | "copysign" => 2,
@@ -25,7 +26,8 @@ impl<'a> Decoder<'a, '_> {
             Format::Double => double::common(name),
             _ => None,
         };
-        let how = match common {
+        let coarse = is_approximate.then(|| coarse(name, format, style)).flatten();
+        let how = match coarse.map(scalar).or(common) {
             Some(how) => how,
             None if name == "testp" => self.classify(format)?,
             None => match general(name, format, style, propagate_nan) {
@@ -66,7 +68,7 @@ impl<'a> Decoder<'a, '_> {
 
 /// The vector loops for one of the two formats that the host has too.
 macro_rules! host_format {
-    ($module:ident, $float:ty, $bits:ty) => {
+    ($module:ident, $float:ty, $bits:ty, $only_nan:expr) => {
         pub mod $module {
             use super::*;
 
@@ -80,25 +82,30 @@ macro_rules! host_format {
                 u64::from(value.to_bits())
             }
 
+            #[inline(always)]
+            fn result(value: $float) -> u64 {
+                Option::filter($only_nan, |_| value.is_nan()).unwrap_or(write(value))
+            }
+
             /// If the operands are equal they may be zeros of both signs, which `tie` settles.
             #[inline(always)]
             fn pick(a: u64, b: u64, first: bool, tie: u64) -> u64 {
                 let chosen = if first || read(b).is_nan() { a } else { b };
-                if read(a) == read(b) { tie } else { chosen }
+                if read(a) == read(b) { tie } else { result(read(chosen)) }
             }
 
             pub fn common(name: &str) -> Option<Lanewise> {
                 Some(match name {
-                    "add" => vector(|a, b, _| write(read(a) + read(b))),
-                    "sub" => vector(|a, b, _| write(read(a) - read(b))),
-                    "mul" => vector(|a, b, _| write(read(a) * read(b))),
-                    "div" => vector(|a, b, _| write(read(a) / read(b))),
-                    "fma" | "mad" => vector(|a, b, c| write(read(a).mul_add(read(b), read(c)))),
-                    "neg" => vector(|a, _, _| write(-read(a))),
-                    "abs" => vector(|a, _, _| write(read(a).abs())),
-                    "rcp" => vector(|a, _, _| write(read(a).recip())),
-                    "sqrt" => vector(|a, _, _| write(read(a).sqrt())),
-                    "rsqrt" => vector(|a, _, _| write(read(a).sqrt().recip())),
+                    "add" => vector(|a, b, _| result(read(a) + read(b))),
+                    "sub" => vector(|a, b, _| result(read(a) - read(b))),
+                    "mul" => vector(|a, b, _| result(read(a) * read(b))),
+                    "div" => vector(|a, b, _| result(read(a) / read(b))),
+                    "fma" | "mad" => vector(|a, b, c| result(read(a).mul_add(read(b), read(c)))),
+                    "neg" => vector(|a, _, _| result(-read(a))),
+                    "abs" => vector(|a, _, _| result(read(a).abs())),
+                    "rcp" => vector(|a, _, _| result(read(a).recip())),
+                    "sqrt" => vector(|a, _, _| result(read(a).sqrt())),
+                    "rsqrt" => vector(|a, _, _| result(read(a).sqrt().recip())),
                     "min" => vector(|a, b, _| pick(a, b, read(a) < read(b), a | b)),
                     "max" => vector(|a, b, _| pick(a, b, read(a) > read(b), a & b)),
                     _ => return None,
@@ -108,8 +115,27 @@ macro_rules! host_format {
     };
 }
 
-host_format!(single, f32, u32);
-host_format!(double, f64, u64);
+// In single precision the hardware gives one NaN, whatever the operands were.
+host_format!(single, f32, u32, Some(0x7fff_ffff));
+host_format!(double, f64, u64, None);
+
+/// The approximate instructions that lose more than their last bits.
+fn coarse(name: &str, format: Format, style: Style) -> Option<Scalar> {
+    const UPPER_HALF: u64 = 0xffff_ffff << 32;
+    let exact = general(name, format, style, false)?;
+    match (name, format) {
+        ("rcp" | "rsqrt", Format::Double) if style.flush => {
+            Some(Box::new(move |a, b, c| exact(a & UPPER_HALF, b, c) & UPPER_HALF))
+        }
+        // It multiplies by the reciprocal, which is zero if it would be subnormal.
+        ("div", Format::Single) => Some(Box::new(move |a, b, c| {
+            let divisor = single::read(b);
+            let is_huge = divisor.abs() > f32::MIN_POSITIVE.recip();
+            exact(a, if is_huge { single::write(divisor * f32::INFINITY) } else { b }, c)
+        })),
+        _ => None,
+    }
+}
 
 /// The instruction `name` on one value of any format and style.
 pub fn general(name: &str, format: Format, style: Style, propagate_nan: bool) -> Option<Scalar> {

@@ -108,6 +108,12 @@ fn floating_point_and_its_rounding() {
         sqrt.rz.f64 %d1, 0d4000000000000000 => 3ff6a09e667f3bcc
         sqrt.rp.f32 %r1, 0f40000000 => 3fb504f4
         rcp.rn.f32 %r1, 0f80000000 => ff800000
+        add.rn.f32 %r1, 0f7f800000, 0fff800000 => 7fffffff
+        neg.f32 %r1, 0fffc00123 => 7fffffff
+        div.approx.f32 %r1, 0f5f800000, 0f7f7fffff => 0
+        div.approx.f32 %r1, 0fff800000, 0f7f7fffff => 7fffffff
+        rcp.approx.ftz.f64 %d1, 0d4004000000000000 => 3fd9999900000000
+        rsqrt.approx.ftz.f64 %d1, 0d3ff8000000000000 => 3fea20bd00000000
         min.f32 %r1, 0f7fc00000, 0f40000000 => 40000000
         min.NaN.f32 %r1, 0f7fc00000, 0f40000000 => 7fffffff
         min.f32 %r1, 0f00000000, 0f80000000 => 80000000
