@@ -90,8 +90,13 @@ impl Mirror {
     /// For a variable of a module: it starts as the host's did, but for the addresses in it.
     pub fn initialised(&self, allocation: &Allocation) {
         self.words.fill(0, allocation.length().div_ceil(WORD), COPIED);
-        for offset in (0..allocation.length()).step_by(8) {
-            if is_device_address(allocation.data.load(offset, 8)) {
+        let mut theirs = vec![0; allocation.length()];
+        host::read(self.host, &mut theirs);
+        for (offset, &theirs) in (0..).step_by(8).zip(theirs.as_chunks().0) {
+            let (ours, theirs) = (allocation.data.load(offset, 8), u64::from_ne_bytes(theirs));
+            // Device code may know a function by a number.
+            let is_function = || ![0, theirs].contains(&ours) && host::is_pointer(theirs);
+            if is_device_address(ours) || ours >> 32 == 0 && is_function() {
                 self.overwritten(offset..offset + 8);
             }
         }

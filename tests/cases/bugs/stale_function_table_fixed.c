@@ -1,0 +1,2 @@
+#define FIXED 1
+#include "stale_function_table.c"
