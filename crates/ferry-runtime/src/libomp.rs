@@ -13,15 +13,25 @@ unsafe extern "C" {
     pub safe fn omp_get_active_level() -> c_int;
     pub safe fn omp_get_max_teams() -> c_int;
     pub safe fn omp_get_teams_thread_limit() -> c_int;
+    safe fn omp_get_level() -> c_int;
+    safe fn omp_get_ancestor_thread_num(level: c_int) -> c_int;
     safe fn __kmpc_global_thread_num(place: &Ident) -> i32;
     safe fn __kmpc_omp_taskwait(place: &Ident, thread: i32) -> i32;
+    fn __kmpc_omp_task_alloc(
+        place: &Ident,
+        thread: i32,
+        flags: i32,
+        task_size: usize,
+        shared_size: usize,
+        entry: TaskEntry,
+    ) -> *mut c_void;
     fn __kmpc_omp_target_task_alloc(
         place: &Ident,
         thread: i32,
         flags: i32,
         task_size: usize,
         shared_size: usize,
-        entry: unsafe extern "C" fn(i32, *mut c_void) -> i32,
+        entry: TaskEntry,
         device: i64,
     ) -> *mut c_void;
     fn __kmpc_omp_task_with_deps(
@@ -35,8 +45,53 @@ unsafe extern "C" {
     ) -> i32;
 }
 
+pub type TaskEntry = unsafe extern "C" fn(i32, *mut c_void) -> i32;
+
 thread_local! {
     static HAS_DEFERRED: Cell<bool> = const { Cell::new(false) };
+    static IS_NOTED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// The program has started a thread of its own that uses OpenMP. When one ends, libomp dismisses its
+/// helper threads for good, and crashes on the next task that is meant for them.
+static HAS_OWN_THREADS: AtomicBool = AtomicBool::new(false);
+
+/// Notes that the calling thread uses OpenMP.
+#[inline]
+pub fn note_thread() {
+    #[cold]
+    fn classify() {
+        // SAFETY: it takes no arguments, and can't fail.
+        let is_first = unsafe { libc::syscall(libc::SYS_gettid) } as u32 == std::process::id();
+        // Each of libomp's threads, helpers too, is a later member of some team.
+        if !is_first && (1..=omp_get_level()).all(|level| omp_get_ancestor_thread_num(level) == 0) {
+            HAS_OWN_THREADS.store(true, Ordering::Relaxed);
+        }
+    }
+    if !IS_NOTED.replace(true) {
+        classify();
+    }
+}
+
+/// A task for a helper thread, so that the device works while this thread goes on. Where helpers
+/// can't be relied on, it is an ordinary task.
+pub unsafe extern "C" fn allocate_target_task(
+    place: &Ident,
+    thread: i32,
+    flags: i32,
+    size: usize,
+    shared_size: usize,
+    entry: TaskEntry,
+) -> *mut c_void {
+    note_thread();
+    // SAFETY: the caller passes what libomp expects.
+    unsafe {
+        if HAS_OWN_THREADS.load(Ordering::Relaxed) {
+            __kmpc_omp_task_alloc(place, thread, flags, size, shared_size, entry)
+        } else {
+            __kmpc_omp_target_task_alloc(place, thread, flags, size, shared_size, entry, -1)
+        }
+    }
 }
 
 /// This is the child of a process that had helper threads. libomp would crash in looking for them.
@@ -67,7 +122,7 @@ pub fn await_target_tasks() {
 
 /// libomp's `ident_t`.
 #[repr(C)]
-struct Ident {
+pub struct Ident {
     words: [i32; 4],
     source: *const c_char,
 }
@@ -106,7 +161,7 @@ pub unsafe fn dependences(objects: *const *const Dependence, count: c_int) -> Ve
     lists.flatten().copied().collect()
 }
 
-/// Runs `work` as a child of the current task, on one of libomp's helper threads.
+/// Runs `work` as a target task, a child of the current one.
 pub fn spawn(mut dependences: Vec<Dependence>, work: impl FnOnce() + Send + 'static) {
     const TIED: i32 = 1;
     unsafe extern "C" fn entry(_thread: i32, task: *mut c_void) -> i32 {
@@ -119,8 +174,7 @@ pub fn spawn(mut dependences: Vec<Dependence>, work: impl FnOnce() + Send + 'sta
     let (count, list) = (dependences.len() as i32, dependences.as_mut_ptr());
     // SAFETY: the task has room for a `Task`, and libomp is done with the list when it returns.
     unsafe {
-        let task =
-            __kmpc_omp_target_task_alloc(NOWHERE, thread, TIED, size_of::<Task>(), 0, entry, -1);
+        let task = allocate_target_task(NOWHERE, thread, TIED, size_of::<Task>(), 0, entry);
         (&raw mut (*task.cast::<Task>()).work).write(Box::new(work));
         __kmpc_omp_task_with_deps(NOWHERE, thread, task, count, list, 0, std::ptr::null_mut());
     }

@@ -66,6 +66,7 @@ impl Process {
     /// The device that a `device` operand names, with all images loaded; `None` for the host.
     #[inline]
     pub fn context(&self, device: i64) -> Result<Option<&Context>> {
+        libomp::note_thread();
         let number = match device {
             INITIAL_DEVICE => return Ok(None),
             DEFAULT_DEVICE => libomp::omp_get_default_device().into(),

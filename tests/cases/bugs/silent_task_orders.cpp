@@ -1,6 +1,5 @@
 // Each way in which the host may order deferred regions.
 // OUTPUT-NOT: warning[
-#include <latch>
 #include <mutex>
 #include <omp.h>
 #include <thread>
@@ -72,7 +71,6 @@ int main() {
     for (int i = 0; i < N; i++) a[i]++;
   });
   std::mutex mutex;
-  std::latch done(2);
   auto work = [&] {
     for (int i = 0; i < 3; i++) {
       std::lock_guard guard(mutex);
@@ -80,7 +78,6 @@ int main() {
       launches++;
 #pragma omp taskwait
     }
-    done.arrive_and_wait(); // libomp dismisses its helpers when any thread ends.
   };
   std::thread one(work), other(work);
   one.join();

@@ -73,7 +73,7 @@ functions! {
     DispatchFini = "__kmpc_dispatch_fini_8u" (Ptr, I32) -> Void, Any;
 
     TaskAlloc = "__kmpc_omp_task_alloc" (Ptr, I32, I32, I64, I64, Ptr) -> Ptr, Any;
-    TargetTaskAlloc = "__kmpc_omp_target_task_alloc" (Ptr, I32, I32, I64, I64, Ptr, I64) -> Ptr, Any;
+    TargetTaskAlloc = "__ferry_target_task_alloc" (Ptr, I32, I32, I64, I64, Ptr) -> Ptr, Any;
     Task = "__kmpc_omp_task" (Ptr, I32, Ptr) -> I32, Any;
     TaskWithDependences = "__kmpc_omp_task_with_deps" (Ptr, I32, Ptr, I32, Ptr, I32, Ptr) -> I32, Any;
     BeginUndeferred = "__kmpc_omp_task_begin_if0" (Ptr, I32, Ptr) -> Void, Any;

@@ -88,8 +88,8 @@ fn lower_task(site: &Site, task: &Task) {
     let arguments = [flags, layout.size(builder, task.size), module.const_i64(0), *entry];
     let kind = TaskFlags::from_bits_retain(task.flags.as_unsigned().unwrap_or(0) as u32);
     let handle = if kind.contains(TaskFlags::TARGET) && !task.condition.is_zero() {
-        // A hidden helper thread runs it, so that the device works while this thread goes on.
-        site.call(Kmp::TargetTaskAlloc, &[&arguments[..], &[module.const_i64(-1)]].concat())
+        // Ferry's runtime knows whether a hidden helper thread can run it.
+        site.call(Kmp::TargetTaskAlloc, &arguments)
     } else {
         site.call(Kmp::TaskAlloc, &arguments)
     };

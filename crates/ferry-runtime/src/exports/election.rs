@@ -5,13 +5,13 @@
 //! copy's *ballot*: the address of the functions that it uses. The first copy to be called finds
 //! only blank ballots, votes for itself, and makes sure that it is never unloaded.
 
-use super::{Functions, OWN_FUNCTIONS};
+use super::{Functions, LEAST_SIZE, OWN_FUNCTIONS};
 use crate::host::HostRange;
 use crate::loader;
 use crate::stop::stop;
 use crate::text::Text;
 use ferry_diagnostic::Diagnostic;
-use std::ptr;
+use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicPtr, Ordering};
 
 type Ballot = AtomicPtr<Functions>;
@@ -45,14 +45,14 @@ unsafe extern "C" {
     safe static OWN_BALLOT: Ballot;
 }
 
+/// The functions of a copy that is never unloaded. It may be older, and have fewer of them.
 #[inline]
-pub(super) fn functions() -> &'static Functions {
-    // SAFETY: a ballot is blank, or names the functions of a copy that is never unloaded.
-    unsafe { OWN_BALLOT.load(Ordering::Acquire).as_ref() }.unwrap_or_else(elect)
+pub(super) fn functions() -> *const Functions {
+    NonNull::new(OWN_BALLOT.load(Ordering::Acquire)).unwrap_or_else(elect).as_ptr()
 }
 
 #[cold]
-fn elect() -> &'static Functions {
+fn elect() -> NonNull<Functions> {
     let own = ptr::from_ref(&OWN_FUNCTIONS).cast_mut();
     let mut winner: *mut Functions = ptr::null_mut();
     // The outer walk only holds the loader's lock, so that two copies can't both win.
@@ -60,7 +60,7 @@ fn elect() -> &'static Functions {
         if winner.is_null() {
             winner = earlier_vote().unwrap_or(own);
             // SAFETY: every copy's functions start with their size.
-            if unsafe { winner.cast::<usize>().read() } >= size_of::<Functions>() {
+            if unsafe { winner.cast::<usize>().read() } >= LEAST_SIZE {
                 OWN_BALLOT.store(winner, Ordering::Release);
             }
         }
@@ -68,8 +68,7 @@ fn elect() -> &'static Functions {
     if winner == own {
         loader::pin(own.cast());
     }
-    // SAFETY: as in `functions`.
-    unsafe { OWN_BALLOT.load(Ordering::Acquire).as_ref() }.unwrap_or_else(|| {
+    NonNull::new(OWN_BALLOT.load(Ordering::Acquire)).unwrap_or_else(|| {
         let file = loader::file_at(winner.cast()).unwrap_or_default().to_string_lossy();
         let error = Diagnostic::error(format!("`{file}` brought in an older runtime of Ferry"))
             .help("link it again with the Ferry that built the rest of the program");
@@ -112,8 +111,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_vote_is_found_through_the_note() {
-        OWN_BALLOT.store(ptr::dangling_mut(), Ordering::Release);
-        assert_eq!(earlier_vote(), Some(ptr::dangling_mut()));
+    fn a_vote_is_found_through_the_note_and_an_older_copy_is_accepted() {
+        extern "C" fn past_the_end() -> *const std::ffi::c_void {
+            ptr::dangling()
+        }
+        let older =
+            Functions { size: LEAST_SIZE, __ferry_start_tool: past_the_end, ..OWN_FUNCTIONS };
+        let older = Box::into_raw(Box::new(older));
+        OWN_BALLOT.store(older, Ordering::Release);
+        assert_eq!(earlier_vote(), Some(older));
+        assert_eq!(elect().as_ptr(), older);
+        assert!(unsafe { super::super::__ferry_start_tool() }.is_null());
     }
 }

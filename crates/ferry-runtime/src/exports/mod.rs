@@ -10,10 +10,11 @@ mod interop;
 mod routines;
 
 use crate::interop::Interop;
-use crate::libomp::Dependence;
+use crate::libomp::{self, Dependence, Ident, TaskEntry};
 use crate::mapping::{Dimension, List};
 use ferry_abi::image::Descriptor;
 use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::mem::offset_of;
 
 type Chars = *const c_char;
 type Address = *const c_void;
@@ -22,8 +23,12 @@ type DependObjects = *const *const Dependence;
 type HostVersion = unsafe extern "C" fn(*mut u64);
 
 macro_rules! exports {
-    ($(fn $name:ident($($parameter:ident: $type:ty),*) $(-> $result:ty)? = $body:path;)*) => {
-        /// Copies of different ages share this layout: add only at the end.
+    ($(
+        fn $name:ident($($parameter:ident: $type:ty),*) $(-> $result:ty)? = $body:path
+            $(, else $if_absent:path)?;
+    )*) => {
+        /// Copies of different ages share this layout: add only at the end, and say after `else`
+        /// what to call where the elected copy is too old to have the function.
         #[repr(C)]
         struct Functions {
             /// The size of this struct in the copy that made it.
@@ -39,8 +44,17 @@ macro_rules! exports {
         $(
             #[unsafe(no_mangle)]
             unsafe extern "C" fn $name($($parameter: $type),*) $(-> $result)? {
-                // SAFETY: the caller's promises pass on unchanged.
-                unsafe { (election::functions().$name)($($parameter),*) }
+                let functions = election::functions();
+                // SAFETY: a field is read only if it is there, and the caller's promises pass on.
+                unsafe {
+                    let function = 'found: {
+                        $(if (*functions).size <= offset_of!(Functions, $name) {
+                            break 'found $if_absent as _;
+                        })?
+                        break 'found (*functions).$name;
+                    };
+                    function($($parameter),*)
+                }
             }
         )*
     };
@@ -132,7 +146,17 @@ exports! {
     fn __ferry_kind_of_target(device: i64) -> c_int = constructs::kind_of_target;
     fn __ferry_device_pointer(address: Address) -> Address = constructs::device_pointer;
     fn __ferry_error(site: Chars, is_fatal: c_int, message: Chars) = constructs::error;
-    fn __ferry_start_tool() -> Address = crate::device::sim::tool::start;
+    fn __ferry_start_tool() -> Address = crate::device::sim::tool::start, else no_tool;
+    fn __ferry_target_task_alloc(
+        place: &Ident, thread: i32, flags: i32, size: usize, shared_size: usize, entry: TaskEntry
+    ) -> *mut c_void = libomp::allocate_target_task, else libomp::allocate_target_task;
+}
+
+/// The size of the functions that every released copy has.
+const LEAST_SIZE: usize = offset_of!(Functions, __ferry_start_tool);
+
+extern "C" fn no_tool() -> Address {
+    std::ptr::null()
 }
 
 /// libomp calls this as it starts. The build makes it weak, so that a program may have its own.
