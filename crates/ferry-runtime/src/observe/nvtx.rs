@@ -7,16 +7,16 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
 const CALLBACKS_TABLE: u32 = 1;
-const CORE_MODULE: c_int = 1;
-const SECOND_CORE_MODULE: c_int = 5;
-/// The slots of each core module, and those of `nvtxRangePushA` and `nvtxRangePop` in the first.
-const SLOTS: usize = 16;
+const VERSION_TABLE: u32 = 3;
+/// The slots of each module, from the core one on. A profiler may ask for all of them.
+const SLOTS: [usize; 6] = [16, 9, 15, 7, 16, 7];
+/// The slots of `nvtxRangePushA` and `nvtxRangePop` in the core module.
 const PUSH: usize = 9;
 const POP: usize = 11;
 
 type Slot = AtomicPtr<c_void>;
 /// For each module, the profiler's functions.
-static FUNCTIONS: [[Slot; SLOTS]; 2] = [const { [const { Slot::new(ptr::null_mut()) }; SLOTS] }; 2];
+static FUNCTIONS: [[Slot; 16]; 6] = [const { [const { Slot::new(ptr::null_mut()) }; 16] }; 6];
 static IS_ATTACHED: LazyLock<bool> = LazyLock::new(|| attach().is_some());
 
 /// `NvtxExportTableCallbacks`.
@@ -25,6 +25,15 @@ struct Callbacks {
     size: usize,
     module_table:
         extern "C" fn(c_int, Option<&mut *const *const Slot>, Option<&mut c_uint>) -> c_int,
+}
+
+/// `NvtxExportTableVersionInfo`.
+#[repr(C)]
+struct Version {
+    size: usize,
+    version: u32,
+    reserved: u32,
+    announce: extern "C" fn(u32),
 }
 
 /// Ends when it is dropped.
@@ -55,8 +64,7 @@ fn function(slot: usize) -> *mut c_void {
 }
 
 fn attach() -> Option<()> {
-    type Initialise =
-        unsafe extern "C" fn(extern "C" fn(u32) -> Option<&'static Callbacks>) -> c_int;
+    type Initialise = unsafe extern "C" fn(extern "C" fn(u32) -> *const c_void) -> c_int;
     let path = std::env::var_os("NVTX_INJECTION64_PATH")?;
     // SAFETY: the user's profiler asks for this library to be run, and NVTX fixes the signature.
     let succeeded = unsafe {
@@ -66,9 +74,16 @@ fn attach() -> Option<()> {
     (succeeded && !function(PUSH).is_null() && !function(POP).is_null()).then_some(())
 }
 
-extern "C" fn export_table(id: u32) -> Option<&'static Callbacks> {
+extern "C" fn export_table(id: u32) -> *const c_void {
+    extern "C" fn announce(_profilers_version: u32) {}
+    static VERSION: Version =
+        Version { size: size_of::<Version>(), version: 3, reserved: 0, announce };
     static CALLBACKS: Callbacks = Callbacks { size: size_of::<Callbacks>(), module_table };
-    (id == CALLBACKS_TABLE).then_some(&CALLBACKS)
+    match id {
+        CALLBACKS_TABLE => ptr::from_ref(&CALLBACKS).cast(),
+        VERSION_TABLE => ptr::from_ref(&VERSION).cast(),
+        _ => ptr::null(),
+    }
 }
 
 /// Hands out a module's table: the address of each slot but the first, between two nulls.
@@ -77,18 +92,15 @@ extern "C" fn module_table(
     table: Option<&mut *const *const Slot>,
     size: Option<&mut c_uint>,
 ) -> c_int {
-    let slots = match module {
-        CORE_MODULE => &FUNCTIONS[0],
-        SECOND_CORE_MODULE => &FUNCTIONS[1],
-        _ => return 0,
-    };
+    let index = (module as usize).wrapping_sub(1);
+    let Some(&count) = SLOTS.get(index) else { return 0 };
     if let Some(table) = table {
-        let addresses = slots[1..].iter().map(ptr::from_ref);
+        let addresses = FUNCTIONS[index][1..count].iter().map(ptr::from_ref);
         let all: Vec<_> = [ptr::null()].into_iter().chain(addresses).chain([ptr::null()]).collect();
         *table = all.leak().as_ptr();
     }
     if let Some(size) = size {
-        *size = SLOTS as c_uint;
+        *size = count as c_uint;
     }
     1
 }
