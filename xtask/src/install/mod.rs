@@ -30,7 +30,7 @@ enum Route {
 }
 
 const DEBIAN_LLVM: &str = "/usr/lib/llvm-22";
-const DEBIAN_LIBCLANG: &str = "/usr/lib/llvm-22/lib/libclang.so.1";
+const DEBIAN_LIBCLANG: &str = "/usr/lib/llvm-22/lib/libclang-22.so.1";
 const DEBIAN_LIBOMP: &str = "/usr/lib/llvm-22/lib/libomp.so";
 
 pub fn run(arguments: &Arguments) -> Result<()> {
@@ -71,6 +71,8 @@ impl Trial {
 
     fn git(&self) -> Result<()> {
         let prefix = self.user.folder.join("prefix");
+        // Cargo takes an earlier commit's build for that of any other from the same URL.
+        shell::run(&mut self.cargo("clean --release --workspace"))?;
         let mut install = self.cargo("install --locked ferry --git");
         install.arg(format!("file://{}", self.checkout.display()));
         shell::show(install.arg("--root").arg(&prefix))?;
