@@ -48,7 +48,7 @@ pub fn libomp(clang: &Path) -> Option<PathBuf> {
     let triple = format!("{}-unknown-linux-gnu", env::consts::ARCH);
     let folders = [libraries.join(triple), libraries.with_file_name("lib64"), libraries];
     let folders = folders.into_iter().chain(system_library_folders());
-    folders.map(|folder| folder.join("libomp.so")).find(|file| file.exists())
+    folders.map(|folder| folder.join("libomp.so")).find(|file| file.is_file())
 }
 
 /// Where the linker and the loader look without being told.

@@ -73,6 +73,7 @@ impl Trial {
         let prefix = self.user.folder.join("prefix");
         // Cargo takes an earlier commit's build for that of any other from the same URL.
         shell::run(&mut self.cargo("clean --release --workspace"))?;
+        shell::fresh_folder("installs/build/embedded")?;
         let mut install = self.cargo("install --locked ferry --git");
         install.arg(format!("file://{}", self.checkout.display()));
         shell::show(install.arg("--root").arg(&prefix))?;
