@@ -120,8 +120,9 @@ impl Trial {
         let conda = conda.canonicalize()?;
         let builder = self.user.with_writable(&conda).with_writable(&self.work);
         without_debian_llvm(&builder.with_writable(&self.cargo_home))?.run(&format!(
-            "export MAMBA_ROOT_PREFIX='{}' MAMBA_ALWAYS_YES=1 CARGO_INSTALL_ROOT=$PWD/prefix
+            "export MAMBA_ROOT_PREFIX='{}' MAMBA_ALWAYS_YES=true CARGO_INSTALL_ROOT=$PWD/prefix
             export CARGO_TARGET_DIR='{}'/conda-build; cd '{}'
+            export RUSTUP_HOME=${{RUSTUP_HOME:-$HOME/.rustup}} HOME=$MAMBA_ROOT_PREFIX
             eval \"$(micromamba shell hook --shell bash)\"
             test -d \"$MAMBA_ROOT_PREFIX/envs/ferry\" || {create}
             micromamba activate ferry
