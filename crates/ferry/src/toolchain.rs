@@ -43,6 +43,14 @@ pub fn linker(clang: Option<&Path>) -> Option<PathBuf> {
     folders.map(|folder| folder.join("ld")).find(|file| file.is_file())
 }
 
+/// Whether bfd and gold can link bitcode. conda-forge's LLVM has no plug-in for them.
+pub fn has_linker_plug_in(clang: &Path) -> bool {
+    ["lib", "lib64"].iter().any(|folder| {
+        let folder = clang.ancestors().nth(2).unwrap_or(clang).join(folder);
+        folder.join("LLVMgold.so").is_file()
+    })
+}
+
 pub fn libomp(clang: &Path) -> Option<PathBuf> {
     let libraries = clang.parent()?.parent()?.join("lib");
     let triple = format!("{}-unknown-linux-gnu", env::consts::ARCH);

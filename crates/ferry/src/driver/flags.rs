@@ -345,6 +345,15 @@ impl CommandLine {
         self.flags().any(|flag| flag.name == name)
     }
 
+    /// For a toolchain whose other linkers can't read bitcode. Machine code links with any.
+    pub fn keep_lto_only_for_lld(&mut self) {
+        let starts =
+            |flag: &Argument, text: &str| flag.words[0].to_string_lossy().starts_with(text);
+        if !self.flags().any(|flag| starts(flag, "-fuse-ld=lld")) {
+            self.items.retain(|item| !matches!(item, Item::Flag(flag) if starts(flag, "-flto")));
+        }
+    }
+
     pub fn has_libraries(&self) -> bool {
         self.items.iter().any(|item| matches!(item, Item::Library(_)))
     }

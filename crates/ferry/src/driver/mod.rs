@@ -45,9 +45,12 @@ pub fn run(language: Language, words: &[OsString]) -> Result<()> {
 }
 
 impl Session {
-    fn new(line: CommandLine) -> Result<Self> {
+    fn new(mut line: CommandLine) -> Result<Self> {
         let colour = ferry_diagnostic::takes_colour(&std::io::stderr());
         let (clang, headers) = (toolchain::clang()?, assets::headers()?);
+        if !toolchain::has_linker_plug_in(&clang) {
+            line.keep_lto_only_for_lld();
+        }
         Ok(Self { line, clang, headers, scratch: Scratch::new()?, colour })
     }
 
