@@ -57,7 +57,10 @@ fn sections(bytes: &[u8]) {
 
 fn ptx(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
-    let gpu = ferry_sim::Gpu::new(ferry_sim::Options::default());
+    let mut options = ferry_sim::Options::default();
+    // A huge variable is valid PTX, and its shadow would pass for a leak.
+    options.limits.memory_bytes = 256 << 20;
+    let gpu = ferry_sim::Gpu::new(options);
     match gpu.load(&text, None) {
         Ok(module) => gpu.unload(&module),
         Err(ferry_sim::Error::Ptx { line, .. }) => {
