@@ -95,8 +95,7 @@ impl Gpu {
         self.machine.shares_host_memory.store(true, Relaxed);
     }
 
-    /// Returns the address of uninitialised memory. It is aligned to 256, or, for a copy of host
-    /// memory, is congruent to the host address modulo 256. Ask for exact sizes, and pool nothing.
+    /// Returns the address of uninitialised memory. Ask for exact sizes, and pool nothing.
     pub fn allocate(&self, bytes: u64, description: Description) -> Result<u64, Error> {
         let host = description.host;
         let allocation = self.machine.memory.allocate(bytes, description, Purpose::Allocation)?;

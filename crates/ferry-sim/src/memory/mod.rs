@@ -157,7 +157,7 @@ impl Memory {
             return Err(Error::OutOfMemory(bytes));
         }
         let start = table.find_room(bytes).ok_or(Error::OutOfMemory(bytes))?;
-        let start = start + description.host.map_or(0, |host| host % 256);
+        let start = start + u64::from(description.offset);
         let allocation =
             Arc::new(Allocation::new(Object { start, bytes, purpose, description }, self.checks)?);
         table.used += bytes;

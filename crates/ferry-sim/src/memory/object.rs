@@ -11,7 +11,7 @@ pub struct Object {
     pub description: Description,
 }
 
-/// What reports say of an allocation.
+/// Where an allocation starts, and what reports say of it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Description {
     /// As the user wrote it, such as `a[0:n]`. Empty where there is none.
@@ -22,6 +22,8 @@ pub struct Description {
     pub host: Option<u64>,
     /// For a section of an array, the bytes of the array before it.
     pub skipped: u64,
+    /// How far past a multiple of 256 it starts.
+    pub offset: u8,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

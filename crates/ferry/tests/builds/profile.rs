@@ -55,6 +55,29 @@ fn a_million_launches_and_a_kill_leave_a_trace_and_a_page_in_which_text_stays_te
 }
 
 #[test]
+fn the_simulator_counts_sectors_for_arrays_that_are_placed_as_on_a_gpu() {
+    let mut project = project_with("profile", "true");
+    project.write(
+        "placed.c",
+        r#"#include <stdio.h>
+        _Alignas(256) static double storage[4098];
+        int main(void) {
+          double *a = storage + 2;
+          #pragma omp target teams distribute parallel for map(from: a[0:4096])
+          for (int i = 0; i < 4096; i++) a[i] = (unsigned long)a % 256;
+          printf("offset %.0f\n", a[0]);
+        }"#,
+    );
+    project.device = "cuda";
+    project.passes("ferry-cc -O2 placed.c -o placed && ./placed", &["offset 0"]);
+    project.device = "sim";
+    let report = project.passes("ferry profile placed", &["offset 0"]);
+    let mut kernels = report.lines().skip_while(|line| !line.starts_with("Kernels on"));
+    let sectors = kernels.nth(2).and_then(|row| row.split_whitespace().nth(3));
+    assert_eq!(sectors, Some("1024"), "{report}");
+}
+
+#[test]
 fn each_rank_has_its_own_files_and_the_simulator_shows_no_times() {
     let mut project = project_with("profile", "ferry-cc -O2 $PWD/advice.c -o advice");
     project.device = "sim";

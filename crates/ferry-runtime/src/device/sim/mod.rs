@@ -114,6 +114,7 @@ impl Device for SimDevice {
             location: request.site.location(),
             host: request.host.map(|host| host as u64),
             skipped: request.skipped as u64,
+            offset: request.offset as u8,
         };
         let address = self.report(self.gpu.allocate(request.size as u64, description))?;
         if let Some(job) = request.host.and_then(|_| job()) {
