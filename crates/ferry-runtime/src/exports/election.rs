@@ -111,16 +111,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_vote_is_found_through_the_note_and_an_older_copy_is_accepted() {
-        extern "C" fn past_the_end() -> *const std::ffi::c_void {
-            ptr::dangling()
-        }
-        let older =
-            Functions { size: LEAST_SIZE, __ferry_start_tool: past_the_end, ..OWN_FUNCTIONS };
-        let older = Box::into_raw(Box::new(older));
-        OWN_BALLOT.store(older, Ordering::Release);
-        assert_eq!(earlier_vote(), Some(older));
-        assert_eq!(elect().as_ptr(), older);
-        assert!(unsafe { super::super::__ferry_start_tool() }.is_null());
+    fn a_vote_is_found_through_the_note() {
+        OWN_BALLOT.store(ptr::dangling_mut(), Ordering::Release);
+        assert_eq!(earlier_vote(), Some(ptr::dangling_mut()));
     }
 }

@@ -47,13 +47,11 @@ macro_rules! exports {
                 let functions = election::functions();
                 // SAFETY: a field is read only if it is there, and the caller's promises pass on.
                 unsafe {
-                    let function = 'found: {
-                        $(if (*functions).size <= offset_of!(Functions, $name) {
-                            break 'found $if_absent as _;
-                        })?
-                        break 'found (*functions).$name;
-                    };
-                    function($($parameter),*)
+                    let stand_in = None $(.or_else(|| {
+                        let is_absent = (*functions).size <= offset_of!(Functions, $name);
+                        is_absent.then_some($if_absent as _)
+                    }))?;
+                    stand_in.unwrap_or_else(|| (*functions).$name)($($parameter),*)
                 }
             }
         )*

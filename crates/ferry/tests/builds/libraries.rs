@@ -71,6 +71,42 @@ fn plug_ins_share_one_mapping_table_and_can_be_closed() {
 }
 
 #[test]
+fn a_plug_in_works_in_a_program_with_the_runtime_of_the_first_release() {
+    let project = Project::new();
+    // The program cuts its runtime's table of functions to the 44 of that release.
+    project.write(
+        "aged.c",
+        r#"#include <dlfcn.h>
+        #include <stdio.h>
+        #include <string.h>
+        extern size_t *__ferry_ballot;
+        static size_t table[100];
+        int main(void) {
+          int x = 1;
+          #pragma omp target enter data map(to: x)
+          table[0] = 45 * sizeof(size_t);
+          memcpy(table + 1, __ferry_ballot + 1, 44 * sizeof(size_t));
+          __ferry_ballot = table;
+          ((void (*)(int *))dlsym(dlopen("./libadd.so", RTLD_NOW), "add"))(&x);
+          printf("host %d, ", x);
+          #pragma omp target exit data map(from: x)
+          printf("device %d\n", x);
+        }"#,
+    );
+    project.write(
+        "add.c",
+        "void add(int *x) {
+        #pragma omp target nowait map(x[0:1])
+          *x += 2;
+        #pragma omp taskwait
+        }",
+    );
+    let build = "ferry-cc aged.c; ferry-cc -shared -fPIC -Wl,-Bsymbolic add.c -o libadd.so
+        ./a.out; FERRY_DEVICE=sim ./a.out";
+    project.passes(build, &[&"host 1, device 3\n".repeat(2)]);
+}
+
+#[test]
 fn objects_of_other_compilers_link_in() {
     let project = compiled();
     let parallel = "(void) { int n = 0;\n#pragma omp parallel num_threads(3) reduction(+: n)\nn++;\nreturn n; }\n";
