@@ -40,7 +40,6 @@ const SHAPES: &[Shape] = &[
 const OFFLOAD: &str = "target teams distribute parallel for map(a[0:n])";
 
 const BUILD: &str = r#""$0" -O2 -fPIC -shared a.c"#;
-const VECTORISE: &str = r#""$0" -O2 -march=native -c a.c"#;
 const REFUSE: &str = r#"ulimit -v 3906250; ! "$0" -c a.c 2> log && grep -q 'a\.c:[0-9]' log"#;
 
 /// How many times as much ten times the size may cost: linear, with room for noise.
@@ -55,13 +54,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         let small = cost(&compiler, &source(usual), BUILD)?;
         let large = cost(&compiler, &source(usual * 10), BUILD)?;
         println!("{usual:4} {name:26} {small:6.2} {large:6.2} {:5.1} times", large / small);
-        if large / small > MOST_GROWTH {
-            let plain = |size| cost(Path::new("clang-22"), &source(size), VECTORISE);
-            let growth = plain(usual * 10)? / plain(usual)?;
-            println!("{:45} {growth:5.1} times", "     Clang, without OpenMP");
-            // Then the cost is that of LLVM's own passes.
-            holds &= growth > MOST_GROWTH;
-        }
+        holds &= large / small <= MOST_GROWTH;
     }
     println!("CPU seconds to refuse, at a line and in 4 GB:");
     let many = 200_000;
