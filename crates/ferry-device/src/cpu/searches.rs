@@ -12,6 +12,8 @@ use std::collections::HashMap;
 
 /// The most values that are looked at behind one condition.
 const REACH: usize = 64;
+/// A table of up to this many elements stays in a core's cache, where prefetching only costs.
+const CACHED: u64 = 8192;
 
 pub fn keep_selects(function: Function) {
     let mut choices = function.instructions();
@@ -21,7 +23,8 @@ pub fn keep_selects(function: Function) {
         let mut selects = condition.users();
         selects.retain(|it| it.is(Opcode::LLVMSelect));
         selects.iter().for_each(|it| it.set_metadata("unpredictable", Some(hint)));
-        Search::of(condition, selects[0].block()).inspect(Search::prefetch);
+        let search = Search::of(condition, selects[0].block());
+        search.filter(|it| it.span().is_none_or(|span| span > CACHED)).inspect(Search::prefetch);
     }
 }
 
@@ -54,6 +57,16 @@ impl Search {
             && steps.len() <= REACH
             && steps.iter().all(is_known))
         .then_some(search)
+    }
+
+    /// The distance between the ends of a bisection, if both start as constants.
+    fn span(&self) -> Option<u64> {
+        let steps = flood([(self.address, false)], |step| self.sources(step));
+        let ends = steps.iter().filter(|(it, _)| it.is(Opcode::LLVMPHI) && self.is_inside(*it));
+        let edges = ends.flat_map(|(end, _)| end.incoming());
+        let starts = edges.filter(|&(_, from)| from != self.latch).map(|(it, _)| it.as_signed());
+        let [one, other] = starts.collect::<Option<Vec<_>>>()?[..] else { return None };
+        Some(one.abs_diff(other))
     }
 
     fn is_inside(&self, value: Value) -> bool {

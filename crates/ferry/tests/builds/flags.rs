@@ -261,3 +261,29 @@ fn kernels_call_into_modules_and_a_directive_in_one_is_refused() {
         project.fails(&format!("{compiler} {input}"), &["in a C++ module", place]);
     }
 }
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_bisection_on_cpu_prefetches_unless_its_table_is_known_to_be_small() {
+    let project = Project::new();
+    project.write(
+        "find.c",
+        "__attribute__((noinline)) int find(const double *items, double key) {
+          int low = 0, high = COUNT;
+          while (high - low > 1) {
+            int middle = (low + high) / 2;
+            if (items[middle] <= key) low = middle; else high = middle;
+          }
+          return low;
+        }
+        void all(const double *items, int *found, int n) {
+        #pragma omp target teams distribute parallel for
+          for (int i = 0; i < n; i++) found[i] = find(items, i);
+        }",
+    );
+    for (count, prefetches) in [(1000, false), (1_000_000, true)] {
+        let build = format!("ferry-cc -O2 -shared -fPIC -DCOUNT={count} find.c; objdump -d a.out");
+        let code = project.passes(&format!("{build} | sed -n '/<find>:/,/^$/p'"), &["<find>:"]);
+        assert_eq!(code.contains("prefetch"), prefetches, "{code}");
+    }
+}
