@@ -133,11 +133,13 @@ impl Extent {
         self.range.size().clamp(HOST_ALIGNMENT, ALIGNMENT).next_power_of_two()
     }
 
-    /// The copy keeps the alignment that the host gave it, and the array that it is part of starts
-    /// near a boundary, so that warps' accesses coalesce.
+    /// The array that the copy is part of starts near a boundary, so that warps' accesses coalesce.
+    /// A section that the host aligned better than its array starts on the boundary itself.
     fn request(&self, site: Text) -> Allocation {
         let Self { range, base, name, .. } = *self;
         let offset = range.begin.wrapping_sub(base - base % HOST_ALIGNMENT) % self.alignment();
+        let offset =
+            if range.begin.trailing_zeros() > offset.trailing_zeros() { 0 } else { offset };
         let is_member = matches!(self.key, Some((_, None)));
         let skipped = if is_member { 0 } else { range.begin.saturating_sub(base) };
         Allocation { size: range.size(), offset, name, site, host: Some(range.begin), skipped }
