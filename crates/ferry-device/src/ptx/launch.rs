@@ -4,6 +4,7 @@ use super::constructs::always_runs_once;
 use super::constructs::loops::{axes, can_cover};
 use super::hardware::WARP;
 use super::league::{League, is_absent, only_effect};
+use super::observers::carries_state;
 use super::scopes::{Scope, Scopes};
 use super::{formula, locals};
 
@@ -19,7 +20,7 @@ const MOST_THREADS: u64 = 1024;
 /// For a region of which nothing is known.
 const USUAL_THREADS: u64 = 128;
 /// Enough warps to hide latency, and few enough that several teams share a multiprocessor.
-const WIDE_TEAM: u64 = 256;
+pub const WIDE_TEAM: u64 = 256;
 
 fn trips(kernel: Function, dimensions: &[Dimension]) -> Option<Formula> {
     formula::product(
@@ -196,15 +197,10 @@ pub fn only_reduces(scopes: &Scopes, loops: &[Value]) -> bool {
     let &[call] = loops else { return false };
     let reductions: Vec<Reduce> =
         scopes.calls(Marker::Reduce).into_iter().map(|(call, _)| Reduce::of(call)).collect();
-    let is_set_before = |slot: Value| {
-        slot.uses().iter().any(|at| at.user != call && at.user.lifetime_marker().is_none())
-    };
-    let is_carried = |&slot: &Value| {
-        is_set_before(slot) && reductions.iter().all(|reduce| reduce.private != slot)
-    };
     !reductions.is_empty()
         && reductions.iter().all(|reduce| reduce.scope == ReduceScope::ThreadsAndTeams)
-        && !locals::slots(call.function()).iter().any(is_carried)
+        && !Loop::of(call).flags.contains(LoopFlags::DIST_STATIC)
+        && !carries_state(call)
 }
 
 /// The sizes of the threads' variable-length arrays, as far as they depend on the arguments alone.

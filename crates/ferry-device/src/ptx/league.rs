@@ -5,6 +5,7 @@
 
 use super::constructs::runs_once;
 use super::constructs::synchronization::drop_closing_barriers;
+use super::launch::WIDE_TEAM;
 use super::locals;
 use crate::call_graph::reachable;
 use ferry_builder::region::{
@@ -46,7 +47,8 @@ pub fn dissolve(kernel: Function, may_spread: bool) -> Option<League> {
     call.erase();
     Some(League {
         has_num_teams: !is_absent(teams.num_teams),
-        has_thread_limit: !is_absent(teams.thread_limit),
+        has_thread_limit: !is_absent(teams.thread_limit)
+            || kernel.attribute(attribute::THREAD_LIMIT).is_some(),
         thread_limit: teams
             .thread_limit
             .as_signed()
@@ -71,6 +73,11 @@ fn effects(function: Function) -> Vec<Value> {
 pub fn only_effect(function: Function) -> Option<Value> {
     let [only] = effects(function)[..] else { return None };
     Some(only)
+}
+
+/// Whether a region's threads do nothing but through constructs, so that it can't show how many they are.
+pub fn has_only_constructs(body: &Body) -> bool {
+    effects(body.function).into_iter().all(|it| Marker::of(it).is_some())
 }
 
 /// Whether a call is a `parallel for` whose threads need not be in one team.
@@ -147,10 +154,16 @@ fn spread(call: Value) {
             Some(Marker::Reduce) => {
                 inner.set_operand(1, module.const_i32(ReduceScope::ThreadsAndTeams as i32))
             }
-
             Some(Marker::Loop) if is_shared(inner) => {
-                let flags = Loop::of(inner).flags | LoopFlags::DISTRIBUTE | LoopFlags::FOR;
+                let nest = Loop::of(inner);
+                let flags = nest.flags | LoopFlags::DISTRIBUTE | LoopFlags::FOR;
                 inner.set_operand(1, module.const_i32(flags.bits() as i32));
+                if nest.chunk.as_unsigned().is_none_or(|chunk| chunk > 1) {
+                    // A team takes whole chunks, one for each of its threads.
+                    let builder = Builder::before(inner);
+                    let chunk = builder.umin(nest.chunk, module.const_i64(1 << 48));
+                    inner.set_operand(4, builder.mul(chunk, module.const_i64(WIDE_TEAM as i64)));
+                }
             }
             _ => {}
         }

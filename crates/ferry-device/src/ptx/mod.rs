@@ -20,6 +20,7 @@ mod legalize;
 mod library;
 mod locals;
 mod lost_results;
+mod observers;
 mod pointers;
 mod scopes;
 mod simplify;
@@ -36,7 +37,7 @@ use ferry_builder::region::Body;
 use ferry_diagnostic::Diagnostic;
 use ferry_llvm::{EmissionKind, Function, Module, TargetMachine};
 use kernel::{Facts, Lowered};
-use scopes::Observers;
+use observers::Observers;
 
 /// Each is passed in 8 bytes at most, and a launch has 4,096.
 const MOST_PARAMETERS: usize = 512;

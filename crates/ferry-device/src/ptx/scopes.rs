@@ -7,13 +7,12 @@
 
 use super::thread_state::{self, Item};
 use crate::call_graph::{reachable, reaching, symbols_in};
-use ferry_abi::side_table::Parameter;
 use ferry_builder::region::{Body, Marker, Parallel};
 use ferry_llvm::{Builder, Function, Module, Opcode, Value};
 use std::collections::{HashMap, HashSet};
 
 /// `i32 ()`: the caller's scope, for `gpu/openmp.c`.
-const QUERY: &str = "__ferry_scope";
+pub const QUERY: &str = "__ferry_scope";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Scope {
@@ -44,36 +43,6 @@ pub fn synchronizes(instruction: Value) -> bool {
                 Marker::Barrier | Marker::Broadcast | Marker::CriticalBegin | Marker::OrderedBegin
             )
         ),
-    }
-}
-
-/// The functions that can tell how a launch is shaped. Where none can, any shape will do.
-pub struct Observers {
-    /// They learn the number of teams, or which they are in.
-    pub of_teams: HashSet<Function>,
-    /// Likewise for threads.
-    pub of_threads: HashSet<Function>,
-}
-
-impl Observers {
-    pub fn find(module: &Module) -> Self {
-        let users = |is_wanted: &dyn Fn(&str) -> bool| {
-            let observes = |instruction: Value| {
-                instruction.is_call() && instruction.called_value().is_inline_assembly()
-                    || symbols_in(instruction).iter().any(|symbol| is_wanted(&symbol.name()))
-            };
-            let definitions = module.definitions().into_iter();
-            reaching(
-                definitions.filter(|function| function.instructions().into_iter().any(observes)),
-            )
-        };
-        let limit = Item::Launch(Parameter::ThreadLimit).name();
-        let is_about_teams = |name: &str| name.starts_with("llvm.nvvm.") && name.contains("ctaid");
-        let is_about_threads = |name: &str| {
-            let is_hardware = name.starts_with("llvm.nvvm.") && !name.ends_with("globaltimer");
-            name == QUERY || name == limit || is_hardware && !is_about_teams(name)
-        };
-        Self { of_teams: users(&is_about_teams), of_threads: users(&is_about_threads) }
     }
 }
 

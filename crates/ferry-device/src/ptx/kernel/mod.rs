@@ -13,7 +13,8 @@ use crate::ptx::hardware::SHARED_SPACE;
 use crate::ptx::homes::{self, Homes, Overlaps, SHARED_BYTES, Sharing};
 use crate::ptx::league::{self, League};
 use crate::ptx::legalize::atomics;
-use crate::ptx::scopes::{Observers, Scope, Scopes};
+use crate::ptx::observers::Observers;
+use crate::ptx::scopes::{Scope, Scopes};
 use crate::ptx::spmd::{self, barriers::Timeline};
 use crate::ptx::{captures, dimensions, entry, launch, simplify};
 use ferry_abi::side_table::{Grid, Kernel, Mode, Threads, Variable};
@@ -151,6 +152,7 @@ impl Lowering<'_> {
                 && matches!(self.kernel.grid, Grid::OverThreads { .. });
             let is_free = !self.observes_threads
                 && !is_checked
+                && calls.iter().all(|&call| league::has_only_constructs(&Parallel::of(call).body))
                 && self.league.is_some_and(|league| !league.has_thread_limit);
             let size = launch::unobserved_team_size(&self.kernel.grid, useful.as_ref(), &loops)
                 .filter(|_| is_free);
