@@ -90,8 +90,8 @@ static void limits(void) {
   for (int i = 0; i < N; i++) assert(0 <= out[i] && out[i] < tickets);
 }
 
-int main(int argc, char **argv) {
-  chunks(3 + argc);
+int main(void) {
+  chunks(4);
   owners();
   limits();
 }
