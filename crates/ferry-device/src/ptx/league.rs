@@ -3,6 +3,7 @@
 //! A loop that is shared among teams alone, or among the threads of one team, would leave most of a
 //! GPU idle. If the program can't tell, it is spread over all threads of all teams instead.
 
+use super::constructs::loops::may_hold_several;
 use super::constructs::runs_once;
 use super::constructs::synchronization::drop_closing_barriers;
 use super::launch::WIDE_TEAM;
@@ -158,7 +159,7 @@ fn spread(call: Value) {
                 let nest = Loop::of(inner);
                 let flags = nest.flags | LoopFlags::DISTRIBUTE | LoopFlags::FOR;
                 inner.set_operand(1, module.const_i32(flags.bits() as i32));
-                if nest.chunk.as_unsigned().is_none_or(|chunk| chunk > 1) {
+                if may_hold_several(nest.chunk) {
                     // A team takes whole chunks, one for each of its threads.
                     let builder = Builder::before(inner);
                     let chunk = builder.umin(nest.chunk, module.const_i64(1 << 48));

@@ -3,6 +3,7 @@
 //! Code can ask, through a routine, a register or assembly. It can also count teams or threads by
 //! what each of them does once, or rely on `dist_schedule` to keep iterations in one team.
 
+use super::constructs::loops::may_hold_several;
 use super::locals;
 use super::scopes::QUERY;
 use super::thread_state::Item;
@@ -22,9 +23,8 @@ pub struct Observers {
 impl Observers {
     pub fn find(module: &Module) -> Self {
         let with = |is_wanted: &dyn Fn(Value) -> bool| {
-            let observes = |it: Value| is_wanted(it) || is_assembly(it) || counts(it);
             let definitions = module.definitions().into_iter();
-            reaching(definitions.filter(|it| it.instructions().into_iter().any(observes)))
+            reaching(definitions.filter(|it| it.instructions().into_iter().any(is_wanted)))
         };
         let limit = Item::Launch(Parameter::ThreadLimit).name();
         let is_about_teams = |name: &str| name.starts_with("llvm.nvvm.") && name.contains("ctaid");
@@ -32,9 +32,11 @@ impl Observers {
             let is_hardware = name.starts_with("llvm.nvvm.") && !name.ends_with("globaltimer");
             name == QUERY || name == limit || is_hardware && !is_about_teams(name)
         };
+        let of_both = with(&|it| is_assembly(it) || counts(it));
         Self {
-            of_teams: with(&|it| names(it, &is_about_teams) || keeps_chunks_in_teams(it)),
-            of_threads: with(&|it| names(it, &is_about_threads)),
+            of_teams: &of_both
+                | &with(&|it| names(it, &is_about_teams) || keeps_chunks_in_teams(it)),
+            of_threads: &of_both | &with(&|it| names(it, &is_about_threads)),
         }
     }
 }
@@ -49,7 +51,7 @@ fn is_assembly(instruction: Value) -> bool {
 
 fn keeps_chunks_in_teams(instruction: Value) -> bool {
     Marker::of(instruction) == Some(Marker::Loop)
-        && Loop::of(instruction).dist_chunk.as_unsigned().is_none_or(|chunk| chunk > 1)
+        && may_hold_several(Loop::of(instruction).dist_chunk)
 }
 
 fn counts(instruction: Value) -> bool {

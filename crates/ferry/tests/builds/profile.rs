@@ -4,6 +4,12 @@ use super::runtime::project_with;
 use crate::Project;
 use serde_json::Value;
 
+/// The cells of the first row in a report's table of kernels.
+fn first_kernel(report: &str) -> Vec<&str> {
+    let mut kernels = report.lines().skip_while(|line| !line.starts_with("Kernels on"));
+    kernels.nth(2).unwrap().split_whitespace().collect()
+}
+
 #[test]
 fn each_piece_of_advice_is_given_to_its_program_and_not_to_the_mended_twin() {
     let mut project =
@@ -56,7 +62,7 @@ fn a_million_launches_and_a_kill_leave_a_trace_and_a_page_in_which_text_stays_te
 
 #[test]
 fn the_simulator_counts_sectors_for_arrays_that_are_placed_as_on_a_gpu() {
-    let mut project = project_with("profile", "true");
+    let mut project = Project::new();
     project.write(
         "placed.c",
         r#"#include <stdio.h>
@@ -72,9 +78,8 @@ fn the_simulator_counts_sectors_for_arrays_that_are_placed_as_on_a_gpu() {
     project.passes("ferry-cc -O2 placed.c -o placed && ./placed", &["offset 0"]);
     project.device = "sim";
     let report = project.passes("ferry profile placed", &["offset 0"]);
-    let mut kernels = report.lines().skip_while(|line| !line.starts_with("Kernels on"));
-    let sectors = kernels.nth(2).and_then(|row| row.split_whitespace().nth(3));
-    assert_eq!(sectors, Some("1024"), "{report}");
+    let sectors = first_kernel(&report)[3];
+    assert_eq!(sectors, "1024", "{report}");
 }
 
 #[test]
@@ -90,8 +95,7 @@ fn each_rank_has_its_own_files_and_the_simulator_shows_no_times() {
         !report.split_whitespace().any(|word| ["time", "us", "ms"].contains(&word)),
         "{report}"
     );
-    let mut kernels = report.lines().skip_while(|line| !line.starts_with("Kernels on"));
-    let instructions = kernels.nth(2).and_then(|row| row.split_whitespace().nth(2)).unwrap();
+    let instructions = first_kernel(&report)[2];
     assert!(instructions.parse::<u64>().unwrap() > 1000, "{report}");
     project.fails("ferry profile --html missing/t.html advice", &["cannot write `missing/t.html`"]);
 }

@@ -44,11 +44,16 @@ pub fn axes(dimensions: &[Dimension]) -> Vec<&[Dimension]> {
     inner.chunks(1).rev().chain([outer]).filter(|axis| !axis.is_empty()).collect()
 }
 
+/// Whether a chunk size may be more than one iteration.
+pub fn may_hold_several(chunk: Value) -> bool {
+    chunk.as_unsigned().is_none_or(|chunk| chunk > 1)
+}
+
 /// Whether a thread for each iteration satisfies the loop's clauses.
 pub fn can_cover(nest: &Loop) -> bool {
     nest.flags.contains(LoopFlags::DISTRIBUTE | LoopFlags::FOR)
         && !nest.flags.contains(LoopFlags::ORDERED)
-        && nest.chunk.as_unsigned().is_some_and(|chunk| chunk <= 1)
+        && !may_hold_several(nest.chunk)
 }
 
 pub fn lower(call: Value, group: Group, barriers: &Barriers) {
