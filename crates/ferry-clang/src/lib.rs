@@ -8,21 +8,27 @@
 //!
 //! A [`Job::source`] may ask two things that only the tree after instantiation can answer.
 //!
-//! **Types.** In each instance of its class template `__ferry::facts<T>`, the enumerator `layout`
-//! gets the number of `T`'s layout, or 0 if that is empty. `is_closure` says whether `T` is a
-//! lambda's type, and `is_constant_closure` whether it is one that nothing can change.
-//! Layout `n` is node `n - 1` of the module's
-//! `!ferry.layouts`. It has a node for each reference in a `T`, and each pointer in a closure:
-//! `{offset, kind, size, layout, is_constant_closure, mapped, flag_count, flags..., bounds...}`. The kinds
-//! are 0 a captured pointer, 1 a capture by reference, 2 a captured `this`, 3 a reference member,
-//! 4 a union that may hold any of the first three. The slot exists only if the `bool` at each offset
-//! in `flags` is set. The rest describes the referent, whose size is multiplied by the `size_t` at
-//! each offset in `bounds`.
+//! **Types.** In each instance of its class template `__ferry::facts<T>`, the enumerator `is_closure`
+//! says whether `T` is a lambda's type, and `is_constant_closure` whether it is one that nothing can change.
 //!
-//! **Mappers.** `__ferry::mapped_parts<T, use>::number`, and a slot's `mapped` unless it is 0, give node `n - 1` of
-//! `!ferry.mappers`: `{mapper, size, {offset, count, size, number}...}`. The first is the function
-//! `__ferry_mapper_default` that is visible at the use and whose third parameter is a `T *`, or 0. The rest are the sub-objects in
-//! which such a function applies.
+//! An argument `__ferry_type(mapper, (T *)pointer)` becomes a number `n`, unevaluated. Node `n - 1` of
+//! `!ferry.types` describes `T`, or its element if it is an array, as it is mapped at that place:
+//! `{mapper, size, data_size, parts, slots, statics}`.
+//!
+//! - `mapper` is the function `__ferry_mapper_NAME` that is visible there and whose third parameter is
+//!   a `T *`. If that name has none it is the one for `default`, and if the name is empty there is none.
+//!   A third argument points to a class of the scope that a qualified name is looked up in.
+//!   For a block's mapper it is the number in its `__ferry_block_mapper(function, type)`, and for none 0.
+//! - Each of `parts` is a run of sub-objects in which a mapper applies: `{offset, count, type, vtable_offset}`.
+//!   The last is 0, or says how far before the address in `T`'s vtable pointer a virtual base's offset is.
+//! - Each of `slots` is a reference in a `T`, or a pointer in a closure:
+//!   `{offset, kind, size, type, is_constant_closure, flag_count, flags..., bounds...}`. The kinds are
+//!   0 a captured pointer, 1 a capture by reference, 2 a captured `this`, 3 a reference member,
+//!   4 a union that may hold any of the first three. The slot exists only if the `bool` at each offset
+//!   in `flags` is set. The rest describes the referent, whose size is multiplied by the `size_t` at
+//!   each offset in `bounds`. Its `type` is 0 if there is nothing to say.
+//! - `statics` has `{variable, type}` for the variables with static storage that a captured statement
+//!   names after it has passed this number to `__ferry_bind_rest`.
 //!
 //! **Counterparts.** For each used instance of the function of [`Job::counterparts`] number `n`, the
 //! module has the like instance of its counterpart, and `!ferry.counterparts` has a node

@@ -1,47 +1,45 @@
+// Finds the mapper that applies to a type at a place, as C++ would find a function.
+
 #pragma once
 
 #include "clang/AST/Type.h"
-#include "llvm/ADT/DenseMap.h"
-#include "llvm/ADT/SetVector.h"
 
 #include <vector>
 
 namespace clang {
-class CodeGenerator;
-class CompilerInstance;
+class Sema;
 } // namespace clang
 
-// The types that generated code asks about, each with the default mappers that apply inside it.
-class MappedParts {
-public:
-  // Where a type is mapped. For what a lambda has captured that is unknown, and both are null.
-  struct Site {
-    clang::DeclContext *scope = nullptr;
-    clang::SourceLocation place;
-  };
+// Where a type is mapped.
+struct Site {
+  clang::DeclContext *scope = nullptr;
+  clang::SourceLocation place;
+  // What the mapper's name is qualified with.
+  clang::DeclContext *qualifier = nullptr;
+};
 
-  explicit MappedParts(clang::CompilerInstance &compiler) : compiler(compiler) {}
+struct Mapper {
+  clang::FunctionDecl *function = nullptr;
+  // For one of a block, the number that its declaration was given.
+  unsigned number = 0;
 
-  // From 1 on.
-  unsigned add(clang::QualType type, Site site);
+  explicit operator bool() const { return function || number; }
+};
 
-  // The rest is for the end of the translation unit, in this order.
-  void find_mappers();
-  bool has_mapper(clang::QualType type, Site site);
-  void describe(clang::CodeGenerator &generator);
+// A declaration in a block, which no `DeclContext` can look up: a mapper, or a `using` directive.
+struct BlockDeclaration {
+  clang::DeclContext *function;
+  clang::SourceRange reach;
+  clang::DeclContext *nominated = nullptr;
+  llvm::StringRef name = {};
+  clang::QualType type = {};
+  unsigned number = 0;
+};
 
-private:
-  struct Part {
-    uint64_t offset, count;
-    clang::QualType type;
-  };
+struct Mappers {
+  // Within a function, in the order of the text.
+  std::vector<BlockDeclaration> in_blocks;
 
-  clang::CompilerInstance &compiler;
-  std::vector<std::pair<clang::QualType, Site>> listed;
-  llvm::DenseMap<clang::QualType, llvm::SmallSetVector<clang::FunctionDecl *, 2>> mappers;
-
-  clang::FunctionDecl *mapper_of(clang::QualType type, Site site);
-  void add_record(const clang::CXXRecordDecl &record, uint64_t offset, bool is_complete, Site site,
-                  std::vector<Part> &parts);
-  std::vector<Part> parts_of(clang::QualType type, Site site);
+  // The type is canonical and unqualified.
+  Mapper find(clang::Sema &sema, llvm::StringRef name, clang::QualType type, Site site) const;
 };

@@ -1,233 +1,355 @@
-// Fills in `__ferry::facts<T>`, and lists the references and captured pointers in each such type.
+// Answers the source's questions about types: `__ferry::facts<T>` and `__ferry_type`.
 
 #include "mappers.h"
 #include "queries.h"
+#include "slots.h"
 
 #include "clang/AST/ASTContext.h"
 #include "clang/AST/DeclTemplate.h"
+#include "clang/AST/DynamicRecursiveASTVisitor.h"
+#include "clang/AST/GlobalDecl.h"
 #include "clang/AST/RecordLayout.h"
+#include "clang/AST/VTableBuilder.h"
 #include "clang/CodeGen/ModuleBuilder.h"
 #include "clang/Frontend/CompilerInstance.h"
 #include "clang/Sema/Sema.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/Module.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+#include <map>
 
 using namespace clang;
 
 namespace {
 
-enum Kind { CapturedPointer, CapturedReference, CapturedThis, ReferenceMember, LambdaInUnion };
+constexpr StringRef default_mapper = "default";
 
-struct Slot {
-  uint64_t offset;
-  Kind kind;
-  QualType referent;
-  // Where the closure keeps the bounds of a variable-length referent.
-  std::vector<uint64_t> bounds;
-  // Where the flags are of each `std::optional` that it lies in.
-  std::vector<uint64_t> flags = {};
+// A type, and how and where it is mapped.
+struct Use {
+  enum Role { Object, Base, Referent };
+
+  QualType type;
+  Site site;
+  StringRef mapper = default_mapper;
+  Role role = Object;
+
+  bool operator<(const Use &other) const {
+    auto key = [](const Use &it) {
+      return std::tuple(it.type.getAsOpaquePtr(), it.site.scope, it.site.place, it.site.qualifier, it.mapper, it.role);
+    };
+    return key(*this) < key(other);
+  }
 };
 
-// Longer arrays in a closure are taken for data, and their pointers are not listed.
-constexpr uint64_t most_pointers = 256;
+// The module's `!ferry.types`.
+class Table {
+  struct Part {
+    uint64_t offset, count;
+    Use use;
+    uint64_t vtable_offset = 0;
+  };
 
-bool is_closure(QualType type) {
-  const CXXRecordDecl *record = type->getAsCXXRecordDecl();
-  return record && record->isLambda();
-}
+  CompilerInstance &compiler;
+  std::vector<Use> listed;
+  std::map<Use, unsigned> numbers;
+  std::map<Use, bool> divided;
 
-// A closure has no assignment, so only its own `operator()` or a `mutable` member can change it.
-bool is_constant_closure(QualType type) {
-  const CXXRecordDecl *record = type->getAsCXXRecordDecl();
-  return is_closure(type) && !record->hasMutableFields() &&
-         (record->field_empty() || record->getLambdaCallOperator()->isConst());
-}
+  ASTContext &context() { return compiler.getASTContext(); }
 
-class Slots {
-  ASTContext &context;
-
-  void add_array(const ConstantArrayType &array, uint64_t offset, bool is_captured) {
-    size_t first = found.size();
-    add(array.getElementType(), offset, is_captured && array.getZExtSize() <= most_pointers);
-    std::vector<Slot> element(found.begin() + first, found.end());
-    found.resize(first);
-    for (uint64_t index = 0; !element.empty() && index < array.getZExtSize(); index++)
-      for (Slot slot : element) {
-        uint64_t step = index * context.getTypeSizeInChars(array.getElementType()).getQuantity();
-        slot.offset += step;
-        for (uint64_t &field : llvm::concat<uint64_t>(slot.bounds, slot.flags))
-          field += step;
-        found.push_back(slot);
-      }
+  Mapper mapper_of(const Use &use) {
+    Mapper named = mappers.find(compiler.getSema(), use.mapper, use.type, use.site);
+    // A named mapper for a base class serves a derived one too.
+    if (named || use.mapper.empty() || use.mapper == default_mapper || has_named_base(use))
+      return named;
+    return mappers.find(compiler.getSema(), default_mapper, use.type, use.site);
   }
 
-  uint64_t offset_of(const FieldDecl *field) { return context.getFieldOffset(field) / 8; }
+  bool has_named_base(const Use &use) {
+    const CXXRecordDecl *record = use.type->getAsCXXRecordDecl();
+    return record && record->hasDefinition() && !record->forallBases([&](const CXXRecordDecl *base) {
+      return !mappers.find(compiler.getSema(), use.mapper, context().getCanonicalTagType(base), use.site);
+    });
+  }
 
-  // A variable-length referent becomes its element, and the fields that hold its bounds.
-  Slot captured_reference(const FieldDecl *field, uint64_t closure) {
-    Slot slot{closure + offset_of(field), CapturedReference, field->getType().getNonReferenceType(), {}};
-    while (const VariableArrayType *array = context.getAsVariableArrayType(slot.referent)) {
-      auto bound = llvm::find_if(field->getParent()->fields(), [&](const FieldDecl *other) {
-        return other->hasCapturedVLAType() && other->getCapturedVLAType()->getSizeExpr() == array->getSizeExpr();
-      });
-      if (bound != field->getParent()->field_end())
-        slot.bounds.push_back(closure + offset_of(*bound));
-      else
-        return {slot.offset, CapturedPointer, {}, {}};
-      slot.referent = array->getElementType();
+  // A union's active member is unknown, and what a lambda has copied is its own.
+  std::vector<Part> parts_of(const Use &use) {
+    const RecordDecl *record = use.type->getAsRecordDecl();
+    record = record && use.site.scope ? record->getDefinition() : nullptr;
+    if (!record || record->isInvalidDecl() || record->isUnion() || record->isLambda())
+      return {};
+    std::vector<Part> parts;
+    const ASTRecordLayout &layout = context().getASTRecordLayout(record);
+    if (auto *derived = dyn_cast<CXXRecordDecl>(record)) {
+      auto base_use = [&](const CXXBaseSpecifier &base) {
+        return Use{element(base.getType()), use.site, use.mapper.empty() ? default_mapper : use.mapper, Use::Base};
+      };
+      for (const CXXBaseSpecifier &base : derived->bases())
+        if (!base.isVirtual())
+          parts.push_back({bytes(layout.getBaseClassOffset(base.getType()->getAsCXXRecordDecl())), 1, base_use(base)});
+      for (const CXXBaseSpecifier &base : derived->vbases())
+        if (const CXXRecordDecl *part = base.getType()->getAsCXXRecordDecl(); use.role != Use::Base) {
+          auto &vtables = *cast<ItaniumVTableContext>(context().getVTableContext());
+          parts.push_back({bytes(layout.getVBaseClassOffset(part)), 1, base_use(base),
+                           bytes(-vtables.getVirtualBaseOffsetOffset(derived, part))});
+        }
     }
-    return slot;
-  }
-
-  // The members of a union are told apart only by the flag beside it in a `std::optional`.
-  void add_union(const CXXRecordDecl &record, uint64_t offset, bool is_captured, std::optional<uint64_t> flag) {
-    size_t first = found.size();
-    add_record(record, offset, is_captured && flag, true);
-    auto inside = llvm::drop_begin(found, first);
-    if (flag) {
-      for (Slot &slot : inside)
-        slot.flags.push_back(*flag);
-      return;
+    for (const FieldDecl *field : record->fields()) {
+      const ConstantArrayType *array = context().getAsConstantArrayType(field->getType());
+      if (array || !field->getType()->isArrayType())
+        parts.push_back({context().getFieldOffset(field) / 8, array ? context().getConstantArrayElementCount(array) : 1,
+                         {element(field->getType()), use.site}});
     }
-    bool has_capture = llvm::any_of(inside, [](const Slot &slot) { return slot.kind != ReferenceMember; });
-    found.resize(first);
-    if (has_capture)
-      found.push_back({offset, LambdaInUnion, {}, {}});
+    llvm::erase_if(parts, [&](const Part &part) { return !is_divided(part.use); });
+    return parts;
   }
 
-  // By its name in libstdc++ and in libc++.
-  std::optional<uint64_t> engaged_flag(const CXXRecordDecl &record, uint64_t offset) {
-    for (const FieldDecl *field : record.fields())
-      if (record.isInStdNamespace() && (field->getName() == "_M_engaged" || field->getName() == "__engaged_"))
-        return offset + offset_of(field);
-    return std::nullopt;
+  bool is_divided(const Use &use) {
+    if (!divided.count(use))
+      divided.emplace(use, mapper_of(use) || !parts_of(use).empty());
+    return divided[use];
   }
 
-  void add_record(const CXXRecordDecl &record, uint64_t offset, bool is_captured, bool is_complete) {
-    const ASTRecordLayout &layout = context.getASTRecordLayout(&record);
-    for (const CXXBaseSpecifier &base : record.bases())
-      if (const CXXRecordDecl *part = base.getType()->getAsCXXRecordDecl(); !base.isVirtual())
-        add_record(*part, offset + layout.getBaseClassOffset(part).getQuantity(), is_captured, false);
-    for (const CXXBaseSpecifier &base : record.vbases())
-      if (const CXXRecordDecl *part = base.getType()->getAsCXXRecordDecl(); is_complete)
-        add_record(*part, offset + layout.getVBaseClassOffset(part).getQuantity(), is_captured, false);
+  static uint64_t bytes(CharUnits size) { return size.getQuantity(); }
 
-    llvm::DenseMap<const ValueDecl *, FieldDecl *> variables;
-    FieldDecl *self = nullptr;
-    if (record.isLambda())
-      record.getCaptureFields(variables, self);
-    for (const FieldDecl *field : record.fields()) {
-      QualType type = field->getType();
-      if (field == self && type->isPointerType())
-        found.push_back({offset + offset_of(field), CapturedThis, type->getPointeeType(), {}});
-      else if (!type->isReferenceType())
-        add(type, offset + offset_of(field), is_captured || record.isLambda(), engaged_flag(record, offset));
-      else if (type.getNonReferenceType()->isFunctionType())
-        continue;
-      else if (record.isLambda())
-        found.push_back(captured_reference(field, offset));
-      else
-        found.push_back({offset + offset_of(field), ReferenceMember, type.getNonReferenceType(), {}});
+  static bool is_sized(QualType type) {
+    return !type.isNull() && !type->isIncompleteType() && !type->isFunctionType() && type->isConstantSizeType();
+  }
+
+  // A pointer has a slot only as what a captured reference names.
+  std::vector<Slot> slots(const Use &use) {
+    return slots_of(context(), use.type, use.role == Use::Referent && use.type->isPointerType());
+  }
+
+  // Other members may lie in the padding at the end of a base class.
+  uint64_t data_size(const Use &use) {
+    uint64_t size = bytes(context().getTypeInfoDataSizeInChars(use.type).Width);
+    const CXXRecordDecl *base = use.role == Use::Base ? use.type->getAsCXXRecordDecl() : nullptr;
+    return base ? std::min(size, bytes(context().getASTRecordLayout(base).getNonVirtualSize())) : size;
+  }
+
+  std::vector<uint64_t> describe(const Slot &slot, Site site) {
+    std::vector<uint64_t> words{slot.offset, slot.kind, 0, 0, 0, slot.flags.size()};
+    if (is_sized(slot.referent)) {
+      Use referent{element(slot.referent), site, default_mapper, slot.referent->isArrayType() ? Use::Object : Use::Referent};
+      words[2] = bytes(context().getTypeSizeInChars(slot.referent));
+      words[3] = is_divided(referent) || !slots(referent).empty() ? number(referent) : 0;
+      words[4] = is_constant_closure(slot.referent);
     }
-  }
-
-  void add(QualType type, uint64_t offset, bool is_captured, std::optional<uint64_t> flag = {}) {
-    const CXXRecordDecl *record = type->getAsCXXRecordDecl();
-    record = record ? record->getDefinition() : nullptr;
-    bool is_laid_out = record && record->isCompleteDefinition() && !record->isInvalidDecl();
-    if (const ConstantArrayType *array = context.getAsConstantArrayType(type))
-      add_array(*array, offset, is_captured);
-    else if (is_laid_out && record->isUnion())
-      add_union(*record, offset, is_captured, flag);
-    else if (is_laid_out)
-      add_record(*record, offset, is_captured, true);
-    else if (is_captured && type->isPointerType() && !type->isFunctionPointerType())
-      found.push_back({offset, CapturedPointer, {}, {}});
+    llvm::append_range(words, slot.flags);
+    llvm::append_range(words, slot.bounds);
+    return words;
   }
 
 public:
-  std::vector<Slot> found;
+  Mappers mappers;
+  std::map<unsigned, llvm::MapVector<const VarDecl *, unsigned>> statics;
 
-  // A pointer is asked about only as what a captured reference names.
-  Slots(ASTContext &context, QualType type) : context(context) { add(type, 0, type->isPointerType()); }
+  explicit Table(CompilerInstance &compiler) : compiler(compiler) {}
+
+  QualType element(QualType type) { return context().getBaseElementType(type).getCanonicalType().getUnqualifiedType(); }
+
+  // From 1 on.
+  unsigned number(const Use &use) {
+    auto [entry, is_new] = numbers.emplace(use, listed.size() + 1);
+    if (is_new)
+      listed.push_back(use);
+    return entry->second;
+  }
+
+  void write(CodeGenerator &generator) {
+    llvm::Module &module = *generator.GetModule();
+    llvm::LLVMContext &ir = module.getContext();
+    using Nodes = std::vector<llvm::Metadata *>;
+    auto word = [&](uint64_t value) -> llvm::Metadata * {
+      return llvm::ConstantAsMetadata::get(llvm::ConstantInt::get(llvm::Type::getInt64Ty(ir), value));
+    };
+    auto words = [&](ArrayRef<uint64_t> values) { return llvm::MDNode::get(ir, llvm::map_to_vector(values, word)); };
+    auto global = [&](GlobalDecl declaration) {
+      return llvm::ConstantAsMetadata::get(generator.GetAddrOfGlobal(declaration, false));
+    };
+    // A part, a referent or the body of a mapper may list one more.
+    for (unsigned index = 0; index < listed.size(); index++) {
+      Use use = listed[index];
+      Mapper mapper = mapper_of(use);
+      if (mapper.function) {
+        compiler.getSema().MarkFunctionReferenced(mapper.function->getLocation(), mapper.function);
+        compiler.getSema().PerformPendingInstantiations();
+        if (compiler.getDiagnostics().hasErrorOccurred())
+          return;
+      }
+      Nodes parts, own_slots, variables;
+      for (const Part &part : parts_of(use))
+        parts.push_back(words({part.offset, part.count, number(part.use), part.vtable_offset}));
+      for (const Slot &slot : slots(use))
+        own_slots.push_back(words(describe(slot, use.site)));
+      for (auto [variable, type] : statics[index + 1])
+        variables.push_back(llvm::MDNode::get(ir, {global(variable), word(type)}));
+      bool has_size = is_sized(use.type);
+      module.getOrInsertNamedMetadata("ferry.types")
+          ->addOperand(llvm::MDNode::get(
+              ir, {mapper.function ? global(mapper.function) : word(mapper.number),
+                   word(has_size ? bytes(context().getTypeSizeInChars(use.type)) : 0), word(has_size ? data_size(use) : 0),
+                   llvm::MDNode::get(ir, parts), llvm::MDNode::get(ir, own_slots), llvm::MDNode::get(ir, variables)}));
+    }
+  }
+};
+
+bool calls(const Expr *expression, StringRef name) {
+  auto *call = dyn_cast<CallExpr>(expression);
+  const FunctionDecl *callee = call ? call->getDirectCallee() : nullptr;
+  return callee && callee->getIdentifier() && callee->getName() == name;
+}
+
+// Replaces each `__ferry_type(...)` by its number, before code is made for its function.
+class Questions : public DynamicRecursiveASTVisitor {
+  ASTContext &context;
+  Table &table;
+  // Sorted. Only the declarations around these are visited.
+  std::vector<SourceLocation> places;
+  // Without any, a type is the same at every site.
+  bool has_mappers;
+  DeclContext *function = nullptr;
+  std::vector<CompoundStmt *> blocks;
+  // The number that the kernel around this has passed to `__ferry_bind_rest`.
+  unsigned kernel = 0;
+
+  Site site(SourceLocation place) { return has_mappers ? Site{function, place} : Site{}; }
+
+  Use read(const CallExpr &question) {
+    Use use{table.element(question.getArg(1)->getType()->getPointeeType()), site(question.getBeginLoc()),
+            cast<StringLiteral>(question.getArg(0)->IgnoreImpCasts())->getString()};
+    if (question.getNumArgs() > 2)
+      use.site.qualifier = question.getArg(2)->getType()->getPointeeType()->getAsTagDecl()->getDeclContext();
+    return use;
+  }
+
+  // The declaration has braces of its own, around its body and the call.
+  void add_block_mapper(const Use &use) {
+    for (Stmt *statement : blocks.back()->body())
+      if (auto *body = dyn_cast<CapturedStmt>(statement); body && body->capture_size()) {
+        DiagnosticsEngine &diagnostics = context.getDiagnostics();
+        diagnostics.Report(body->capture_begin()->getLocation(),
+                           diagnostics.getCustomDiagID(DiagnosticsEngine::Error,
+                                                       "a mapper may not use a local variable other than its own"));
+      }
+    SourceRange reach(blocks.back()->getBeginLoc(), blocks.end()[-2]->getEndLoc());
+    table.mappers.in_blocks.push_back({function, reach, nullptr, use.mapper, use.type, table.number(use)});
+  }
+
+  bool add_static(const ValueDecl *declaration, SourceLocation place) {
+    auto *variable = dyn_cast<VarDecl>(declaration);
+    if (kernel && variable && variable->isFileVarDecl() && variable->isUsed() && !variable->isConstexpr())
+      if (QualType type = table.element(variable->getType()); type->isRecordType())
+        table.statics[kernel].insert({variable->getCanonicalDecl(), table.number({type, site(place)})});
+    return true;
+  }
+
+public:
+  Questions(ASTContext &context, Table &table) : context(context), table(table) {
+    const SourceManager &sources = context.getSourceManager();
+    StringRef text = sources.getBufferData(sources.getMainFileID());
+    for (size_t at = 0; (at = text.find("__ferry_type(", at)) != StringRef::npos; at++)
+      places.push_back(sources.getComposedLoc(sources.getMainFileID(), at));
+    has_mappers = text.contains("__ferry_mapper_") || text.count("__ferry_block_mapper") > 1;
+    ShouldWalkTypesOfTypeLocs = false;
+  }
+
+  bool TraverseDecl(Decl *declaration) override {
+    if (!declaration || declaration->isTemplated())
+      return true;
+    auto *own = dyn_cast<FunctionDecl>(declaration);
+    SourceRange range = declaration->getSourceRange();
+    auto next = llvm::lower_bound(places, range.getBegin());
+    if (!function && (next == places.end() || range.getEnd() < *next))
+      return true;
+    SaveAndRestore inside(function, own ? own : function);
+    SaveAndRestore outer(kernel);
+    return DynamicRecursiveASTVisitor::TraverseDecl(declaration);
+  }
+
+  bool TraverseLambdaExpr(LambdaExpr *lambda) override {
+    for (Expr *capture : lambda->capture_inits())
+      TraverseStmt(capture);
+    SaveAndRestore<DeclContext *> inside(function, lambda->getCallOperator());
+    return lambda->isGenericLambda() || TraverseStmt(lambda->getBody());
+  }
+
+  bool TraverseCompoundStmt(CompoundStmt *block) override {
+    blocks.push_back(block);
+    for (Stmt *statement : block->body())
+      TraverseStmt(statement);
+    blocks.pop_back();
+    return true;
+  }
+
+  bool VisitUsingDirectiveDecl(UsingDirectiveDecl *directive) override {
+    if (function && !blocks.empty())
+      table.mappers.in_blocks.push_back(
+          {function, {directive->getLocation(), blocks.back()->getEndLoc()}, directive->getNominatedNamespace()});
+    return true;
+  }
+
+  bool VisitDeclRefExpr(DeclRefExpr *name) override { return add_static(name->getDecl(), name->getLocation()); }
+  bool VisitMemberExpr(MemberExpr *name) override { return add_static(name->getMemberDecl(), name->getExprLoc()); }
+
+  // It is always a call's last argument.
+  bool VisitCallExpr(CallExpr *call) override {
+    Expr *last = call->getNumArgs() ? call->getArg(call->getNumArgs() - 1) : nullptr;
+    if (last && calls(last, "__ferry_type")) {
+      Use use = read(*cast<CallExpr>(last));
+      if (calls(call, "__ferry_block_mapper"))
+        add_block_mapper(use);
+      last = IntegerLiteral::Create(context, llvm::APInt(32, table.number(use)), context.IntTy, last->getBeginLoc());
+      call->setArg(call->getNumArgs() - 1, last);
+    }
+    if (calls(call, "__ferry_bind_rest"))
+      kernel = cast<IntegerLiteral>(last)->getValue().getZExtValue();
+    return true;
+  }
 };
 
 class Types : public ASTConsumer {
   CompilerInstance &compiler;
   CodeGenerator *generator;
-  std::vector<QualType> listed;
-  llvm::DenseMap<QualType, unsigned> numbers;
-  MappedParts parts;
-
-  // 0 if the type has no slot.
-  unsigned number_of(QualType type) {
-    type = type.getCanonicalType().getUnqualifiedType();
-    if (!numbers.contains(type) && !Slots(compiler.getASTContext(), type).found.empty()) {
-      listed.push_back(type);
-      numbers[type] = listed.size();
-    }
-    return numbers.lookup(type);
-  }
-
-  llvm::MDNode *describe(const Slot &slot, llvm::LLVMContext &ir) {
-    bool is_sized = !slot.referent.isNull() && !slot.referent->isIncompleteType();
-    std::vector<uint64_t> words{slot.offset, slot.kind, 0, 0, 0, 0, slot.flags.size()};
-    if (is_sized) {
-      words[2] = compiler.getASTContext().getTypeSizeInChars(slot.referent).getQuantity();
-      words[3] = slot.bounds.empty() ? number_of(slot.referent) : 0;
-      words[4] = is_constant_closure(slot.referent);
-      words[5] = slot.bounds.empty() && parts.has_mapper(slot.referent, {}) ? parts.add(slot.referent, {}) : 0;
-    }
-    llvm::append_range(words, slot.flags);
-    llvm::append_range(words, slot.bounds);
-    std::vector<llvm::Metadata *> operands;
-    for (uint64_t word : words)
-      operands.push_back(llvm::ConstantAsMetadata::get(llvm::ConstantInt::get(llvm::Type::getInt64Ty(ir), word)));
-    return llvm::MDNode::get(ir, operands);
-  }
+  Table table;
+  std::optional<Questions> questions;
 
 public:
-  Types(CompilerInstance &compiler, CodeGenerator *generator) : compiler(compiler), generator(generator), parts(compiler) {}
+  Types(CompilerInstance &compiler, CodeGenerator *generator) : compiler(compiler), generator(generator), table(compiler) {}
+
+  bool HandleTopLevelDecl(DeclGroupRef declarations) override {
+    if (!questions)
+      questions.emplace(compiler.getASTContext(), table);
+    for (Decl *declaration : declarations)
+      if (!compiler.getDiagnostics().hasErrorOccurred())
+        questions->TraverseDecl(declaration);
+    return true;
+  }
+
+  void HandleInlineFunctionDefinition(FunctionDecl *function) override { HandleTopLevelDecl(DeclGroupRef(function)); }
+  void HandleCXXStaticMemberVarInstantiation(VarDecl *variable) override { HandleTopLevelDecl(DeclGroupRef(variable)); }
 
   // Sema calls this as soon as it has instantiated a class, before anything can read a member.
   void HandleTagDeclDefinition(TagDecl *tag) override {
     auto *facts = dyn_cast<ClassTemplateSpecializationDecl>(tag);
     auto *space = dyn_cast<NamespaceDecl>(tag->getDeclContext());
-    if (!facts || facts->isDependentType() || !space || space->getName() != "__ferry" ||
-        (facts->getName() != "facts" && facts->getName() != "mapped_parts"))
+    if (!facts || facts->isDependentType() || !space || space->getName() != "__ferry" || facts->getName() != "facts")
       return;
     QualType type = facts->getTemplateArgs()[0].getAsType();
-    DeclContext *user = compiler.getSema().CurContext;
-    for (Decl *member : facts->decls()) {
-      auto *answers = dyn_cast<EnumDecl>(member);
-      if (!answers)
-        continue;
-      for (EnumConstantDecl *answer : answers->enumerators()) {
-        llvm::APSInt value = answer->getInitVal();
-        if (answer->getName() == "layout")
-          value = type->isPointerType() ? 0 : number_of(type);
-        else if (answer->getName() == "number")
-          value = parts.add(type, {user, facts->getPointOfInstantiation()});
-        else
+    for (Decl *member : facts->decls())
+      if (auto *answers = dyn_cast<EnumDecl>(member))
+        for (EnumConstantDecl *answer : answers->enumerators()) {
+          llvm::APSInt value = answer->getInitVal();
           value = answer->getName() == "is_closure" ? is_closure(type) : is_constant_closure(type);
-        answer->setInitVal(compiler.getASTContext(), value);
-      }
-    }
+          answer->setInitVal(compiler.getASTContext(), value);
+        }
   }
 
-  void HandleTranslationUnit(ASTContext &context) override {
-    if (!generator || compiler.getDiagnostics().hasErrorOccurred())
-      return;
-    llvm::Module &module = *generator->GetModule();
-    parts.find_mappers();
-    // Describing a referent may list one more type.
-    for (size_t index = 0; index < listed.size(); index++) {
-      std::vector<llvm::Metadata *> slots;
-      for (const Slot &slot : Slots(context, listed[index]).found)
-        slots.push_back(describe(slot, module.getContext()));
-      module.getOrInsertNamedMetadata("ferry.layouts")->addOperand(llvm::MDNode::get(module.getContext(), slots));
-    }
-    parts.describe(*generator);
+  void HandleTranslationUnit(ASTContext &) override {
+    if (generator && !compiler.getDiagnostics().hasErrorOccurred())
+      table.write(*generator);
   }
 };
 

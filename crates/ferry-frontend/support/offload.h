@@ -7,15 +7,17 @@ __attribute__((__nothrow__)) struct __ferry_maps *__ferry_maps_new(void);
 
 __attribute__((__nothrow__)) void
     __ferry_bind(__ferry_address, int, __ferry_size, const char *, __ferry_address, int),
-    __ferry_bind_rest(int, int, int, int),
+    __ferry_bind_rest(int, int, int, int, int),
+    __ferry_block_mapper(void *, int),
     __ferry_context(int),
     __ferry_keep_base(void),
     __ferry_map(struct __ferry_maps *, const char *, int, int, __ferry_address, __ferry_address,
                 __ferry_index, __ferry_address),
     __ferry_map_strided(struct __ferry_maps *, const char *, int, __ferry_address, __ferry_index,
                         int, const __ferry_index *),
-    __ferry_map_references(struct __ferry_maps *, const char *, int, __ferry_address, int),
-    __ferry_map_parts(struct __ferry_maps *, const char *, int, __ferry_address, int, int),
+    __ferry_map_objects(struct __ferry_maps *, const char *, int, int, __ferry_address, __ferry_address,
+                        __ferry_index, __ferry_address, int),
+    __ferry_map_references(struct __ferry_maps *, const char *, int, __ferry_address, __ferry_index, int),
     __ferry_data_begin(const char *, struct __ferry_maps *, __ferry_index),
     __ferry_data_end(const char *, struct __ferry_maps *),
     __ferry_data_enter(const char *, struct __ferry_maps *, __ferry_index),
@@ -30,7 +32,8 @@ __attribute__((__nothrow__)) void
     __ferry_error(const char *, int, const char *);
 
 __attribute__((__nothrow__)) int
-    __ferry_has_parts(int, int),
+    __ferry_type(const char *, ...),
+    __ferry_has_mapper(int),
     __ferry_kind_of_target(__ferry_index),
     __ferry_get_num_teams(void) __asm__("omp_get_num_teams"),
     __ferry_get_default_device(void) __asm__("omp_get_default_device");

@@ -56,33 +56,7 @@ template <class _Type> struct league_copy<_Type, true> {
 // Ferry sets these in each instance, from Clang's tree. The values here only give them their range.
 template <class _Type> struct facts {
   typedef char instantiated[sizeof(typename object<_Type>::type) + 1];
-  enum { is_closure = 1, is_constant_closure = 1, layout = 0x7fffffff };
+  enum { is_closure = 1, is_constant_closure = 1 };
 };
-
-// Clang crashes on the trait's own use with an operand that a template has yet to instantiate.
-template <class _Type> struct element_of { typedef __remove_all_extents(_Type) type; };
-
-// Each use has an instance of its own, in which only the mappers that are visible there count.
-template <class _Type, __ferry_size _Use> struct mapped_parts {
-  enum { number = 0x7fffffff };
-};
-
-// Maps what the references in `__size` bytes of objects name, and what their lambdas capture.
-template <class _Type, int _Layout = facts<_Type>::layout> struct references {
-  __attribute__((__nodebug__)) static void map(__ferry_maps *__maps, const char *__name, int __flags,
-                                               __ferry_address __first, __ferry_index __size) {
-    for (__ferry_index __at = 0; __at < __size; __at += sizeof(_Type))
-      __ferry_map_references(__maps, __name, __flags, (const volatile char *)__first + __at, _Layout);
-  }
-};
-
-template <class _Type> struct references<_Type, 0> {
-  __attribute__((__always_inline__, __nodebug__)) static void map(__ferry_maps *, const char *, int,
-                                                                  __ferry_address, __ferry_index) {}
-};
-
-// Names that class for what a pointer points to. No template takes a variable-length array.
-template <class _Type> references<__remove_all_extents(_Type)> references_of(_Type *);
-references<char> references_of(...);
 
 }

@@ -64,11 +64,12 @@ impl MapItem {
         !items.is_empty()
     }
 
-    pub fn emit(self, builder: &Builder, maps: Value) {
+    /// Returns the call.
+    pub fn emit(self, builder: &Builder, maps: Value) -> Value {
         let (module, Self { name, flags, base, begin, size, .. }) = (builder.module(), self);
         let argument = module.const_i32(self.argument.map_or(NO_ARGUMENT, |it| it as i32));
         let pointer = self.pointer.unwrap_or(module.ptr().zero());
         let operands = [maps, name, flags, argument, base, begin, size, pointer];
-        builder.call_named("__ferry_map", module.void(), &operands);
+        builder.call_named("__ferry_map", module.void(), &operands)
     }
 }

@@ -1,7 +1,7 @@
 //! Changes to the parameters of bodies, and to the marker calls that use them.
 
 use super::{Body, Marker};
-use ferry_llvm::{Builder, Function, Position, Type, Use, Value};
+use ferry_llvm::{Block, Builder, Function, Position, Type, Use, Value};
 use std::collections::{HashSet, VecDeque};
 
 /// Moves a function's code into a new one with other parameters. `unpack` runs at its entry, and
@@ -84,18 +84,32 @@ impl Body {
 
 /// The nearest instruction after `start` that is `wanted`, along any path.
 pub fn find_next(start: Value, wanted: impl Fn(Value) -> bool) -> Option<Value> {
-    let mut queue = VecDeque::from_iter(start.next());
-    let mut seen = HashSet::new();
+    let starts = |it: Value| it.block().successors().into_iter().filter_map(Block::first).collect();
+    search(start.next()?, wanted, Value::next, starts)
+}
+
+/// The nearest instruction before `start` that is `wanted`, along any path.
+pub fn find_previous(start: Value, wanted: impl Fn(Value) -> bool) -> Option<Value> {
+    let ends =
+        |it: Value| it.block().predecessors().into_iter().filter_map(Block::terminator).collect();
+    search(start, wanted, Value::previous, ends)
+}
+
+/// Goes by `step` within a block, and breadth first from block to block.
+fn search(
+    start: Value,
+    wanted: impl Fn(Value) -> bool,
+    step: fn(Value) -> Option<Value>,
+    leave: fn(Value) -> Vec<Value>,
+) -> Option<Value> {
+    let (mut queue, mut seen) = (VecDeque::from([start]), HashSet::new());
     while let Some(instruction) = queue.pop_front() {
         if wanted(instruction) {
             return Some(instruction);
         }
-        match instruction.next() {
+        match step(instruction) {
             Some(next) => queue.push_front(next),
-            None => {
-                let successors = instruction.block().successors().into_iter();
-                queue.extend(successors.filter(|&it| seen.insert(it)).filter_map(|it| it.first()));
-            }
+            None => queue.extend(leave(instruction).into_iter().filter(|&it| seen.insert(it))),
         }
     }
     None

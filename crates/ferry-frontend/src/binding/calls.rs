@@ -2,6 +2,7 @@
 
 use super::libclang::Cursor;
 use super::symbols::Collector;
+use super::types::is_reference;
 use super::walk::is_function;
 use crate::syntax::Extent;
 use clang_sys as cx;
@@ -116,6 +117,9 @@ impl Collector<'_> {
         };
         let children = cursor.children();
         let Some((function, arguments)) = children.split_first() else { return };
+        if is_constant_function_pointer(*function) {
+            return self.symbols.constant_callees.push(source.extent_of(tokens.start..open));
+        }
         // The place of a name that only an instantiation can resolve is that of its qualifier.
         let start = source.token_at(self.probe.nearest_origin(function.offset()));
         let is_name =
@@ -142,4 +146,19 @@ impl Collector<'_> {
             parenthesis: source.tokens[open].extent.start,
         });
     }
+}
+
+fn is_constant_function_pointer(callee: Cursor) -> bool {
+    if let (
+        cx::CXCursor_ParenExpr | cx::CXCursor_UnaryOperator | cx::CXCursor_UnexposedExpr,
+        [inner],
+    ) = (callee.kind(), &callee.children()[..])
+    {
+        return is_constant_function_pointer(*inner);
+    }
+    let declaration = callee.referenced();
+    let ty = declaration.clang_type();
+    declaration.kind() == cx::CXCursor_VarDecl
+        && (ty.is_const() || is_reference(ty))
+        && matches!(ty.pointee().kind(), cx::CXType_FunctionProto | cx::CXType_FunctionNoProto)
 }

@@ -61,7 +61,6 @@ functions! {
     has_global_storage = clang_Cursor_hasVarDeclGlobalStorage(CXCursor) -> c_int;
     thread_storage = clang_getCursorTLSKind(CXCursor) -> CXTLSKind;
     is_bit_field = clang_Cursor_isBitField(CXCursor) -> c_uint;
-    is_anonymous_record = clang_Cursor_isAnonymousRecordDecl(CXCursor) -> c_uint;
     is_static_method = clang_CXXMethod_isStatic(CXCursor) -> c_uint;
     is_expression = clang_isExpression(CXCursorKind) -> c_uint;
     evaluate = clang_Cursor_Evaluate(CXCursor) -> *mut c_void;
@@ -258,7 +257,6 @@ impl<'unit> Cursor<'unit> {
         has_global_storage -> bool = (clang.has_global_storage)(raw) == 1;
         is_thread_local -> bool = (clang.thread_storage)(raw) != CXTLS_None;
         is_bit_field -> bool = (clang.is_bit_field)(raw) != 0;
-        is_anonymous_record -> bool = (clang.is_anonymous_record)(raw) != 0;
         is_static_method -> bool = (clang.is_static_method)(raw) != 0;
         clang_type -> ClangType<'unit> = {
             let raw = (clang.canonical_type)((clang.cursor_type)(raw));

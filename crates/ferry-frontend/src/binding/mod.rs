@@ -15,7 +15,7 @@ mod walk;
 
 pub use builtins::nvptx_builtin_types;
 pub use calls::{Call, Site};
-pub use symbols::{Field, Symbol, Symbols};
+pub use symbols::{Symbol, Symbols};
 pub use types::{Type, TypeKind};
 
 pub use libclang::libclang_version;

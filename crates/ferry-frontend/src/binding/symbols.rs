@@ -5,13 +5,10 @@ use super::base_names::BaseNames;
 use super::calls::{Call, ConstantUse, Site};
 use super::libclang::Cursor;
 use super::probe::Probe;
-use super::types::{self, Type, Types};
 use super::walk::{is_function, is_scope};
 use crate::syntax::{Extent, Source, Tree};
 use clang_sys as cx;
 use ferry_directive::DirectiveKind;
-use std::collections::HashMap;
-use std::rc::Rc;
 
 /// One declaration of a function, or of a variable with static storage.
 #[derive(Debug)]
@@ -42,21 +39,15 @@ pub struct Symbol {
     pub last_template_parameter: Option<usize>,
 }
 
-#[derive(Debug)]
-pub struct Field {
-    pub name: String,
-    pub ty: Rc<Type>,
-}
-
 #[derive(Default)]
 pub struct Symbols {
     all: Vec<Symbol>,
     classes: Vec<Extent>,
-    /// By the spelling of the type.
-    fields: HashMap<String, Vec<Field>>,
     /// These are known only if the file has variants. All are in the order of the text.
     pub calls: Vec<Call>,
     pub constants: Vec<ConstantUse>,
+    /// What stands before the parentheses of each call through a constant pointer or a reference.
+    pub constant_callees: Vec<Extent>,
     pub labels: Vec<usize>,
     /// The offsets just after the braces that open them.
     pub lambda_bodies: Vec<usize>,
@@ -81,17 +72,14 @@ impl Symbols {
             tree,
             probe,
             names,
-            needs_fields: has(&[DeclareMapper]),
             needs_calls: has(&[DeclareVariant, BeginDeclareVariant]),
             needs_parameters: tree
                 .of_kind(DirectiveKind::DeclareSimd)
                 .any(|it| !source.place(it.pragma.start).is_system),
-            types: Types::default(),
             symbols: Self::default(),
         };
-        if collector.needs_fields
-            || collector.needs_calls
-            || has(&[DeclareTarget, BeginDeclareTarget])
+        if collector.needs_calls
+            || has(&[DeclareTarget, BeginDeclareTarget, DeclareMapper])
             || collector.needs_parameters
         {
             let file = Scope {
@@ -111,6 +99,8 @@ impl Symbols {
         collector.symbols.calls.dedup_by_key(|call| call.extent);
         collector.symbols.constants.sort_by_key(|used| used.name);
         collector.symbols.constants.dedup_by_key(|used| used.name);
+        collector.symbols.constant_callees.sort_unstable();
+        collector.symbols.constant_callees.dedup();
         collector.symbols.lambda_bodies.sort_unstable();
         collector.symbols.lambda_bodies.dedup();
         collector.symbols
@@ -143,17 +133,9 @@ impl Symbols {
         named.iter().copied().filter(is_same).collect()
     }
 
-    pub fn is_in_class(&self, offset: usize) -> bool {
-        self.classes.iter().any(|class| class.contains(offset))
-    }
-
-    /// The named members of a struct, which are known only if the file declares a mapper.
-    pub fn fields(&self, ty: &Type) -> &[Field] {
-        self.fields.get(&ty.spelling).map_or(&[], Vec::as_slice)
-    }
-
-    pub fn field(&self, ty: &Type, name: &str) -> Option<&Field> {
-        self.fields(ty).iter().find(|field| field.name == name)
+    /// The innermost.
+    pub fn class_around(&self, offset: usize) -> Option<Extent> {
+        self.classes.iter().copied().filter(|it| it.contains(offset)).max_by_key(|it| it.start)
     }
 }
 
@@ -168,10 +150,8 @@ pub(super) struct Collector<'a> {
     tree: &'a Tree,
     pub probe: &'a Probe,
     names: &'a BaseNames,
-    needs_fields: bool,
     needs_calls: bool,
     needs_parameters: bool,
-    types: Types,
     pub symbols: Symbols,
 }
 
@@ -216,7 +196,6 @@ impl Collector<'_> {
             if holds_directive
                 || cursor.kind() == cx::CXCursor_DeclStmt
                 || (self.needs_calls && (is_wanted || scope.in_function))
-                || (self.needs_fields && scope.in_function)
             {
                 let is_block = cursor.kind() == cx::CXCursor_CompoundStmt;
                 let extent = if is_block { extent } else { scope.extent };
@@ -240,9 +219,6 @@ impl Collector<'_> {
         if in_class {
             self.symbols.classes.push(extent);
         }
-        if in_class && self.needs_fields && !is_template {
-            self.fields(cursor);
-        }
         let qualifier = match cursor.spelling() {
             name if name.is_empty() => outer.qualifier.to_owned(),
             name => format!("{}{name}::", outer.qualifier),
@@ -259,29 +235,6 @@ impl Collector<'_> {
                 ..outer
             },
         );
-    }
-
-    fn fields(&mut self, class: Cursor) {
-        // Those of an anonymous struct are named as the class's own.
-        fn declared(class: Cursor) -> Vec<Cursor> {
-            let members = class.children().into_iter().flat_map(|child| match child.kind() {
-                cx::CXCursor_FieldDecl => vec![child],
-                cx::CXCursor_StructDecl if child.is_anonymous_record() => declared(child),
-                _ => Vec::new(),
-            });
-            members.collect()
-        }
-        let fields: Vec<_> = declared(class)
-            .into_iter()
-            .filter(|field| !types::is_reference(field.clang_type()))
-            .map(|field| Field {
-                name: field.spelling(),
-                ty: self.types.convert(field.clang_type()),
-            })
-            .collect();
-        if !fields.is_empty() {
-            self.symbols.fields.insert(class.clang_type().unqualified_spelling(), fields);
-        }
     }
 
     fn symbol(&mut self, cursor: Cursor, extent: Extent, scope: Scope, is_system: bool) {

@@ -4,7 +4,8 @@
 use super::constants::points_into_image;
 use super::league::League;
 use super::names::{name_after, variable_name};
-use super::references::{BOTH_WAYS, Layouts, Request, Slot};
+use super::references::{BOTH_WAYS, Slot};
+use super::types::{Request, Types, number};
 use super::unbound::{Passed, Rest};
 use super::{BIND, IMPLICIT, internal_error, location};
 use ferry_abi::map::MapFlags;
@@ -24,8 +25,8 @@ struct Binding {
     outside: Value,
     /// The type of its copy, if it is passed by value.
     copy: Option<Copied>,
-    /// The number of the layout of that copy, whose references and captures are translated.
-    layout: usize,
+    /// The number of that copy's type, whose references and captures are translated.
+    ty: usize,
     /// The kernel uses the image's own copy of this constant, and not the argument.
     is_resident: bool,
     /// All teams use one copy, in the device's memory.
@@ -43,13 +44,13 @@ struct Copied {
 pub fn bind_arguments(
     module: &Module,
     call: Value,
-    layouts: &Layouts,
+    types: &Types,
     read_after: &str,
 ) -> Result<(), Diagnostic> {
     let body = Target::of(call).body;
     let mut bindings = take_bindings(module, call, &body)?;
     let is_bound = |bindings: &[Binding], it| bindings.iter().any(|binding| binding.inside == it);
-    if let Some(rest) = Rest::take(call, &body, layouts) {
+    if let Some(rest) = Rest::take(call, &body, types) {
         let object =
             bindings.iter().find(|it| it.name == "this" && it.copy.is_none()).map(|it| it.inside);
         let unbound = rest.map(object, bindings.len(), |it| is_bound(&bindings, it));
@@ -66,7 +67,7 @@ pub fn bind_arguments(
     }
     for binding in bindings.iter_mut().filter(|it| it.copy.is_some()) {
         // A pointer in a packed struct may straddle two arguments.
-        binding.is_shared |= layouts.slots(binding.layout).iter().any(|it| it.offset % 8 != 0);
+        binding.is_shared |= types.get(binding.ty).slots.iter().any(|it| it.offset % 8 != 0);
     }
     let bound = bindings.len();
     for (parameter, &capture) in body.parameters().into_iter().zip(&body.captures) {
@@ -80,7 +81,7 @@ pub fn bind_arguments(
         if binding.is_shared {
             binding.map_shared_copy(call);
         }
-        binding.map_references(call, layouts);
+        binding.map_references(call, types);
     }
     let types: Vec<Type> = arguments.iter().map(|argument| argument.ty()).collect();
     let mut addresses = Vec::new();
@@ -152,9 +153,9 @@ fn take_bindings(module: &Module, target: Value, body: &Body) -> Result<Vec<Bind
             (Some(2), _) => Some(Copied { ty: module.ptr(), align: 8 }),
             _ => return Err(internal_error(target, &format!("`{name}` has no constant binding"))),
         };
-        let layout = call.operand(5).as_unsigned().unwrap_or(0) as usize;
+        let ty = number(call.operand(5));
         let is_resident = how != written && inside.is_variable() && points_into_image(inside);
-        bindings.push(Binding { layout, is_resident, ..Binding::new(name, inside, outside, copy) });
+        bindings.push(Binding { ty, is_resident, ..Binding::new(name, inside, outside, copy) });
         let end = call.operand(4);
         call.without_unwinding().erase();
         if end.is_instruction() {
@@ -202,16 +203,7 @@ fn load_arguments(builder: &Builder, bindings: &mut [Binding], bound: usize) -> 
 impl Binding {
     fn new(name: String, inside: Value, outside: Value, copy: Option<Copied>) -> Self {
         let arguments = Vec::new();
-        Self {
-            name,
-            inside,
-            outside,
-            copy,
-            layout: 0,
-            is_resident: false,
-            is_shared: false,
-            arguments,
-        }
+        Self { name, inside, outside, copy, ty: 0, is_resident: false, is_shared: false, arguments }
     }
 
     fn send(&self, builder: &Builder) -> Vec<Value> {
@@ -247,8 +239,8 @@ impl Binding {
     }
 
     /// Maps what the copy refers to, and tells the runtime which argument carries each pointer.
-    fn map_references(&self, target: Value, layouts: &Layouts) {
-        if self.layout == 0 {
+    fn map_references(&self, target: Value, types: &Types) {
+        if types.get(self.ty).slots.is_empty() {
             return;
         }
         let builder = &Builder::before(target);
@@ -265,7 +257,7 @@ impl Binding {
                 );
             }
         };
-        layouts.map(&Request { builder, maps, name, flags }, self.outside, self.layout, pass);
+        types.map_references(Request { builder, maps, name, flags }, self.outside, self.ty, pass);
     }
 
     /// Returns the variable's address in the kernel.

@@ -14,6 +14,7 @@ mod names;
 mod ptx;
 mod references;
 mod results;
+mod types;
 mod unbound;
 mod variants;
 
@@ -30,6 +31,7 @@ const POINTER_PARAMETER: &str = "__ferry_pointer_parameter";
 const FUNCTION: &str = "__ferry_function";
 const BIND: &str = "__ferry_bind";
 const BIND_REST: &str = "__ferry_bind_rest";
+const TYPE: &str = "__ferry_type";
 const COPY: &str = "__ferry_copy";
 
 /// The `how` of a binding whose bytes are passed.
@@ -43,9 +45,9 @@ pub fn import(module: &Module, variants: &VariantTable) -> Result<(), Vec<Diagno
     variants::redirect_calls(module, variants).map_err(|error| vec![error])?;
     ptx::restore(module)?;
     mark_copies(module);
-    let layouts = references::Layouts::take(module);
-    layouts.expand_calls(module);
     captured::join_bodies(module).map_err(|error| vec![error])?;
+    let types = types::Types::take(module);
+    types.expand_calls(module);
     names::name_bodies(module);
     names::describe_variables(module);
     let awaited: Vec<_> =
@@ -54,17 +56,15 @@ pub fn import(module: &Module, variants: &VariantTable) -> Result<(), Vec<Diagno
         .calls(module)
         .into_iter()
         .zip(awaited)
-        .filter_map(|(call, awaited)| {
-            kernel::bind_arguments(module, call, &layouts, &awaited).err()
-        })
+        .filter_map(|(call, awaited)| kernel::bind_arguments(module, call, &types, &awaited).err())
         .collect();
-    errors.extend(layouts.into_errors());
+    errors.extend(types.errors.into_inner());
     if !errors.is_empty() {
         return Err(errors);
     }
     region::make_target_tasks(module)
         .map_err(|request| vec![internal_error(request, "nothing follows that can be deferred")])?;
-    for name in [PARAMETER, POINTER_PARAMETER, FUNCTION, BIND, BIND_REST, COPY] {
+    for name in [PARAMETER, POINTER_PARAMETER, FUNCTION, BIND, BIND_REST, COPY, TYPE] {
         let Some(function) = module.function(name) else { continue };
         if let Some(&call) = function.users().first() {
             return Err(vec![internal_error(call, &format!("{name} is called outside a body"))]);

@@ -1,30 +1,18 @@
 //! Maps what an object's references name, and looks up the pointers that its lambdas have captured.
 //!
-//! C++ can't name a closure's fields, so Clang's tree is asked for each type's *layout*: the list
-//! of those slots. `ferry_clang` documents how the module holds them.
+//! C++ can't name a closure's fields, so Clang's tree lists those *slots* for each type.
 
-use super::mappers::Mappers;
+use super::types::{Request, Types, words};
 use ferry_abi::map::MapFlags;
 use ferry_builder::region::MapItem;
 use ferry_diagnostic::{Diagnostic, Location};
-use ferry_llvm::{Builder, Metadata, Module, Value};
-use std::cell::RefCell;
+use ferry_llvm::{Builder, Metadata, Value};
 use std::collections::VecDeque;
-
-const LAYOUTS: &str = "ferry.layouts";
-const MAP_REFERENCES: &str = "__ferry_map_references";
 
 /// Classes that refer to one another have very many paths. Beyond this many, referents stay closed.
 const MOST_REFERENTS: usize = 1024;
 
 pub const BOTH_WAYS: MapFlags = MapFlags::TO.union(MapFlags::FROM);
-
-pub struct Layouts {
-    layouts: Vec<Vec<Slot>>,
-    mappers: Mappers,
-    /// One for each object whose captures could not be mapped.
-    errors: RefCell<Vec<Diagnostic>>,
-}
 
 /// A pointer or a reference inside an object.
 pub struct Slot {
@@ -35,10 +23,9 @@ pub struct Slot {
     bounds: Vec<u64>,
     /// The offsets of the flags that say whether each `std::optional` around it has a value.
     flags: Vec<u64>,
-    layout: usize,
+    /// The number of the referent's type, or of its element's.
+    ty: usize,
     is_constant: bool,
-    /// The number of the referent's type, if mappers apply to it.
-    mapped: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -50,79 +37,60 @@ enum Kind {
     LambdaInUnion,
 }
 
-/// Where items are added, and how.
-pub struct Request<'a> {
-    pub builder: &'a Builder,
-    pub maps: Value,
-    pub name: Value,
-    /// The flags of the object itself, which its reference members take.
-    pub flags: Value,
-}
-
-impl Layouts {
-    pub fn take(module: &Module) -> Self {
-        let slots =
-            |layout: Metadata| layout.operands().into_iter().filter_map(Slot::read).collect();
-        let layouts = module.named_metadata(LAYOUTS).into_iter().map(slots).collect();
-        module.erase_named_metadata(LAYOUTS);
-        Self { layouts, mappers: Mappers::take(module), errors: RefCell::default() }
-    }
-
-    pub fn into_errors(self) -> Vec<Diagnostic> {
-        self.errors.into_inner()
-    }
-
-    pub fn slots(&self, layout: usize) -> &[Slot] {
-        layout.checked_sub(1).and_then(|index| self.layouts.get(index)).map_or(&[], Vec::as_slice)
-    }
-
-    /// Replaces each `__ferry_map_references(maps, name, flags, object, layout)`.
-    pub fn expand_calls(&self, module: &Module) {
-        self.mappers.expand_calls(module);
-        let Some(function) = module.function(MAP_REFERENCES) else { return };
-        for call in function.call_sites().into_iter().map(Value::without_unwinding) {
-            let [maps, name, flags, object, layout] = call.arguments()[..] else { continue };
-            let request = Request { builder: &Builder::before(call), maps, name, flags };
-            self.map(&request, object, layout.as_unsigned().unwrap_or(0) as usize, |_, _| {});
-            call.erase();
+impl Types {
+    /// For each of the objects in `size` bytes.
+    pub fn map_all_references(&self, request: Request, first: Value, size: Value, ty: usize) {
+        if !self.get(ty).slots.is_empty() {
+            let map = |object| self.map_references(request, object, ty, |_, _| {});
+            self.get(ty).for_each(request.builder, first, size, map);
         }
-        function.erase();
     }
 
     /// Adds an item for each slot of the object, and of its referents. `added` hears of the object's
     /// own slots, each with its address, just after its item.
-    pub fn map(
+    pub fn map_references(
         &self,
-        request: &Request,
+        request: Request,
         object: Value,
-        layout: usize,
+        ty: usize,
         added: impl Fn(&Slot, Value),
     ) {
-        self.map_from(request, (object, vec![layout]), &added, &mut 0);
+        self.map_from(request, (object, vec![ty]), &added, &mut 0);
     }
 
-    /// Goes breadth first from an object, given with the layouts that lead to it.
+    /// Goes breadth first from an object, given with the types that lead to it.
     fn map_from(
         &self,
-        request: &Request,
+        request: Request,
         start: (Value, Vec<usize>),
         added: &dyn Fn(&Slot, Value),
         opened: &mut usize,
     ) {
         let mut pending = VecDeque::from([start]);
         while let Some((object, path)) = pending.pop_front() {
-            for slot in self.slots(path[path.len() - 1]) {
+            for slot in &self.get(path[path.len() - 1]).slots {
                 let open = |opened: &mut usize| {
-                    let (address, referent) = slot.map(request, object, &self.mappers);
+                    let (address, referent, size) = slot.map(request, object, self);
                     if path.len() == 1 {
                         added(slot, address);
                     }
                     // OpenMP forbids mapping through a cycle of references.
-                    let is_new = slot.layout != 0 && !path.contains(&slot.layout);
-                    (is_new && *opened < MOST_REFERENTS).then(|| {
-                        *opened += 1;
-                        (referent, [&path[..], &[slot.layout]].concat())
-                    })
+                    let inner = self.get(slot.ty);
+                    if inner.slots.is_empty()
+                        || path.contains(&slot.ty)
+                        || *opened >= MOST_REFERENTS
+                    {
+                        return None;
+                    }
+                    *opened += 1;
+                    let path = [&path[..], &[slot.ty]].concat();
+                    if size.as_unsigned() == Some(inner.size) {
+                        return Some((referent, path));
+                    }
+                    inner.for_each(request.builder, referent, size, |element| {
+                        self.map_from(request, (element, path.clone()), added, &mut opened.clone());
+                    });
+                    None
                 };
                 if matches!(slot.kind, Kind::LambdaInUnion) {
                     self.refuse_union(request);
@@ -139,11 +107,8 @@ impl Layouts {
         }
     }
 
-    fn refuse_union(&self, request: &Request) {
-        // The support header's functions have no lines.
-        let caller = || request.builder.function().call_sites().first()?.debug_location();
-        let place = request.builder.location().or_else(caller);
-        let place = place.map(|at| Location::new(at.file(), at.line(), 0));
+    fn refuse_union(&self, request: Request) {
+        let place = request.builder.location().map(|at| Location::new(at.file(), at.line(), 0));
         let error = Diagnostic::error("this `target` region uses a lambda inside a union")
             .at(place.unwrap_or_default())
             .note(
@@ -158,25 +123,22 @@ impl Layouts {
 }
 
 impl Slot {
-    fn read(node: Metadata) -> Option<Self> {
+    pub fn read(node: Metadata) -> Option<Self> {
         use Kind::*;
-        let words = node.operands().into_iter().map(|word| word.as_constant()?.as_unsigned());
-        let words: Vec<u64> = words.collect::<Option<_>>()?;
-        let (&[offset, kind, size, layout, is_constant, mapped, flag_count], rest) =
+        let words = words(node)?;
+        let (&[offset, kind, size, ty, is_constant, flag_count], rest) =
             words.split_first_chunk()?;
         let (flags, bounds) = rest.split_at_checked(flag_count as usize)?;
         let kinds =
             [CapturedPointer, CapturedReference, CapturedThis, ReferenceMember, LambdaInUnion];
-        let (kind, layout, is_constant) =
-            (*kinds.get(kind as usize)?, layout as usize, is_constant != 0);
+        let (kind, ty, is_constant) = (*kinds.get(kind as usize)?, ty as usize, is_constant != 0);
         Some(Self {
             offset,
             kind,
             size,
             bounds: bounds.to_vec(),
             flags: flags.to_vec(),
-            mapped: mapped as usize,
-            layout,
+            ty,
             is_constant,
         })
     }
@@ -192,9 +154,9 @@ impl Slot {
         self.flags.iter().map(flag).reduce(|inner, outer| builder.select(outer, inner, outer))
     }
 
-    /// Returns the slot's address, and that of its referent.
-    fn map(&self, request: &Request, object: Value, mappers: &Mappers) -> (Value, Value) {
-        let &Request { builder, maps, name, flags } = request;
+    /// Returns the slot's address, and the address and size of its referent.
+    fn map(&self, request: Request, object: Value, types: &Types) -> (Value, Value, Value) {
+        let Request { builder, maps, name, flags } = request;
         let module = builder.module();
         let field = |offset: u64| builder.offset(object, module.const_i64(offset as i64));
         let bits = |flags: MapFlags| module.const_i32(flags.bits() as i32);
@@ -216,9 +178,8 @@ impl Slot {
         let referent = builder.load(module.ptr(), address);
         referent.set_alignment(1);
         let (base, begin, pointer) = (referent, referent, Some(address));
-        mappers.map(&Request { flags, ..*request }, referent, self.mapped);
-        let flags = if self.mapped == 0 { flags } else { builder.and(flags, bits(!BOTH_WAYS)) };
-        MapItem { name, flags, argument: None, base, begin, size, pointer }.emit(builder, maps);
-        (address, referent)
+        let item = MapItem { name, flags, argument: None, base, begin, size, pointer };
+        types.map_objects(builder, maps, item, self.ty);
+        (address, referent, size)
     }
 }

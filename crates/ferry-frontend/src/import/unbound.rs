@@ -4,7 +4,8 @@
 //! are variables with static storage, and which are members of `*this`.
 
 use super::BIND_REST;
-use super::references::{BOTH_WAYS, Layouts, Request};
+use super::references::BOTH_WAYS;
+use super::types::{Request, Types, number};
 use ferry_abi::map::MapFlags;
 use ferry_builder::region::{self, Body, MapItem, Target, attribute};
 use ferry_llvm::{Builder, Function, Opcode, Position, Value, demangle};
@@ -16,9 +17,11 @@ pub struct Rest<'a> {
     body: &'a Body,
     /// From `defaultmap`: for scalars, pointers and aggregates.
     defaults: [Option<MapFlags>; 3],
-    layouts: &'a Layouts,
-    /// The layout of `*this`, if the kernel may use members that the source could not name.
-    object_layout: Option<usize>,
+    types: &'a Types,
+    /// Whether the kernel may use members of `*this` that the source could not name.
+    hides_members: bool,
+    /// The number of the type of `*this`, which lists those of the static variables too.
+    ty: usize,
 }
 
 /// One more argument of the kernel.
@@ -30,14 +33,14 @@ pub struct Passed {
 }
 
 impl<'a> Rest<'a> {
-    pub fn take(target: Value, body: &'a Body, layouts: &'a Layouts) -> Option<Self> {
+    pub fn take(target: Value, body: &'a Body, types: &'a Types) -> Option<Self> {
         let is_it = |call: &Value| call.callee().is_some_and(|it| it.name() == BIND_REST);
         let call = body.function.calls().into_iter().find(is_it)?;
         let flags = |index| MapFlags::from_bits(call.operand(index).as_unsigned()? as u32);
         let defaults = [0, 1, 2].map(flags);
-        let object_layout = call.operand(3).as_signed().and_then(|it| it.try_into().ok());
+        let (hides_members, ty) = (!call.operand(3).is_zero(), number(call.operand(4)));
         call.without_unwinding().erase();
-        Some(Self { target, body, defaults, layouts, object_layout })
+        Some(Self { target, body, defaults, types, hides_members, ty })
     }
 
     /// Adds the items, and returns the arguments from number `first` on. `object` is `this`, if the
@@ -49,7 +52,7 @@ impl<'a> Rest<'a> {
         is_bound: impl Fn(Value) -> bool,
     ) -> Vec<Passed> {
         let mut passed = Vec::new();
-        if self.object_layout.is_some() {
+        if self.hides_members {
             if object.is_none() {
                 passed.extend(self.map_object(first, &is_bound));
                 object = passed.first().map(|it| it.inside);
@@ -74,15 +77,7 @@ impl<'a> Rest<'a> {
         let builder = &Builder::before(self.target);
         let item =
             MapItem::implicit(builder, "*this", BOTH_WAYS | MapFlags::CHANGES, outside, size);
-        self.add(item.for_argument(argument));
-        let (module, maps) = (builder.module(), Target::of(self.target).maps);
-        let (name, flags) = (module.add_string("*this"), module.const_i32(BOTH_WAYS.bits() as i32));
-        self.layouts.map(
-            &Request { builder, maps, name, flags },
-            outside,
-            self.object_layout?,
-            |_, _| {},
-        );
+        self.add_objects(item.for_argument(argument), self.ty);
         Some(Passed { name: "this".to_owned(), inside, outside, is_value: false })
     }
 
@@ -116,7 +111,10 @@ impl<'a> Rest<'a> {
             None if ty.is_pointer() => (look_up(builder.load(ty, variable)), true),
             None => (None, true),
         };
-        item.into_iter().for_each(|item| self.add(item.for_argument(argument)));
+        let ty = self.types.get(self.ty).statics.get(&variable).copied();
+        let ty = ty.filter(|_| default.is_none_or(|it| !it.contains(MapFlags::PRIVATE)));
+        item.into_iter()
+            .for_each(|it| self.add_objects(it.for_argument(argument), ty.unwrap_or(0)));
         Passed { name, inside: variable, outside: variable, is_value }
     }
 
@@ -133,6 +131,14 @@ impl<'a> Rest<'a> {
                 && std::iter::successors(Some(call.operand(5)), outer)
                     .any(|it| it.strip_offsets(&module).0 == variable)
         })
+    }
+
+    /// Adds the item for one object or an array of them, and those for their references.
+    fn add_objects(&self, item: MapItem, ty: usize) {
+        let (builder, maps) = (&Builder::before(self.target), Target::of(self.target).maps);
+        let request = Request { builder, maps, name: item.name, flags: item.flags };
+        self.types.map_all_references(request, item.begin, item.size, ty);
+        self.types.map_objects(builder, maps, item, ty);
     }
 
     fn add(&self, item: MapItem) {

@@ -26,7 +26,7 @@ mod variables;
 mod variants;
 
 use crate::binding::{Bindings, VariableId};
-use crate::emit::{Code, Output};
+use crate::emit::{Code, Output, call};
 use crate::syntax::{Construct, Extent, Source, Tree};
 use crate::{Language, Options, Outcome, Rewritten};
 use ferry_diagnostic::Diagnostic;
@@ -202,7 +202,6 @@ impl Lowering<'_> {
             self.out.lines("}\n");
             CXX_SUPPORT.iter().for_each(|header| self.out.lines(header));
         }
-        self.declare_missing_mappers();
         self.code(whole);
         self.write_declarations();
     }
@@ -387,6 +386,24 @@ impl Lowering<'_> {
             marker.into_iter().for_each(|marker| this.out.statement(marker));
             contents(this)
         })
+    }
+
+    /// Writes a function of pointers that captures nothing, and gives its address.
+    fn helper_function(
+        &mut self,
+        parameters: usize,
+        contents: impl FnOnce(&mut Self) -> Outcome,
+    ) -> Outcome<Code> {
+        let function = self.out.local("function", "void *", call!("__ferry_function", parameters));
+        let bounds = std::mem::take(&mut self.bounds);
+        self.body(contents)?;
+        self.bounds = bounds;
+        Ok(function)
+    }
+
+    fn typed_parameter(&mut self, index: usize, pointee: &Code) -> Code {
+        let ty = pointee.pointer_type();
+        self.out.local("parameter", &ty, call!("__ferry_pointer_parameter", index).cast(&ty))
     }
 
     /// The `loc` operand of a marker.

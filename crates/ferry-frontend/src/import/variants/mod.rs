@@ -6,10 +6,10 @@ mod branches;
 
 use super::location;
 use crate::variants::Devices;
-use ferry_builder::region::Marker;
+use ferry_builder::region::{self, Marker};
 use ferry_diagnostic::{Diagnostic, Location};
 use ferry_llvm::{Builder, Function, Module, Opcode, Value};
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{HashMap, HashSet};
 
 const COUNTERPARTS: &str = "ferry.counterparts";
 /// Its operand is the context of the function that calls it.
@@ -69,7 +69,8 @@ pub(super) fn redirect_calls(module: &Module, table: &VariantTable) -> Result<()
     let contexts: HashMap<_, _> =
         take_calls(module, CONTEXT, |call| Some((call.function(), call.operand(0).as_unsigned()?)));
     let is_base_call = |call: Value| call.callee().is_some_and(|it| seen.contains(&it));
-    let kept: HashSet<_> = take_calls(module, KEEP_BASE, |call| find_previous(call, is_base_call));
+    let kept: HashSet<_> =
+        take_calls(module, KEEP_BASE, |call| region::find_previous(call, is_base_call));
 
     let mut redirected = Vec::new();
     for (base, call) in
@@ -119,24 +120,6 @@ fn take_calls<T, C: FromIterator<T>>(
     calls.into_iter().for_each(|call| call.without_unwinding().erase());
     module.function(name).into_iter().for_each(|function| function.erase());
     found
-}
-
-/// The nearest instruction before `start` that is `wanted`, along any path.
-fn find_previous(start: Value, wanted: impl Fn(Value) -> bool) -> Option<Value> {
-    let (mut queue, mut seen) = (VecDeque::from([start]), HashSet::new());
-    while let Some(instruction) = queue.pop_front() {
-        if wanted(instruction) {
-            return Some(instruction);
-        }
-        match instruction.previous() {
-            Some(previous) => queue.push_front(previous),
-            None => {
-                let blocks = instruction.block().predecessors().into_iter();
-                queue.extend(blocks.filter(|&it| seen.insert(it)).filter_map(|it| it.terminator()));
-            }
-        }
-    }
-    None
 }
 
 /// A C function without a prototype takes any.

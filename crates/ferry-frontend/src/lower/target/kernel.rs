@@ -2,7 +2,8 @@
 
 use super::arguments::{Argument, Object, Passing, default_flags};
 use super::flags_code;
-use super::maps::{HOLDER, Mapping};
+use super::mappers::type_number;
+use super::maps::{HOLDER, MAP_OBJECTS, Mapping};
 use super::place::{Place, Root, address, is_stored_in};
 use super::test::Test;
 use crate::Outcome;
@@ -65,7 +66,7 @@ impl Lowering<'_> {
                 this.map_object(step, &object, &request.maps)?;
             }
             this.map_linked_variables(step, &request.maps)?;
-            this.map_arguments(&arguments, first, &request.maps)?;
+            this.map_arguments(&arguments, first, &request.maps);
             let bound: Vec<_> =
                 arguments.iter().map(|argument| this.name_to_bind(argument)).collect();
 
@@ -101,12 +102,14 @@ impl Lowering<'_> {
                 }
                 for (argument, (variable, how)) in arguments.iter().zip(bound) {
                     let declared = this.bindings.variable(argument.used.variable);
-                    let layout = this.fact(&this.place_of(argument.used), "layout");
-                    let layout = match layout {
-                        Test::Code(it) if argument.may_be_value() => it,
-                        _ => Code::new(0),
+                    let ty = match this.is_cxx()
+                        && argument.may_be_value()
+                        && !declared.ty.is_scalar()
+                    {
+                        true => type_number(None, &variable.address()),
+                        false => Code::new(0),
                     };
-                    let call = bind_variable(&variable, how, &declared.name, layout);
+                    let call = bind_variable(&variable, how, &declared.name, ty);
                     this.out.statement(if declared.is_pack { expand(call) } else { call });
                 }
                 this.bind_rest(step);
@@ -123,18 +126,17 @@ impl Lowering<'_> {
                 [Keyword::Scalar, Keyword::Pointer, Keyword::Aggregate].map(|category| {
                     default_flags(step, category).map_or(-1, |it| i64::from(it.bits()))
                 });
-            let hides_members = match self.bindings.may_hide_members(step.statement()) {
-                true => {
-                    Code::template("facts", [self.this().dereference().type_of()]).scoped("layout")
-                }
-                false => Code::new(-1),
-            };
+            let hides_members = self.bindings.may_hide_members(step.statement());
+            let object = if hides_members { self.this().type_of() } else { Code::new("void *") };
+            let (hides, ty) =
+                (u8::from(hides_members), type_number(None, &Code::null().cast(object)));
             self.out.statement(call!(
                 "__ferry_bind_rest",
                 scalars,
                 pointers,
                 aggregates,
-                hides_members
+                hides,
+                ty
             ));
         }
     }
@@ -226,7 +228,7 @@ impl Lowering<'_> {
     }
 
     /// Adds an item for each argument that no clause's item gives a value.
-    fn map_arguments(&mut self, arguments: &[Argument], first: usize, maps: &Code) -> Outcome {
+    fn map_arguments(&mut self, arguments: &[Argument], first: usize, maps: &Code) {
         let mut next_of_packs = None;
         for (number, argument) in (first..).zip(arguments) {
             let place = self.place_of(argument.used);
@@ -244,22 +246,10 @@ impl Lowering<'_> {
                 let is_private =
                     matches!(passing, Passing::Mapped(flags) if flags.contains(MapFlags::PRIVATE));
                 let test = if is_private { test.clone() } else { test.and(&argument.is_set.not()) };
-                self.when_test(&test, |this| match *passing {
-                    Passing::Mapped(flags) if !is_private && this.may_have_mapper(&place, None) => {
-                        let flags = this.implicit_flags(&place, flags);
-                        let mapping = Mapping::implicit(maps, flags);
-                        this.map_references(&place, &mapping);
-                        this.map_through_mappers(&place, &mapping, &Code::new(number))
-                    }
-                    _ => {
-                        let item = this.implicit_item(&place, *passing, maps, &Code::new(number));
-                        this.out.statement(item);
-                        Ok(())
-                    }
-                })?;
+                let item = self.implicit_item(&place, *passing, maps, &Code::new(number));
+                self.statement_when(&test, item);
             }
         }
-        Ok(())
     }
 
     /// An expression that adds the item for a variable that no clause maps, if it needs one.
@@ -275,7 +265,13 @@ impl Lowering<'_> {
                 let has_no_size = ty.is_some_and(|ty| ty.is_array() && ty.spelling.contains("[]"));
                 let size = if has_no_size { Code::new(0) } else { variable.size() };
                 let (name, begin) = (Code::string(&place.name), address(variable));
-                let item = call!("__ferry_map", maps, name, flags, argument, begin, begin, size, 0);
+                let mut item =
+                    call!("__ferry_map", maps, name, flags, argument, begin, begin, size, 0);
+                if !is_private && self.depends_on_type(place) {
+                    let ty = type_number(None, &variable.address());
+                    item =
+                        call!(MAP_OBJECTS, maps, name, flags, argument, begin, begin, size, 0, ty);
+                }
                 // A private copy's references still name the originals.
                 let flags = if is_private { flags_code(HOLDER) } else { flags };
                 let references = self.references_call(place, &Mapping::implicit(maps, flags));
@@ -368,13 +364,13 @@ fn bind(variable: &Code, passing: Passing, name: &str) -> Code {
     bind_variable(variable, Code::new(passing.how()), name, Code::new(0))
 }
 
-fn bind_variable(variable: &Code, how: Code, name: &str, layout: Code) -> Code {
+fn bind_variable(variable: &Code, how: Code, name: &str, ty: Code) -> Code {
     // An array that is passed by its address may have no size.
     let (size, end) = match [0, IMPLICIT].map(Code::new).contains(&how) {
         true => (Code::new(0), Code::null()),
         false => (variable.size(), variable.address().binary("+", 1).cast("__ferry_address")),
     };
-    call!("__ferry_bind", address(variable), how, size, Code::string(name), end, layout)
+    call!("__ferry_bind", address(variable), how, size, Code::string(name), end, ty)
 }
 
 /// Evaluates an expression for each member of the parameter pack in it.

@@ -1,5 +1,6 @@
 //! Writes the items of `map`, `to` and `from` clauses into a list for the runtime.
 
+use super::mappers::type_number;
 use super::place::{Place, Root, Waypoint, address};
 use super::test::Test;
 use super::{Request, flags_code};
@@ -11,6 +12,8 @@ use crate::syntax::Construct;
 use ferry_abi::map::{MapFlags, NO_ARGUMENT};
 use ferry_directive::{AccessorKind, Clause, ClauseKind, DirectiveKind, Item, Keyword, Operand};
 
+pub(super) const MAP_OBJECTS: &str = "__ferry_map_objects";
+
 /// For an object that is mapped because a kernel reaches its members.
 pub(super) const HOLDER: MapFlags = MapFlags::TO.union(MapFlags::FROM).union(MapFlags::CHANGES);
 
@@ -19,14 +22,12 @@ pub(super) const HOLDER: MapFlags = MapFlags::TO.union(MapFlags::FROM).union(Map
 pub(super) struct Mapping<'m> {
     pub maps: &'m Code,
     pub flags: Code,
-    /// `None` for the default mapper.
+    /// `None` if the clause names none, and empty if not even the default mapper applies.
     pub mapper: Option<&'m str>,
     /// Whether gaps in an item are left out. Only an update can do that.
     pub is_exact: bool,
     /// Whether what an object's references name is mapped with it, as it is for a kernel.
     pub follows_references: bool,
-    /// That of the item whose elements mappers are dividing.
-    pub name: Code,
 }
 
 /// The kernel argument that stands for an item's variable, and when the item is to set it.
@@ -76,18 +77,11 @@ fn length_flag(step: Step, item: &Item) -> MapFlags {
 impl<'m> Mapping<'m> {
     /// For what a kernel uses and no clause names.
     pub fn implicit(maps: &'m Code, flags: Code) -> Self {
-        Self {
-            maps,
-            flags,
-            mapper: None,
-            is_exact: false,
-            follows_references: true,
-            name: Code::null(),
-        }
+        Self { maps, flags, mapper: None, is_exact: false, follows_references: true }
     }
 
-    pub fn named(&self, place: &Place) -> Self {
-        Self { name: Code::string(&place.name), ..self.clone() }
+    pub fn type_number(&self, place: &Place) -> Code {
+        type_number(self.mapper, &place.first().code.address())
     }
 
     pub fn with_flags(&self, flags: Code) -> Self {
@@ -96,10 +90,14 @@ impl<'m> Mapping<'m> {
 
     /// The call that adds `size` bytes at a place.
     pub fn call(&self, place: &Place, argument: &Code, size: &Code) -> Code {
+        Code::call("__ferry_map", self.operands(place, argument, size))
+    }
+
+    fn operands(&self, place: &Place, argument: &Code, size: &Code) -> [Code; 8] {
         let flags = self.flags.binary("|", place.is_member().choose(MapFlags::MEMBER.bits(), 0));
         let (name, begin) = (Code::string(&place.name), address(&place.first().code));
         let (base, pointer) = (place.base(), place.base_pointer());
-        call!("__ferry_map", self.maps, name, flags, argument, base, begin, size, pointer)
+        [self.maps.clone(), name, flags, argument.clone(), base, begin, size.clone(), pointer]
     }
 }
 
@@ -126,7 +124,6 @@ impl Lowering<'_> {
                     mapper: this.mapper_name(step.construct, clause)?,
                     is_exact: step.leaf.kind == DirectiveKind::TargetUpdate,
                     follows_references: step.leaf.kind == DirectiveKind::Target,
-                    name: Code::null(),
                 };
                 this.with_iterators(step.construct, clause.iterators(), &mut |this| {
                     for item in clause.items() {
@@ -150,8 +147,7 @@ impl Lowering<'_> {
     ) -> Outcome<Option<&'c str>> {
         let Some(span) = clause.operand(Operand::Mapper) else { return Ok(None) };
         match span.of(&construct.text) {
-            "default" => Ok(None),
-            name if self.mappers.has_name(Some(name)) => Ok(Some(name)),
+            name if self.mappers.has_name(name) => Ok(Some(name)),
             name => Err(self.error(construct, span, format!("no mapper is named `{name}`")).into()),
         }
     }
@@ -201,7 +197,25 @@ impl Lowering<'_> {
         let is_unchanged = place.is_inside_root().and(&self.is_constant_object(place));
         let kept = is_unchanged.choose(!MapFlags::FROM.bits() as i32, -1);
         let mapping = mapping.with_flags(mapping.flags.binary("&", kept));
-        self.map_through_mappers(place, &mapping, &argument_code(argument_of, place))
+        let call =
+            self.objects_call(place, &mapping, &argument_code(argument_of, place), &place.size());
+        self.out.statement(call);
+        Ok(())
+    }
+
+    /// The call that adds `size` bytes at a place, through the mappers that apply to them.
+    pub(super) fn objects_call(
+        &self,
+        place: &Place,
+        mapping: &Mapping,
+        argument: &Code,
+        size: &Code,
+    ) -> Code {
+        if !self.depends_on_type(place) {
+            return mapping.call(place, argument, size);
+        }
+        let operands = mapping.operands(place, argument, size);
+        Code::call(MAP_OBJECTS, operands.into_iter().chain([mapping.type_number(place)]))
     }
 
     pub(super) fn map_references(&mut self, place: &Place, mapping: &Mapping) {
@@ -215,9 +229,9 @@ impl Lowering<'_> {
         let (first, ty) = (&place.first().code, place.first().known_type());
         let has_none = |ty: &Type| ty.innermost().is_scalar() || ty.spelling.contains("[]");
         (self.is_cxx() && !ty.is_some_and(has_none)).then(|| {
-            let class = call!("__decltype", call!("::__ferry::references_of", first.address()));
             let (name, begin) = (Code::string(&place.name), address(first));
-            call!(class.scoped("map"), mapping.maps, name, mapping.flags, begin, place.size())
+            let (Mapping { maps, flags, .. }, ty) = (mapping, type_number(None, &first.address()));
+            call!("__ferry_map_references", maps, name, flags, begin, place.size(), ty)
         })
     }
 
@@ -240,8 +254,16 @@ impl Lowering<'_> {
         let rank = dimensions.len();
         let pairs =
             Code::list(dimensions.iter().flat_map(|it| [it.length.clone(), it.step.clone()]));
-        self.block(|this| {
-            let (maps, flags) = (mapping.maps, this.map_runs(place, mapping, &run, &dimensions)?);
+        let has_mapper = match self.depends_on_type(place) {
+            true => Test::Code(call!("__ferry_has_mapper", mapping.type_number(place))),
+            false => Test::Known(false),
+        };
+        let first = place.first().code.address().cast("const volatile char *");
+        self.when_test(&has_mapper, |this| {
+            this.map_runs(place, mapping, (&first, &run), &dimensions)
+        })?;
+        self.when_test(&has_mapper.not(), |this| {
+            let Mapping { maps, flags, .. } = mapping;
             let table = this.out.fresh("dimensions");
             this.out.define("__ferry_index", &table.index(""), format_args!("{{{pairs}}}"));
             let (name, begin) = (Code::string(&place.name), address(&place.first().code));

@@ -447,11 +447,10 @@ impl Lowering<'_> {
 
     fn member(&self, place: &mut Place, name: &str) {
         let object = place.first();
-        let field = object.ty.as_ref().and_then(|ty| self.bindings.symbols.field(ty, name));
         let code = object.code.member(name);
         let stays =
             if self.is_cxx() { is_stored_in(&code, &object.code) } else { Test::Known(true) };
-        let result = Value { code, ty: field.map(|field| Rc::clone(&field.ty)) };
+        let result = Value { code, ty: None };
         place.hops.push(Hop {
             kind: HopKind::Member,
             result,

@@ -139,27 +139,9 @@ impl Lowering<'_> {
             }
         }
         data.originals = originals;
-        data.construct = self.task_function(2, |this| this.construct_copies(&data))?;
+        data.construct = self.helper_function(2, |this| this.construct_copies(&data))?;
         data.destroy = self.destroy_function(&data)?;
         Ok(data)
-    }
-
-    /// Writes a function of pointers that captures nothing, and gives its address.
-    pub(super) fn task_function(
-        &mut self,
-        parameters: usize,
-        contents: impl FnOnce(&mut Self) -> Outcome,
-    ) -> Outcome<Code> {
-        let function = self.out.local("function", "void *", call!("__ferry_function", parameters));
-        let bounds = std::mem::take(&mut self.bounds);
-        self.body(contents)?;
-        self.bounds = bounds;
-        Ok(function)
-    }
-
-    pub(super) fn typed_parameter(&mut self, index: usize, pointee: &Code) -> Code {
-        let ty = pointee.pointer_type();
-        self.out.local("parameter", &ty, call!("__ferry_pointer_parameter", index).cast(&ty))
     }
 
     fn construct_copies(&mut self, data: &Data) -> Outcome {
@@ -217,7 +199,7 @@ impl Lowering<'_> {
         if objects.is_empty() || !self.is_cxx() {
             return Ok(Code::null());
         }
-        let function = self.task_function(1, |this| {
+        let function = self.helper_function(1, |this| {
             let record = this.typed_parameter(0, &data.record);
             for &(index, (copy, ty)) in &objects {
                 let field = field(&record, index);

@@ -64,7 +64,7 @@ impl Lowering<'_> {
 
     /// The function that constructs one element of a copy.
     fn initializer(&mut self, item: &Reduced) -> Outcome<Code> {
-        self.task_function(2, |this| {
+        self.helper_function(2, |this| {
             let [own, original] = [0, 1].map(|index| this.typed_parameter(index, &item.element));
             let value = this.initial_value(item, &original);
             this.out.statement(match this.is_cxx() {
@@ -80,7 +80,7 @@ impl Lowering<'_> {
 
     /// The function that combines one element of a copy into the result, and destroys it.
     fn combiner(&mut self, item: &Reduced) -> Outcome<Code> {
-        self.task_function(2, |this| {
+        self.helper_function(2, |this| {
             let [result, own] = [0, 1].map(|index| this.typed_parameter(index, &item.element));
             this.combine(item, &result, &own);
             if this.is_cxx() {

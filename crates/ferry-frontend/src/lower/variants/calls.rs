@@ -22,7 +22,17 @@ impl<'a> Lowering<'a> {
         let first = calls.partition_point(|call| call.extent.start < extent.start);
         let calls = calls[first..].iter().take_while(|call| call.extent.start < extent.end);
         let calls = calls.filter_map(|call| self.variant_call(call, extent));
+        let calls = calls.chain(self.indirect_calls(extent));
         calls.chain(self.constant_uses(extent)).chain(self.lambda_markers(extent)).collect()
+    }
+
+    /// Clang would make direct calls of these, and those alone take variants.
+    fn indirect_calls(&self, extent: Extent) -> impl Iterator<Item = (Extent, String)> {
+        let callees = self.bindings.symbols.constant_callees.iter();
+        callees.filter(move |it| extent.covers(**it) && **it != extent).map(|&callee| {
+            let pointer = self.tokens(callee);
+            (callee, format!("((__typeof__(*{pointer}) *[]){{{pointer}}})[0]"))
+        })
     }
 
     /// The variants of the function that a call names.
