@@ -1,6 +1,6 @@
 /* Merges the runtime's thousands of small sections, which would slow every link. */
 SECTIONS {
-  .text : { *(.text .text.*) }
+  .text : { ferry_text_start = .; *(.text .text.*) ferry_text_end = .; }
   .eh_frame : { KEEP(*(.eh_frame)) }
   .rodata : { *(.rodata .rodata.*) }
   .gcc_except_table : { *(.gcc_except_table .gcc_except_table.*) }

@@ -37,6 +37,9 @@ pub fn finish(module: &Module, options: &Options, is_checked: bool) -> ferry_bui
         library::instrument(function);
         births::instrument(function);
     }
+    if is_checked {
+        order::share_tool(module);
+    }
     Ok(())
 }
 

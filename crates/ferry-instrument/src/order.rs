@@ -111,3 +111,19 @@ fn calls_any(instruction: Value, starts: &[&str]) -> bool {
     let name = instruction.callee().filter(|it| it.is_declaration()).map(|it| it.name());
     name.is_some_and(|name| starts.iter().any(|start| name.starts_with(start)))
 }
+
+/// A program's own OMPT tool would displace the runtime's, which follows its tasks. So the runtime gets
+/// to join the two.
+pub fn share_tool(module: &Module) {
+    let Some(start) = module.function("ompt_start_tool") else { return };
+    for exit in start.instructions().into_iter().filter(|it| it.is(Opcode::LLVMRet)) {
+        let arguments = [exit.operands(), start.parameters()].concat();
+        if arguments.len() == 3 {
+            let builder = Builder::before(exit);
+            exit.set_operand(
+                0,
+                builder.call_named("__ferry_choose_tool", module.ptr(), &arguments),
+            );
+        }
+    }
+}

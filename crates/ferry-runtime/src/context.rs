@@ -8,7 +8,7 @@ use crate::pool::{Block, Pool};
 use crate::settings::{DeviceKind, SETTINGS};
 use crate::stop::stop;
 use crate::text::Text;
-use crate::{launch, lock, observe};
+use crate::{launch, lock, observe, ompt};
 use ferry_abi::image::EntryKind;
 use ferry_abi::side_table::Role;
 use ferry_diagnostic::Diagnostic;
@@ -97,6 +97,7 @@ impl Context {
             if !images.iter().any(|loaded| Arc::ptr_eq(&loaded.image, &image)) {
                 self.meet_requirements(&image)?;
                 let code = self.device.load(&image)?;
+                ompt::target::load(self, &image);
                 images.push(Arc::new(Loaded { code, image, claims: Mutex::default() }));
             }
         }

@@ -9,8 +9,8 @@ use crate::observe::{self, Transfer};
 use crate::pool::Block;
 use crate::settings::DeviceKind;
 use crate::text::Text;
-use crate::{crash, queue, threads};
-use ferry_abi::side_table::{Kernel, Role, WIDEST_ACCESS};
+use crate::{crash, ompt, queue, threads};
+use ferry_abi::side_table::{Grid, Kernel, Role, WIDEST_ACCESS};
 use ferry_diagnostic::Diagnostic;
 use std::sync::Arc;
 
@@ -26,7 +26,7 @@ pub struct Region<'a> {
 pub fn on_device(context: &Context, list: &mut List, region: Region<'_>) -> Result<()> {
     let (site, (loaded, index)) = (region.site, find(context, &region)?);
     let kernel = &loaded.image.table.kernels[index];
-    let _range = observe::region(kernel);
+    let _span = observe::region(context, kernel);
     let copies = start(context, (&loaded, index), list, region, |_| Ok(()))?;
     let outcome = match queue::overlaps_host(context) {
         true if kernel.never_waits => mapping::exit_behind_kernel(context, list, site),
@@ -37,7 +37,9 @@ pub fn on_device(context: &Context, list: &mut List, region: Region<'_>) -> Resu
     };
     context.device.note(Note::RegionEnded);
     outcome.map_err(|error| explain_fault(context, kernel, error))?;
-    copies.into_iter().try_for_each(|block| context.pool.free(block, site))
+    let free =
+        |block: Block| observe::deletion(context, block.address, || context.pool.free(block, site));
+    copies.into_iter().try_for_each(free)
 }
 
 /// The region's image, and its kernel's index there.
@@ -88,7 +90,8 @@ pub fn start(
     launch.is_usual =
         context.kind != DeviceKind::Cpu && is_usual(&kernels[launch.kernel], &launch, list);
     before_kernel(list)?;
-    run(context, loaded, &launch, !queue::overlaps_host(context))?;
+    let teams = launch.num_teams.unwrap_or((kernels[kernel].grid == Grid::OneTeam).into());
+    ompt::target::submit(teams, || run(context, loaded, &launch, !queue::overlaps_host(context)))?;
     Ok(copies)
 }
 
@@ -214,11 +217,13 @@ fn copy_together(context: &Context, list: &mut List, group: &[usize], site: Text
     let (name, size) = (first.name, bytes.len());
     let alignment = group.iter().map(|&at| list.items[at].range.alignment()).fold(1, usize::max);
     let request = Allocation { alignment, site, ..Allocation::new(size, name) };
-    let block = context.pool.allocate(&request).map_err(|error| match error {
+    let block = observe::scratch(context, &request, || context.pool.allocate(&request));
+    let block = block.map_err(|error| match error {
         DeviceError::OutOfMemory => no_memory_for_copy(&first).into(),
         other => other,
     })?;
-    let transfer = Transfer { direction: Direction::ToDevice, name, site, bytes: size, host: None };
+    let (direction, starts) = (Direction::ToDevice, (first.range.begin, block.address));
+    let transfer = Transfer { direction, name, site, bytes: size, host: None, starts };
     observe::transfer(context, transfer, || context.device.copy_to_device(block.address, &bytes))?;
     for (&at, offset) in group.iter().zip(offsets) {
         place(&mut list.items[at], block.address + offset as u64);

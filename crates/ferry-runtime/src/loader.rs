@@ -126,3 +126,19 @@ pub fn symbol(name: &CStr) -> *const c_void {
     // SAFETY: it takes any name.
     unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) }
 }
+
+/// Whether an address is in this copy's own code. `runtime.ld` marks its bounds.
+pub fn is_in_runtime(address: usize) -> bool {
+    unsafe extern "C" {
+        static ferry_text_start: u8;
+        static ferry_text_end: u8;
+    }
+    ((&raw const ferry_text_start).addr()..(&raw const ferry_text_end).addr()).contains(&address)
+}
+
+// The unit tests are linked without that script.
+#[cfg(test)]
+std::arch::global_asm!(
+    ".globl ferry_text_start, ferry_text_end",
+    "ferry_text_start: ferry_text_end:"
+);

@@ -6,6 +6,7 @@ use crate::host::{self, HostRange};
 use crate::lock;
 use crate::mapping::{Direction, Mapping, Storage};
 use crate::observe::{self, Transfer};
+use crate::ompt::target::{Operation, data_operation};
 use crate::text::Text;
 use ferry_diagnostic::Diagnostic;
 
@@ -61,7 +62,7 @@ pub fn free(Place { context, address }: Place) -> Result<()> {
             .note("`omp_target_alloc` did not return it for that device, or it was freed already")
     })?;
     observe::release(context, ALLOCATION_NAME, size, Text::EMPTY);
-    context.pool.free(block, Text::EMPTY)
+    observe::deletion(context, block.address, || context.pool.free(block, Text::EMPTY))
 }
 
 pub fn copy(to: Place, from: Place, size: usize) -> Result<()> {
@@ -89,19 +90,25 @@ fn move_bytes(to: Place, from: Place, size: usize) -> Result<()> {
         }
         (Some(context), None) => {
             let range = HostRange::new(from.address, size);
-            observed(context, Direction::ToDevice, size, Some(range), || {
+            observed(context, Direction::ToDevice, size, Some(range), (range.begin, target), || {
                 context.device.copy_to_device(target, range.bytes())
             })
         }
         (None, Some(context)) => {
             let range = HostRange::new(to.address, size);
-            observed(context, Direction::FromDevice, size, Some(range), || {
-                context.device.copy_from_device(range.bytes_mut(), source)
-            })
+            observed(
+                context,
+                Direction::FromDevice,
+                size,
+                Some(range),
+                (range.begin, source),
+                || context.device.copy_from_device(range.bytes_mut(), source),
+            )
         }
         (Some(a), Some(b)) if a.number == b.number && target.abs_diff(source) >= size as u64 => {
-            a.device.copy_within(target, source, size)?;
-            a.device.wait()
+            let copy = || a.device.copy_within(target, source, size).and_then(|()| a.device.wait());
+            let sides = [(source, a.number), (target, a.number)];
+            data_operation(Operation::FromDevice, sides, size, copy, |_| None)
         }
         (Some(_), Some(_)) => copy_through_host(to, from, size),
     }
@@ -174,6 +181,12 @@ pub fn mapped_address(context: &Context, address: usize) -> Option<DeviceAddress
 
 /// Returns whether `range` now corresponds to `device`.
 pub fn associate(context: &Context, range: HostRange, device: DeviceAddress) -> bool {
+    let sides = [(range.begin as u64, context.device_count), (device, context.number)];
+    let enter = || enter_association(context, range, device);
+    data_operation(Operation::Associate, sides, range.size(), enter, |_| None)
+}
+
+fn enter_association(context: &Context, range: HostRange, device: DeviceAddress) -> bool {
     let mut table = context.mappings.lock();
     if let Some(earlier) = table.overlapping(range).next() {
         return earlier.range.begin == range.begin && earlier.device == device;
@@ -186,9 +199,13 @@ pub fn associate(context: &Context, range: HostRange, device: DeviceAddress) -> 
 /// Returns whether there was such an association.
 pub fn disassociate(context: &Context, begin: usize) -> bool {
     let range = HostRange::new(begin, 0);
-    let mut table = context.mappings.lock_settled([range].into_iter());
-    let is_associated = |mapping: &Mapping| matches!(mapping.storage, Storage::Associated);
-    table.containing(range).is_some_and(is_associated) && table.remove(begin).is_some()
+    let remove = || {
+        let mut table = context.mappings.lock_settled([range].into_iter());
+        let is_associated = |mapping: &Mapping| matches!(mapping.storage, Storage::Associated);
+        table.containing(range).is_some_and(is_associated) && table.remove(begin).is_some()
+    };
+    let sides = [(begin as u64, context.device_count), (0, context.number)];
+    data_operation(Operation::Disassociate, sides, 0, remove, |_| None)
 }
 
 fn observed(
@@ -196,10 +213,11 @@ fn observed(
     direction: Direction,
     bytes: usize,
     host: Option<HostRange>,
+    starts: (usize, DeviceAddress),
     copy: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
     let (name, site) = (Text::new(c"omp_target_memcpy"), Text::EMPTY);
-    observe::transfer(context, Transfer { direction, name, site, bytes, host }, copy)?;
+    observe::transfer(context, Transfer { direction, name, site, bytes, host, starts }, copy)?;
     context.device.wait()
 }
 
@@ -230,9 +248,14 @@ impl Place {
             }
             return Ok(());
         };
-        observed(context, Direction::FromDevice, buffer.len(), None, || {
-            context.device.copy_rows_from_device(buffer, rows)
-        })
+        observed(
+            context,
+            Direction::FromDevice,
+            buffer.len(),
+            None,
+            (buffer.as_ptr().addr(), rows.start),
+            || context.device.copy_rows_from_device(buffer, rows),
+        )
     }
 
     fn scatter(self, buffer: &[u8], width: usize, stride: usize) -> Result<()> {
@@ -243,9 +266,14 @@ impl Place {
             }
             return Ok(());
         };
-        observed(context, Direction::ToDevice, buffer.len(), None, || {
-            context.device.copy_rows_to_device(rows, buffer)
-        })
+        observed(
+            context,
+            Direction::ToDevice,
+            buffer.len(),
+            None,
+            (buffer.as_ptr().addr(), rows.start),
+            || context.device.copy_rows_to_device(rows, buffer),
+        )
     }
 }
 

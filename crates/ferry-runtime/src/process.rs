@@ -63,6 +63,11 @@ impl Process {
         let registered = lock(&self.images).extract_if(.., |entry| entry.0 == descriptor).next();
         let Some((_, image)) = registered else { return };
         self.open_contexts().for_each(|context| context.unload(&image));
+        ompt::target::finalise_if_unused();
+    }
+
+    pub fn has_no_image_left(&self) -> bool {
+        lock(&self.images).is_empty()
     }
 
     pub fn requires(&self, clause: &str) -> bool {
@@ -164,7 +169,9 @@ fn watch_for_fork() {
 
 fn open(choice: &Choice, number: u32) -> Result<Context> {
     watch_for_fork();
-    Ok(Context::new(choice.open(number)?, choice.kind(), number, choice.count()))
+    let context = Context::new(choice.open(number)?, choice.kind(), number, choice.count());
+    ompt::target::initialise(&context);
+    Ok(context)
 }
 
 #[cold]

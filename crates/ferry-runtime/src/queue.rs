@@ -107,6 +107,7 @@ impl Queue {
     fn launch(&mut self, mut list: Box<List>, region: Region<'_>) -> Result<()> {
         let (context, site) = (self.context, region.site);
         let (loaded, kernel) = launch::find(context, &region)?;
+        let _span = observe::region(context, &loaded.image.table.kernels[kernel]);
         launch::start(context, (&loaded, kernel), &mut list, region, |list| {
             let is_same = |it: &Queued| it.site == site && holds_the_same(&it.list, list);
             let index = self.regions.iter().position(is_same).unwrap_or(self.regions.len());

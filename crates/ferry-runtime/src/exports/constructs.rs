@@ -8,6 +8,7 @@ use crate::host::HostRange;
 use crate::image::Image;
 use crate::launch::{self, Region};
 use crate::mapping::{self, Construct, Dimension, Item, List};
+use crate::ompt::target::Kind;
 use crate::process::PROCESS;
 use crate::settings::DeviceKind;
 use crate::stop::{OrStop, stop};
@@ -135,7 +136,7 @@ pub unsafe extern "C" fn data_begin(site: Chars, list: *mut List, device: i64) {
     let (site, list) = unsafe { (Text::from_ptr(site), &mut *list) };
     list.context = PROCESS.context(device).or_stop(site);
     if let Some(context) = list.context {
-        let _range = observe::directive("target data", site);
+        let _span = observe::directive(context, Kind::EnterData, "target data", site);
         mapping::enter(context, list, Construct::Data, site).or_stop(site);
     }
 }
@@ -146,7 +147,7 @@ pub unsafe extern "C" fn data_end(site: Chars, list: *mut List) {
     if let Some(begun) = list.context
         && let Some(context) = PROCESS.context(begun.number.into()).or_stop(site)
     {
-        let _range = observe::directive("end of target data", site);
+        let _span = observe::directive(context, Kind::ExitData, "end of target data", site);
         mapping::exit(context, &list, Construct::Data, site).or_stop(site);
     }
     list.recycle();
@@ -155,7 +156,7 @@ pub unsafe extern "C" fn data_end(site: Chars, list: *mut List) {
 pub unsafe extern "C" fn data_enter(site: Chars, list: *mut List, device: i64) {
     // SAFETY: see the module's header.
     let (site, list) = unsafe { (Text::from_ptr(site), take_list(list)) };
-    standalone("target enter data", site, list, device, |context, list| {
+    standalone(Kind::EnterData, "target enter data", site, list, device, |context, list| {
         mapping::enter(context, list, Construct::Standalone, site)
     });
 }
@@ -163,7 +164,7 @@ pub unsafe extern "C" fn data_enter(site: Chars, list: *mut List, device: i64) {
 pub unsafe extern "C" fn data_exit(site: Chars, list: *mut List, device: i64) {
     // SAFETY: see the module's header.
     let (site, list) = unsafe { (Text::from_ptr(site), take_list(list)) };
-    standalone("target exit data", site, list, device, |context, list| {
+    standalone(Kind::ExitData, "target exit data", site, list, device, |context, list| {
         mapping::exit(context, list, Construct::Standalone, site)
     });
 }
@@ -171,7 +172,7 @@ pub unsafe extern "C" fn data_exit(site: Chars, list: *mut List, device: i64) {
 pub unsafe extern "C" fn data_update(site: Chars, list: *mut List, device: i64) {
     // SAFETY: see the module's header.
     let (site, list) = unsafe { (Text::from_ptr(site), take_list(list)) };
-    standalone("target update", site, list, device, |context, list| {
+    standalone(Kind::Update, "target update", site, list, device, |context, list| {
         mapping::update(context, list, site)
     });
 }
@@ -231,6 +232,7 @@ pub unsafe extern "C" fn error(site: Chars, is_fatal: c_int, message: Chars) {
 }
 
 fn standalone(
+    kind: Kind,
     directive: &str,
     site: Text,
     mut list: Box<List>,
@@ -238,7 +240,7 @@ fn standalone(
     work: impl FnOnce(&Context, &mut List) -> Result<()>,
 ) {
     if let Some(context) = PROCESS.context(device).or_stop(site) {
-        let _range = observe::directive(directive, site);
+        let _span = observe::directive(context, kind, directive, site);
         work(context, &mut list).or_stop(site);
     }
     list.recycle();

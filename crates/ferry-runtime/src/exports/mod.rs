@@ -14,7 +14,7 @@ use crate::device::sim::host::hooks;
 use crate::interop::Interop;
 use crate::libomp::{Dependence, Ident, Task, TaskEntry};
 use crate::mapping::{Dimension, List};
-use crate::target_task;
+use crate::{ompt, target_task};
 use ferry_abi::check::Use;
 use ferry_abi::image::Descriptor;
 use std::ffi::{c_char, c_int, c_uint, c_void};
@@ -22,6 +22,7 @@ use std::mem::offset_of;
 
 type Chars = *const c_char;
 type Address = *const c_void;
+type Tool = Option<&'static ompt::Tool>;
 type Sizes = *const usize;
 type DependObjects = *const *const Dependence;
 type HostVersion = unsafe extern "C" fn(*mut u64);
@@ -148,7 +149,7 @@ exports! {
     fn __ferry_kind_of_target(device: i64) -> c_int = constructs::kind_of_target;
     fn __ferry_device_pointer(address: Address) -> Address = constructs::device_pointer;
     fn __ferry_error(site: Chars, is_fatal: c_int, message: Chars) = constructs::error;
-    fn __ferry_start_tool() -> Address = crate::ompt::start, else no_tool;
+    fn __ferry_start_tool() -> Tool = ompt::start, else no_tool;
     fn __ferry_target_task_alloc(
         place: &Ident, thread: i32, flags: i32, size: usize, shared_size: usize, entry: TaskEntry
     ) -> *mut Task = target_task::allocate_ordinary, else target_task::allocate_ordinary;
@@ -188,6 +189,8 @@ exports! {
     fn __ferry_check_spawn() = hooks::spawn, else hooks::spawn;
     fn __ferry_array_shape(base: Address, element_bytes: i64, rank: u32, dimensions: *const [i64; 3]) =
         constructs::array_shape, else constructs::array_shape;
+    fn __ferry_choose_tool(linked: Tool, version: c_uint, runtime: Chars) -> Tool =
+        ompt::choose, else choose_in_older_copy;
 }
 
 /// The size of the functions that every released copy has.
@@ -205,19 +208,23 @@ unsafe extern "C" fn allocate_in_older_copy(
     unsafe { __ferry_target_task_alloc(place, thread, flags, size, 0, entry) }
 }
 
-extern "C" fn no_tool() -> Address {
-    std::ptr::null()
+extern "C" fn no_tool() -> Tool {
+    None
+}
+
+extern "C" fn choose_in_older_copy(linked: Tool, _: c_uint, _: Chars) -> Tool {
+    // SAFETY: it has no conditions.
+    linked.or_else(|| unsafe { __ferry_start_tool() })
 }
 
 /// libomp calls this as it starts. The build makes it weak, so that a program may have its own.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn ompt_start_tool(version: c_uint, runtime: Chars) -> Address {
-    type Start = Option<unsafe extern "C" fn(c_uint, Chars) -> Address>;
+unsafe extern "C" fn ompt_start_tool(version: c_uint, runtime: Chars) -> Tool {
     crate::sanitizer::show_options();
     // SAFETY: any symbol of this name has this type.
     unsafe {
         let next = libc::dlsym(libc::RTLD_NEXT, c"ompt_start_tool".as_ptr());
-        let theirs = std::mem::transmute::<*mut c_void, Start>(next).map(|it| it(version, runtime));
-        theirs.filter(|tool| !tool.is_null()).unwrap_or_else(|| __ferry_start_tool())
+        let next = std::mem::transmute::<*mut c_void, Option<ompt::Start>>(next);
+        __ferry_choose_tool(next.and_then(|it| it(version, runtime)), version, runtime)
     }
 }

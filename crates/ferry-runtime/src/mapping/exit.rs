@@ -84,7 +84,9 @@ fn release<'a>(
             _ => continue,
         };
         observe::release(context, mapping.name, mapping.range.size(), site);
-        block.map_or(Ok(()), |block| context.pool.free(block, site))?;
+        observe::deletion(context, mapping.device, || {
+            block.map_or(Ok(()), |block| context.pool.free(block, site))
+        })?;
     }
     Ok(())
 }

@@ -277,9 +277,16 @@ impl Piece {
 
 impl Run {
     fn describe(self, direction: Direction, site: Text) -> Transfer {
-        let Piece { name, range, .. } = self.first;
+        let Piece { name, range, device, .. } = self.first;
         let host = (self.count == 1).then_some(range);
-        Transfer { direction, name, site, bytes: range.size() * self.count, host }
+        Transfer {
+            direction,
+            name,
+            site,
+            bytes: range.size() * self.count,
+            host,
+            starts: (range.begin, device),
+        }
     }
 
     fn single(piece: Piece) -> Self {

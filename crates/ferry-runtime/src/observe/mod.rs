@@ -1,5 +1,5 @@
-//! Tells those who watch the program what the runtime does: `FERRY_LOG`, NVIDIA's profilers and
-//! `ferry profile`. With nobody watching, each hook costs a test of a flag.
+//! Tells those who watch the program what the runtime does: `FERRY_LOG`, NVIDIA's profilers, an OMPT
+//! tool and `ferry profile`. With nobody watching, each hook costs a test of a flag.
 
 mod arguments;
 mod log;
@@ -10,9 +10,10 @@ mod repeats;
 mod unread;
 
 use crate::context::{Context, Loaded};
-use crate::device::{Allocation, Result, Shape};
+use crate::device::{Allocation, DeviceAddress, Result, Shape};
 use crate::host::HostRange;
 use crate::mapping::Direction;
+use crate::ompt::target::{self, Construct, Kind, Operation};
 use crate::pool::Block;
 use crate::settings::SETTINGS;
 use crate::text::Text;
@@ -27,16 +28,47 @@ pub struct Transfer {
     pub bytes: usize,
     /// Its host storage, if that is in one piece.
     pub host: Option<HostRange>,
+    /// Where it starts on the host, and on the device.
+    pub starts: (usize, DeviceAddress),
 }
 
-/// Names a `target` construct in NVIDIA's profilers while the result lives.
-pub fn region(kernel: &Kernel) -> Option<nvtx::Range> {
-    nvtx::Range::open(|| format!("target {}", kernel.location))
+/// A construct, which profilers and tools see for as long as this lives.
+pub type Span = (Option<Construct>, Option<nvtx::Range>);
+
+#[inline]
+pub fn region(context: &Context, kernel: &Kernel) -> Span {
+    let range = nvtx::Range::open(|| format!("target {}", kernel.location));
+    (Construct::begin(context, Kind::Target), range)
 }
 
-/// Likewise for a directive that only maps or moves data.
-pub fn directive(name: &str, site: Text) -> Option<nvtx::Range> {
-    nvtx::Range::open(|| format!("{name} {}", site.location().unwrap_or_default()))
+/// For a directive that only maps or moves data.
+#[inline]
+pub fn directive(context: &Context, kind: Kind, name: &str, site: Text) -> Span {
+    let range = nvtx::Range::open(|| format!("{name} {}", site.location().unwrap_or_default()));
+    (Construct::begin(context, kind), range)
+}
+
+/// Tells only a tool, of memory that is no mapping and no block of the program's.
+#[inline]
+pub fn scratch(
+    context: &Context,
+    request: &Allocation,
+    allocate: impl FnOnce() -> Result<Block>,
+) -> Result<Block> {
+    let sides = [(request.host.unwrap_or(0) as u64, context.device_count), (0, context.number)];
+    let made = |block: &Result<Block>| block.as_ref().ok().map(|block| block.address);
+    target::data_operation(Operation::Allocate, sides, request.size, allocate, made)
+}
+
+/// Tells only a tool of the end of any allocation.
+#[inline]
+pub fn deletion(
+    context: &Context,
+    address: DeviceAddress,
+    free: impl FnOnce() -> Result<()>,
+) -> Result<()> {
+    let sides = [(address, context.number), (0, context.device_count)];
+    target::data_operation(Operation::Delete, sides, 0, free, |_| None)
 }
 
 pub fn allocation(
@@ -44,6 +76,7 @@ pub fn allocation(
     request: &Allocation,
     allocate: impl FnOnce() -> Result<Block>,
 ) -> Result<Block> {
+    let allocate = || scratch(context, request, allocate);
     let block = match profile::recorder() {
         Some(recorder) => recorder.allocation(context, request, allocate),
         None => allocate(),
@@ -71,6 +104,12 @@ pub fn transfer(
     if SETTINGS.log {
         log::transfer(context, &transfer);
     }
+    let host = (transfer.starts.0 as u64, context.device_count);
+    let (kind, sides) = match (transfer.direction, (transfer.starts.1, context.number)) {
+        (Direction::ToDevice, device) => (Operation::ToDevice, [host, device]),
+        (Direction::FromDevice, device) => (Operation::FromDevice, [device, host]),
+    };
+    let copy = || target::data_operation(kind, sides, transfer.bytes, copy, |_| None);
     match profile::recorder() {
         Some(recorder) => recorder.transfer(context, &transfer, copy),
         None => copy(),
@@ -80,7 +119,7 @@ pub fn transfer(
 /// Whether each kernel must be waited for, so that its time is known.
 #[inline]
 pub fn times_kernels() -> bool {
-    SETTINGS.log || SETTINGS.profile.is_some()
+    SETTINGS.log || SETTINGS.profile.is_some() || target::is_watched()
 }
 
 /// A kernel, or one of its variants, is about to be launched with these.

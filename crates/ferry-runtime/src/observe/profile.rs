@@ -136,7 +136,7 @@ impl Recorder {
         transfer: &Transfer,
         copy: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
-        let Transfer { direction, name, site, bytes, host } = *transfer;
+        let Transfer { direction, name, site, bytes, host, .. } = *transfer;
         let key = host.filter(|_| bytes >= SMALLEST_JUDGED).map(|range| (context.number, range));
         let mut history =
             key.and_then(|key| lock(&self.0).histories.remove(&key)).unwrap_or_default();

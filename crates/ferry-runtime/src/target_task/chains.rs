@@ -9,7 +9,7 @@ use crate::ompt::{self, Ignored, value};
 use crate::{libomp, lock, threads};
 use std::cell::Cell;
 use std::collections::HashMap;
-use std::ffi::{c_int, c_void};
+use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -38,7 +38,7 @@ struct State {
     has_ended: bool,
 }
 
-pub fn start_tool() -> *const c_void {
+pub fn start_tool() -> &'static ompt::Tool {
     extern "C" fn task_create(_: Ignored, _: Ignored, _: Ignored, flags: c_int, depends: c_int) {
         if depends != 0 && flags & value::TASKWAIT_TASK == 0 && !IS_SUBMITTING.get() {
             HAS_STRANGER.set(true);

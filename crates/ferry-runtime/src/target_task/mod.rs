@@ -17,6 +17,7 @@ pub use chains::start_tool;
 
 use crate::device::sim::tool;
 use crate::libomp::{self, Controls, Dependence, Ident, NOWHERE, Task, TaskEntry, flag};
+use crate::ompt::target::Deferral;
 use crate::{lock, ompt, threads};
 use std::cell::RefCell;
 use std::ffi::c_void;
@@ -77,6 +78,7 @@ struct Deferred {
     entry: TaskEntry,
     controls: Controls,
     is_of_initial_task: bool,
+    deferral: Option<Deferral>,
     /// These two are set when it is submitted. The token is taken when the work is handed over.
     event: usize,
     token: Option<(usize, Arc<Ledger>)>,
@@ -115,6 +117,7 @@ pub unsafe extern "C" fn allocate(
             entry,
             controls: Controls::current(),
             is_of_initial_task: libomp::in_initial_task(),
+            deferral: Deferral::new(),
             event: 0,
             token: None,
         };
@@ -337,14 +340,16 @@ unsafe fn take_work(task: *mut Task) -> Option<(Controls, Box<dyn FnOnce() + Sen
     // SAFETY: `allocate` stored it.
     let deferred = unsafe { &mut *(*task).shared.cast::<Deferred>() };
     let (token, ledger) = deferred.token.take()?;
-    let Deferred { entry, controls, is_of_initial_task, event, .. } = *deferred;
+    let Deferred { entry, controls, is_of_initial_task, deferral, event, .. } = *deferred;
+    let deferral = deferral.map(Deferral::started);
     lock(&ledger.tokens).running += usize::from(is_of_initial_task);
     let (task, job) = (task.cast::<c_void>().expose_provenance(), tool::take_target_task());
     let work = move || {
         let task = std::ptr::with_exposed_provenance_mut(task);
         // SAFETY: the task lives until its event is fulfilled, and is not used after that.
         unsafe {
-            tool::run_target_task(job, || _ = entry(libomp::thread(), task));
+            let run = || Deferral::run(deferral, || _ = entry(libomp::thread(), task));
+            tool::run_target_task(job, run);
             libomp::omp_fulfill_event(event);
         }
         ledger.finish(token, is_of_initial_task);

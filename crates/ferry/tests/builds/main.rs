@@ -17,6 +17,7 @@ mod runtime;
 #[path = "../support/mod.rs"]
 pub mod support;
 mod test_driver;
+mod tools;
 mod tune;
 mod tutorial;
 

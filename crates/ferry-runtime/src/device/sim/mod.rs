@@ -5,7 +5,7 @@ mod ending;
 pub(crate) mod host;
 mod progress;
 pub mod shapes;
-mod stacks;
+pub mod stacks;
 mod tasks;
 pub mod tool;
 pub mod verdict;

@@ -8,7 +8,7 @@ use crate::settings::{DeviceKind, SETTINGS};
 use crate::{libomp, lock, threads};
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
-use std::ffi::{c_int, c_uint, c_void};
+use std::ffi::{c_int, c_uint};
 use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
@@ -50,7 +50,7 @@ struct Listed {
 }
 
 /// `None` unless races are checked on `sim`.
-pub fn start() -> Option<*const c_void> {
+pub fn start() -> Option<&'static ompt::Tool> {
     extern "C" fn finalise(_: Ignored) {}
     let is_wanted = SETTINGS.device == Some(DeviceKind::Sim) && super::checks().race;
     is_wanted.then(|| ompt::tool(initialise, finalise))
@@ -144,10 +144,10 @@ fn graph() -> MutexGuard<'static, Graph> {
 
 extern "C" fn initialise(look_up: ompt::LookUp, _: c_int, _: Ignored) -> c_int {
     // SAFETY: that entry point has this type.
-    unsafe {
-        let Some(task_info) = look_up(c"ompt_get_task_info".as_ptr()) else { return 0 };
-        TASK_INFO.get_or_init(|| std::mem::transmute::<*const (), TaskInfo>(task_info as _));
-    }
+    let Some(task_info) = (unsafe { ompt::entry_point(look_up, c"ompt_get_task_info") }) else {
+        return 0;
+    };
+    TASK_INFO.get_or_init(|| task_info);
     let callbacks = [
         (value::MUTEX_ACQUIRED, mutex_acquired as *const ()),
         (value::PARALLEL_BEGIN, parallel_begin as _),

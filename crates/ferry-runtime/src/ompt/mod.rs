@@ -1,22 +1,29 @@
-//! OMPT, OpenMP's interface for tools. libomp takes one tool, so the user's comes before Ferry's.
+//! OMPT, OpenMP's interface for tools. libomp takes one tool, so the user's comes before Ferry's, or
+//! runs as its [`guest`] where the simulator needs Ferry's.
+
+mod guest;
+pub mod target;
 
 use crate::process::PROCESS;
 use crate::{device::sim, libomp, loader, sanitizer, target_task};
 use std::cell::Cell;
-use std::ffi::{c_char, c_int, c_void};
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 pub type Ignored = *const c_void;
-pub type LookUp = unsafe extern "C" fn(*const c_char) -> Option<SetCallback>;
+pub type LookUp = unsafe extern "C" fn(*const c_char) -> *const c_void;
+/// `ompt_start_tool`.
+pub type Start = unsafe extern "C" fn(c_uint, *const c_char) -> Option<&'static Tool>;
 type SetCallback = unsafe extern "C" fn(c_int, *const ()) -> c_int;
+type GetCallback = unsafe extern "C" fn(c_int, &mut *const ()) -> c_int;
 type Initialise = extern "C" fn(LookUp, c_int, Ignored) -> c_int;
 
 /// `ompt_start_tool_result_t`.
 #[repr(C)]
-struct Tool {
+pub struct Tool {
     initialise: Initialise,
-    finalise: extern "C" fn(Ignored),
-    data: u64,
+    finalise: Option<extern "C" fn(Ignored)>,
+    data: guest::Word,
 }
 
 /// The values of the specification's enumerations.
@@ -31,6 +38,7 @@ pub mod value {
     pub const SYNC_REGION: i32 = 23;
 
     pub const BEGIN: i32 = 1;
+    pub const END: i32 = 2;
     pub const ALWAYS: i32 = 5;
 
     pub const INITIAL_TASK: i32 = 1;
@@ -65,13 +73,32 @@ thread_local! {
     static IS_STARTING: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Ferry's tool, or null.
-pub extern "C" fn start() -> *const c_void {
+/// Ferry's tool, if it needs one and libomp will find no other.
+pub extern "C" fn start() -> Option<&'static Tool> {
     WAS_ASKED.store(true, Ordering::Relaxed);
     let ordinary = || PROCESS.has_images().then(target_task::start_tool);
     let tool = (!libomp_loads_a_tool()).then(|| sim::tool::start().or_else(ordinary)).flatten();
     IS_STARTING.set(tool.is_some());
-    tool.unwrap_or_default()
+    tool
+}
+
+/// The tool for libomp to take, given the user's if one is linked into the process.
+pub extern "C" fn choose(
+    linked: Option<&'static Tool>,
+    version: c_uint,
+    runtime: *const c_char,
+) -> Option<&'static Tool> {
+    // A tool that was built with `-fferry-check` comes here by itself, too.
+    static HAS_CHOSEN: AtomicBool = AtomicBool::new(false);
+    if HAS_CHOSEN.swap(true, Ordering::Relaxed) {
+        return linked;
+    }
+    let own = sim::tool::start().filter(|_| !sanitizer::is_present());
+    let users = linked.or_else(|| own.and_then(|_| guest::find_named(version, runtime)));
+    match (own, users) {
+        (Some(own), Some(users)) => Some(guest::join(own, users)),
+        _ => users.or_else(|| start()),
+    }
 }
 
 /// Ferry's tools don't need the number, so no device need be looked for.
@@ -86,7 +113,9 @@ pub fn has_other_tool() -> bool {
     let (first, libomps) =
         (loader::symbol(c"ompt_start_tool"), libomp::omp_get_level as *const c_void);
     let is_linked = !first.is_null() && loader::file_at(first) != loader::file_at(libomps);
-    libomp_loads_a_tool() || (is_linked && !WAS_ASKED.load(Ordering::Relaxed))
+    guest::is_present()
+        || libomp_loads_a_tool()
+        || (is_linked && !WAS_ASKED.load(Ordering::Relaxed))
 }
 
 /// One that is named, or Archer for a program with ThreadSanitizer.
@@ -94,8 +123,18 @@ fn libomp_loads_a_tool() -> bool {
     std::env::var_os("OMP_TOOL_LIBRARIES").is_some() || sanitizer::is_present()
 }
 
-pub fn tool(initialise: Initialise, finalise: extern "C" fn(Ignored)) -> *const c_void {
-    Box::into_raw(Box::new(Tool { initialise, finalise, data: 0 })).cast()
+pub fn tool(initialise: Initialise, finalise: extern "C" fn(Ignored)) -> &'static Tool {
+    Box::leak(Box::new(Tool { initialise, finalise: Some(finalise), data: 0.into() }))
+}
+
+/// # Safety
+/// `F` is the type of that entry point.
+pub unsafe fn entry_point<F: Copy>(look_up: LookUp, name: &CStr) -> Option<F> {
+    // SAFETY: the caller promises it.
+    unsafe {
+        let found = look_up(name.as_ptr());
+        (!found.is_null()).then(|| std::mem::transmute_copy(&found))
+    }
 }
 
 /// Returns whether libomp will tell of each such event.
@@ -106,7 +145,7 @@ pub unsafe fn set_callbacks(look_up: LookUp, callbacks: &[(c_int, *const ())]) -
     IS_STARTING.set(false);
     // SAFETY: that entry point has this type, and the caller promises the rest.
     unsafe {
-        look_up(c"ompt_set_callback".as_ptr()).is_some_and(|set| {
+        entry_point::<SetCallback>(look_up, c"ompt_set_callback").is_some_and(|set| {
             callbacks.iter().all(|&(event, callback)| set(event, callback) == value::ALWAYS)
         })
     }
