@@ -56,7 +56,15 @@ fn lay_out(ferry: &Path, prefix: &Path) -> Result<()> {
     }
     shell::run(
         Command::new("cp")
-            .args(["-r", "README.md", "CHANGELOG.md", "LICENSE", "docs", "examples"])
+            .args([
+                "-r",
+                "README.md",
+                "CHANGELOG.md",
+                "CONTRIBUTING.md",
+                "LICENSE",
+                "docs",
+                "examples",
+            ])
             .arg(documents),
     )
 }
@@ -72,7 +80,7 @@ Priority: optional
 Depends: clang-22, libclang-cpp22, libclang1-22, libllvm22, libomp-22-dev
 Recommends: clang-tools-22, llvm-22
 Suggests: flang-22
-Description: OpenMP offloading compiler for C and C++
+Description: OpenMP offloading compiler for C, C++ and Fortran
  Runs target regions on NVIDIA GPUs, on the CPU, and on a simulated GPU that
  finds offload bugs. It also needs NVIDIA's libdevice; `ferry doctor` says how
  to get it.

@@ -31,6 +31,7 @@ enum Route {
 
 const DEBIAN_LLVM: &str = "/usr/lib/llvm-22";
 const DEBIAN_LIBCLANG: &str = "/usr/lib/llvm-22/lib/libclang-22.so.1";
+const DEBIAN_FLANG: &str = "/usr/lib/llvm-22/bin/flang-22";
 const DEBIAN_LIBOMP: &str = "/usr/lib/llvm-22/lib/libomp.so";
 
 pub fn run(arguments: &Arguments) -> Result<()> {
@@ -63,7 +64,9 @@ impl Trial {
         let checkout = shell::fresh_folder("installs/checkout")?;
         shell::run(Command::new("git").args(["clone", "--quiet", "."]).arg(&checkout))?;
         let mut copy = Command::new("cp");
-        shell::run(copy.args(["-r", "tests/project", "examples/heat.c"]).arg(folder))?;
+        shell::run(
+            copy.args(["-r", "tests/project", "examples/heat.c", "examples/wave.f90"]).arg(folder),
+        )?;
         let cargo_home = std::env::var_os("CARGO_HOME").context("run this through Cargo")?.into();
         let work = shell::target().join("installs").canonicalize()?;
         Ok(Self { work, checkout, cargo_home, user: Sandbox::new(folder)? })
@@ -80,6 +83,11 @@ impl Trial {
         let user = self.leave_checkout()?.with_programs(&prefix);
         follow_doctor(&user)?;
         use_ferry(&user)?;
+        use_fortran(&user)?;
+        let without_flang = user.without(Path::new(DEBIAN_FLANG));
+        use_ferry(&without_flang)?;
+        without_flang.expect("ferry doctor", &["apt install flang-22"])?;
+        without_flang.expect("! ferry-fc wave.f90", &["Flang 22", "apt install flang-22"])?;
         for (part, file, package) in [
             ("Clang", "/usr/lib/llvm-22/bin", "clang-22"),
             ("libclang", DEBIAN_LIBCLANG, "libclang1-22"),
@@ -103,6 +111,7 @@ impl Trial {
         follow_doctor(&user.with_programs(&user.folder.join("archive")))?;
         for prefix in ["archive", "package/usr"] {
             use_ferry(&user.with_programs(&user.folder.join(prefix)))?;
+            use_fortran(&user.with_programs(&user.folder.join(prefix)))?;
             user.run(&format!(
                 "ls {prefix}/share/{{man/man1/ferry-cc.1*,bash-completion/*/ferry}}"
             ))?;
@@ -174,4 +183,9 @@ fn use_ferry(user: &Sandbox) -> Result<()> {
             -DCMAKE_INTERPROCEDURAL_OPTIMIZATION=1
         cmake --build build; build/main; build/app";
     user.expect(build, &["sum 12450, on a device", "12450, from C++"]).map(drop)
+}
+
+fn use_fortran(user: &Sandbox) -> Result<()> {
+    let lines = "ferry-fc -O2 wave.f90 -o wave; ./wave; ferry check wave.f90";
+    user.expect(lines, &["no errors and no warnings"]).map(drop)
 }
