@@ -4,6 +4,8 @@
 pub const DEFAULT_DEVICE: i64 = i64::MIN;
 /// `omp_initial_device`. Also the `device` operand of a construct whose `if` clause is false.
 pub const INITIAL_DEVICE: i64 = -1;
+/// The constant `device` operand of a `target` marker with `device(ancestor: 1)`.
+pub const ANCESTOR_DEVICE: i64 = i64::MIN + 1;
 /// The `argument` operand of an item that no kernel parameter depends on.
 pub const NO_ARGUMENT: i32 = -1;
 

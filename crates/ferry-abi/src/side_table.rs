@@ -28,6 +28,8 @@ pub struct SideTable {
     pub barriers: Vec<Barrier>,
     /// The clauses of the program's `requires` directives.
     pub requires: Vec<String>,
+    /// A kernel has a region that runs on the host.
+    pub offloads_in_reverse: bool,
     /// The runtime learns of all by which the program orders host threads that offload.
     pub shows_host_order: bool,
     pub places: Places,

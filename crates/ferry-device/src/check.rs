@@ -49,6 +49,9 @@ pub fn specialize(
         function.remove_dead_blocks();
     }
     module.run_passes("globaldce", None).map_err(internal)?;
+    if kind == DeviceKind::Ptx {
+        crate::reverse::remove(module);
+    }
     let warnings = match kind {
         DeviceKind::Ptx => library.emulate(module, &program.settings)?,
         _ => Vec::new(),
@@ -202,7 +205,11 @@ fn call_problem(call: Value, library: &dyn Library) -> Option<Problem> {
             VARIANT,
         );
     }
-    if !callee.is_declaration() || Marker::of(call).is_some() || library.provides(callee) {
+    if !callee.is_declaration()
+        || crate::reverse::is_served(callee)
+        || Marker::of(call).is_some()
+        || library.provides(callee)
+    {
         return None;
     }
     if callee.is_intrinsic() {

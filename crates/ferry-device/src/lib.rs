@@ -15,6 +15,7 @@ mod image;
 mod plan;
 mod prepare;
 mod ptx;
+mod reverse;
 mod signature;
 mod source;
 mod specialize;
@@ -24,7 +25,7 @@ pub use specialize::TuneFile;
 
 use ferry_abi::side_table::{self, Global, Role, SideTable};
 use ferry_abi::unit::{Globalize, Lanes, Settings, Shape, Unit};
-use ferry_builder::region::DeviceKind;
+use ferry_builder::region::{DeviceKind, LAUNCH_ON_ANCESTOR};
 use ferry_diagnostic::{Diagnostic, Location};
 use ferry_llvm::{Context, Function, Module};
 use plan::Plan;
@@ -101,6 +102,7 @@ pub fn link(units: &[Unit], library_units: &[Unit], options: &Options) -> Result
         version: side_table::VERSION,
         addresses: program.addresses.clone(),
         requires: program.requires.clone(),
+        offloads_in_reverse: cpu.function(LAUNCH_ON_ANCESTOR).is_some(),
         shows_host_order: shows_host_order(units, library_units),
         ..SideTable::default()
     };

@@ -173,6 +173,18 @@ fn check_on_directive(directive: &Directive, clause: &Clause) -> Result<(), Erro
         (Device, _) if clause.has(Keyword::Ancestor) && !has(DirectiveKind::Target) => {
             refuse("`ancestor` is only for `target` constructs".into())
         }
+        (Device, _) if clause.has(Keyword::Ancestor) => {
+            let allowed = [Device, Firstprivate, Private, Defaultmap, Map];
+            let is_plain = directive.clauses.iter().all(|it| allowed.contains(&it.kind));
+            match is_plain && directive.constructs.len() == 1 {
+                true => Ok(()),
+                false => refuse(
+                    "`ancestor` is for a plain `target`, with only `map`, `defaultmap`, `private` \
+                     and `firstprivate`"
+                        .into(),
+                ),
+            }
+        }
         (Fail | Weak, _) if directive.clause(Compare).is_none() => {
             refuse(format!("`{}` needs the `compare` clause", clause.kind.name()))
         }

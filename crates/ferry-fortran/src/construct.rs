@@ -225,6 +225,7 @@ pub struct Device {
     pub directive: DeviceDirective,
     pub condition: Option<Operand>,
     pub device: Option<Operand>,
+    pub is_reverse: bool,
     pub num_teams: Option<Operand>,
     pub thread_limit: Option<Operand>,
     pub nowait: bool,

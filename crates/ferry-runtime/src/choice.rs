@@ -4,6 +4,7 @@ use crate::device::cpu::CpuDevice;
 use crate::device::cuda::{self, Unavailable};
 use crate::device::sim::SimDevice;
 use crate::device::{Device, Result};
+use crate::process::PROCESS;
 use crate::settings::{DeviceKind, Offload, SETTINGS};
 use ferry_diagnostic::Diagnostic;
 use std::sync::Arc;
@@ -24,7 +25,7 @@ impl Choice {
             (_, Some(DeviceKind::Sim)) => Ok(Self::Sim(count)),
             (_, Some(DeviceKind::Cuda)) => Self::insist_on_gpu("FERRY_DEVICE is `cuda`"),
             (Offload::Mandatory, None) => Self::insist_on_gpu("OMP_TARGET_OFFLOAD is `mandatory`"),
-            (Offload::Default, None) => Ok(match cuda::find() {
+            (Offload::Default, None) => Ok(match Self::find_capable_gpus() {
                 Ok(gpus) => Self::Cuda(gpus),
                 Err(Unavailable::Absent(_)) => Self::Cpu(count),
                 Err(Unavailable::Unusable(cause)) => {
@@ -41,8 +42,18 @@ impl Choice {
     /// The count of [`Choice::make`], if that picks GPUs, without its effect on the process.
     pub fn count_gpus_early() -> Option<u32> {
         let may_use_gpu = SETTINGS.offload != Offload::Disabled
+            && !PROCESS.offloads_in_reverse()
             && SETTINGS.device.is_none_or(|kind| kind == DeviceKind::Cuda);
         may_use_gpu.then(cuda::count_without_initialising).flatten()
+    }
+
+    /// OpenMP leaves out the devices that don't meet a program's requirements.
+    fn find_capable_gpus() -> Result<Vec<cuda::Candidate>, Unavailable> {
+        let gpus = cuda::find()?;
+        match PROCESS.offloads_in_reverse() {
+            true => Err(Unavailable::Unusable("the program requires `reverse_offload`".into())),
+            false => Ok(gpus),
+        }
     }
 
     fn insist_on_gpu(demand: &str) -> Result<Self> {

@@ -137,6 +137,9 @@ impl Context {
     }
 
     fn meet_requirements(&self, image: &Image) -> Result<()> {
+        if image.table.offloads_in_reverse && self.kind != DeviceKind::Cpu {
+            return Err(crate::reverse::unavailable(self.kind).into());
+        }
         if image.requires("unified_shared_memory") {
             self.device.share_host_memory().map_err(|reason| {
                 Diagnostic::error(format!(

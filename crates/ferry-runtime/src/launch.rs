@@ -37,8 +37,11 @@ pub fn on_device(context: &Context, list: &mut List, region: Region<'_>) -> Resu
     };
     context.device.note(Note::RegionEnded);
     outcome.map_err(|error| explain_fault(context, kernel, error))?;
-    let free =
-        |block: Block| observe::deletion(context, block.address, || context.pool.free(block, site));
+    free_copies(context, copies, site)
+}
+
+pub fn free_copies(context: &Context, copies: Vec<Block>, site: Text) -> Result<()> {
+    let free = |it: Block| observe::deletion(context, it.address, || context.pool.free(it, site));
     copies.into_iter().try_for_each(free)
 }
 
@@ -196,7 +199,7 @@ pub fn explain_fault(context: &Context, kernel: &Kernel, error: DeviceError) -> 
 
 /// Gives each firstprivate that is too large for a parameter its device copy. They travel together
 /// in one block, except on a device that checks each one's bounds.
-fn copy_firstprivates(context: &Context, list: &mut List, site: Text) -> Result<Vec<Block>> {
+pub fn copy_firstprivates(context: &Context, list: &mut List, site: Text) -> Result<Vec<Block>> {
     let private: Vec<_> = list.firstprivates().collect();
     let group_size = if context.device.allows_pooling() { private.len().max(1) } else { 1 };
     private.chunks(group_size).map(|group| copy_together(context, list, group, site)).collect()
@@ -255,7 +258,7 @@ fn no_memory_for_copy(item: &Item) -> Diagnostic {
 }
 
 #[cold]
-fn no_device_code() -> Diagnostic {
+pub fn no_device_code() -> Diagnostic {
     Diagnostic::error("the program has no device code for this target region")
         .note("device code is made when `ferry-cc` or `ferry-cxx` links")
         .help("link with one of them, or set OMP_TARGET_OFFLOAD=disabled to run on the host")

@@ -22,6 +22,7 @@ mod ompt;
 mod pool;
 mod process;
 mod queue;
+mod reverse;
 mod sanitizer;
 mod settings;
 mod stop;

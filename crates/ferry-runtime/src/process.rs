@@ -10,6 +10,7 @@ use crate::text::Text;
 use crate::{libomp, loader, lock, ompt, target_task};
 use ferry_abi::map::{DEFAULT_DEVICE, INITIAL_DEVICE};
 use ferry_diagnostic::Diagnostic;
+use std::ffi::CStr;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Once, OnceLock};
 
@@ -72,6 +73,17 @@ impl Process {
 
     pub fn requires(&self, clause: &str) -> bool {
         lock(&self.images).iter().any(|(_, image)| image.requires(clause))
+    }
+
+    pub fn offloads_in_reverse(&self) -> bool {
+        lock(&self.images).iter().any(|(_, image)| image.table.offloads_in_reverse)
+    }
+
+    /// The address in the entry of this name.
+    pub fn entry(&self, name: &CStr) -> Option<usize> {
+        let images = lock(&self.images);
+        let mut entries = images.iter().flat_map(|(_, image)| &image.entries);
+        entries.find(|entry| entry.name == name).map(|entry| entry.address)
     }
 
     pub fn has_images(&self) -> bool {

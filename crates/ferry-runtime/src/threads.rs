@@ -73,10 +73,17 @@ impl ThreadPool {
     }
 
     pub fn run_with(&self, controls: Controls, job: impl FnOnce() + Send) {
+        self.run_anew(move || {
+            controls.apply();
+            job();
+        });
+    }
+
+    /// The same, for a caller that has no control variables.
+    pub fn run_anew(&self, job: impl FnOnce() + Send) {
         let (sender, finished) = mpsc::channel::<()>();
         let end = (&raw const finished).addr();
         let job: Box<dyn FnOnce() + Send + '_> = Box::new(move || {
-            controls.apply();
             job();
             sanitizer::release(end);
             drop(sender);

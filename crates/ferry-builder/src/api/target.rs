@@ -5,7 +5,7 @@ use super::{
 };
 use crate::region::{self, InPlace, MapItem, attribute};
 use crate::{Error, Result};
-use ferry_abi::map::{DEFAULT_DEVICE, INITIAL_DEVICE, MapFlags};
+use ferry_abi::map::{ANCESTOR_DEVICE, DEFAULT_DEVICE, INITIAL_DEVICE, MapFlags};
 use ferry_llvm::{Builder, Opcode, Value};
 use inkwell::values::{GlobalValue, IntValue, PointerValue};
 
@@ -19,6 +19,7 @@ pub struct Target<'ctx> {
     device: Option<IntValue<'ctx>>,
     num_teams: Option<IntValue<'ctx>>,
     thread_limit: Option<IntValue<'ctx>>,
+    is_reverse: bool,
     nowait: bool,
     dependences: Vec<(Dependence, PointerValue<'ctx>)>,
 }
@@ -48,6 +49,12 @@ impl<'ctx> Target<'ctx> {
     /// `device`.
     pub fn device(self, number: IntValue<'ctx>) -> Self {
         Self { device: Some(number), ..self }
+    }
+
+    /// `device(ancestor: 1)`: a region in device code that runs on the host. It takes no other clause
+    /// than maps, and only the `cpu` device can run a program whose kernels have one.
+    pub fn ancestor(self) -> Self {
+        Self { is_reverse: true, ..self }
     }
 
     /// `nowait`: the construct is a task, which may run later. Its operands are evaluated now.
@@ -84,11 +91,20 @@ impl<'ctx> OpenMpBuilder<'_, 'ctx> {
     /// at. The body may call any function that the program defines in a Ferry object.
     pub fn target(&self, target: Target<'ctx>, body: impl FnOnce() -> Result) -> Result {
         refuse_if(target.has_any(MapFlags::DELETE), ONLY_EXIT_DELETES)?;
-        self.construct(Construct::Target, || {
+        let operands = [target.condition, target.device, target.num_teams, target.thread_limit];
+        let has_more =
+            operands.iter().any(Option::is_some) || target.nowait || !target.dependences.is_empty();
+        refuse_if(target.is_reverse && has_more, "`ancestor` allows no other clause than `map`")?;
+        // Like a task, a reverse region may be nested in anything.
+        self.construct(if target.is_reverse { Construct::Task } else { Construct::Target }, || {
             let marker = region::Target {
                 location: self.here(),
                 maps: self.maps_of(&target),
-                device: self.device(&target),
+                device: if target.is_reverse {
+                    self.module.const_i64(ANCESTOR_DEVICE)
+                } else {
+                    self.device(&target)
+                },
                 num_teams: self.int_or(target.num_teams, 0),
                 thread_limit: self.int_or(target.thread_limit, 0),
                 body: InPlace,

@@ -1,5 +1,6 @@
 //! Offload entries, which tie host addresses to names in the kept region IR.
 
+use super::reverse;
 use crate::region::{self, Body, Marker, Target, attribute};
 use ferry_abi::image::{ENTRY_SECTION, ENTRY_VERSION, EntryKind};
 use ferry_llvm::{Function, Linkage, Module, Value, Visibility};
@@ -39,6 +40,11 @@ impl Entries {
             }
             entries.push(Entry { symbol, kind, host_name });
         }
+        for call in reverse::calls(module) {
+            name_kernel(call, || *unit).remove_attribute(attribute::KERNEL);
+            let symbol = *reverse::detach(module, call);
+            entries.push(Entry { symbol, kind: EntryKind::Kernel, host_name: symbol.name() });
+        }
         for call in Marker::Target.calls(module) {
             let symbol = *name_kernel(call, || *unit);
             entries.push(Entry { symbol, kind: EntryKind::Kernel, host_name: symbol.name() });
@@ -58,7 +64,10 @@ impl Entries {
             let name = symbol.name();
             symbol.set_name(&host_name);
             let mut address = symbol;
-            if let (EntryKind::Kernel, Some(kernel)) = (kind, symbol.as_function()) {
+            // The entry of a region that only the host runs has the address of its body.
+            if let Some(kernel) =
+                symbol.as_function().filter(|it| it.attribute(attribute::KERNEL).is_some())
+            {
                 kernel.make_internal();
                 address = add_weak(module, &format!("{name}.region_id"), module.int(8).zero());
                 kernels.insert(kernel, address);

@@ -12,6 +12,7 @@ mod libomp;
 mod loops;
 mod queueing;
 mod reductions;
+mod reverse;
 mod simd;
 mod synchronization;
 mod target;
@@ -63,6 +64,8 @@ pub fn finish(module: &Module, options: &Options) -> Result<(), Error> {
         let shows_order = !module.named_metadata(SHOWS_ORDER).is_empty();
         unit::keep(module, Header { source, offloads: entries.offloads(), settings, shows_order });
         kernels = entries.emit(module);
+    } else {
+        reverse::keep_on_host(module);
     }
     module.limit_inlining_depth();
     if !options.keep_debug_info {

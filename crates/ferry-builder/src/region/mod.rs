@@ -47,6 +47,9 @@ pub mod attribute {
 /// The named metadata that lists the clauses of `requires` directives.
 pub const REQUIRES: &str = "ferry.requires";
 
+/// The runtime's function that a `target` marker with `device(ancestor: 1)` becomes in kept IR.
+pub const LAUNCH_ON_ANCESTOR: &str = "__ferry_launch_on_ancestor";
+
 /// The values of [`Marker::DeviceKind`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DeviceKind {

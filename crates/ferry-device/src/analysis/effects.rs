@@ -7,7 +7,9 @@ use super::pointers::{is_confined, roots};
 use super::waits;
 use crate::source::STOP;
 use ferry_builder::region::attribute::NVPTX;
-use ferry_builder::region::{Loop, LoopFlags, Marker, MaskedBegin, Reduce, ReduceScope};
+use ferry_builder::region::{
+    LAUNCH_ON_ANCESTOR, Loop, LoopFlags, Marker, MaskedBegin, Reduce, ReduceScope,
+};
 use ferry_llvm::{AtomicOrdering, Function, Opcode, Position, Value};
 use std::collections::{HashMap, HashSet};
 
@@ -213,6 +215,11 @@ impl Effects {
             | "get_proc_bind"
             | "get_num_places"
             | "get_place_num" => Self::empty(),
+            "__ferry_maps_new"
+            | "__ferry_map"
+            | "__ferry_pass_pointer"
+            | "__ferry_array_shape"
+            | LAUNCH_ON_ANCESTOR => Self::MEMORY | Self::SYNCHRONIZES,
             "__ferry_shuffle" | "__ferry_ballot" => {
                 Self::SHUFFLES | Self::ASKS_THREAD | Self::ASKS_ANY_THREAD | Self::WAITS
             }

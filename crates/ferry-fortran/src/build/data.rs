@@ -30,7 +30,9 @@ pub struct Passed {
 impl<'ctx> Build<'_, 'ctx> {
     pub fn device(&self, device: &Device, body: BodyOf) -> Result {
         let (omp, list) = (self.omp, self.omp.map_list());
-        let is_optimized = device.directive == DeviceDirective::Target && self.options.optimizes;
+        let is_optimized = device.directive == DeviceDirective::Target
+            && !device.is_reverse
+            && self.options.optimizes;
         let (mut passed, mut arrays) = (Vec::new(), Vec::new());
         for variable in &device.variables {
             let read = self.read(variable, device.directive == DeviceDirective::Target);
@@ -59,6 +61,7 @@ impl<'ctx> Build<'_, 'ctx> {
         let mut target =
             with(Target::new().list(list), self.optional(&device.condition), Target::condition);
         target = with(target, self.optional(&device.device), Target::device);
+        target = when(target, device.is_reverse, Target::ancestor);
         target = with(target, self.optional(&device.num_teams), Target::num_teams);
         target = with(target, self.optional(&device.thread_limit), Target::thread_limit);
         for (kind, address) in self.dependences(&device.dependences) {

@@ -160,20 +160,28 @@ impl<'ctx> Build<'_, 'ctx> {
         head.terminator().expect("an anchor is followed by its branch").erase();
         self.builder.move_to_end(head);
         self.builder.set_location(anchor.debug_location());
+        let is_reverse = matches!(&construct.kind, Kind::Device(it) if it.is_reverse);
         let build = || {
             self.kind(&construct.kind, &|parameters| {
                 for &(Parameter(id), value) in parameters {
                     self.placeholders.get(id).into_iter().for_each(|it| it.replace(value));
                 }
                 body.locals.iter().try_for_each(|&it| self.omp.adopt(handles::pointer(it)))?;
-                let last = self.enter(body);
-                self.all(construct.body.as_deref().unwrap_or_default())?;
-                self.builder.move_to_end(last);
-                Ok(())
+                let statements = || {
+                    let last = self.enter(body);
+                    self.all(construct.body.as_deref().unwrap_or_default())?;
+                    self.builder.move_to_end(last);
+                    Ok(())
+                };
+                if is_reverse {
+                    self.amid_device_output(&body.blocks, statements)
+                } else {
+                    statements()
+                }
             })
         };
         match &construct.kind {
-            Kind::Device(device) if device.directive == DeviceDirective::Target => {
+            Kind::Device(device) if device.directive == DeviceDirective::Target && !is_reverse => {
                 self.in_order_of_output(&body.blocks, build)?
             }
             _ => build()?,

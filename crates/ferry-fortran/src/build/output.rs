@@ -12,22 +12,45 @@ impl Build<'_, '_> {
     /// Runs `launch` between flushes if the kernel prints, in itself or in a procedure of this file.
     /// No other may flush, since it could have been launched from within an output statement.
     pub fn in_order_of_output<T>(&self, kernel: &[Block], launch: impl FnOnce() -> T) -> T {
-        let mut pending: Vec<Value> = kernel.iter().flat_map(|it| it.instructions()).collect();
-        let mut callees = HashSet::<Function>::new();
-        while let Some(instruction) = pending.pop() {
-            if let Some(callee) =
-                instruction.callee().filter(|&it| callees.insert(it) && !it.is_declaration())
-            {
-                pending.extend(callee.calls());
-            }
-        }
-        if !callees.iter().any(|it| it.name().starts_with("_FortranAioBeginExternal")) {
+        if !prints(kernel) {
             return launch();
         }
-        let (builder, module) = (self.builder, self.module);
-        builder.call_named("_FortranAFlush", module.void(), &[module.const_i32(OUTPUT_UNIT)]);
+        self.flush_fortran();
         let outcome = launch();
-        builder.call_named("fflush", module.int(32), &[module.ptr().zero()]);
+        self.flush_c();
         outcome
     }
+
+    /// The other way round, for the `statements` of a region that a kernel has the host run.
+    pub fn amid_device_output<T>(&self, region: &[Block], statements: impl FnOnce() -> T) -> T {
+        if !prints(region) {
+            return statements();
+        }
+        self.flush_c();
+        let outcome = statements();
+        self.flush_fortran();
+        outcome
+    }
+
+    fn flush_fortran(&self) {
+        let unit = self.module.const_i32(OUTPUT_UNIT);
+        self.builder.call_named("_FortranAFlush", self.module.void(), &[unit]);
+    }
+
+    fn flush_c(&self) {
+        self.builder.call_named("fflush", self.module.int(32), &[self.module.ptr().zero()]);
+    }
+}
+
+fn prints(blocks: &[Block]) -> bool {
+    let mut pending: Vec<Value> = blocks.iter().flat_map(|it| it.instructions()).collect();
+    let mut callees = HashSet::<Function>::new();
+    while let Some(instruction) = pending.pop() {
+        if let Some(callee) =
+            instruction.callee().filter(|&it| callees.insert(it) && !it.is_declaration())
+        {
+            pending.extend(callee.calls());
+        }
+    }
+    callees.iter().any(|it| it.name().starts_with("_FortranAioBeginExternal"))
 }

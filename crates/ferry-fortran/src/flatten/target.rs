@@ -299,6 +299,7 @@ impl<'m> Flattener<'m> {
             directive,
             condition: self.optional_operand(operation.scalar_clause("if")),
             device: self.optional_operand(operation.scalar_clause("device")),
+            is_reverse: self.is_marked(operation, Mark::Ancestor),
             num_teams: None,
             thread_limit: None,
             nowait: operation.has("nowait"),

@@ -88,6 +88,10 @@ impl Source {
         self.restate_reductions(at, directive);
         self.note_whole_variables(at, directive);
         if directive.starts_with("target") {
+            if directive.argument("device").is_some_and(|it| syntax::squeeze(it) == "ancestor:1") {
+                self.mark(at, Mark::Ancestor);
+                directive.remove("device");
+            }
             self.restate_defaultmap(at, directive);
             self.restate_device_pointers(at, directive);
             self.expand_common_blocks(at, directive);
@@ -105,7 +109,9 @@ impl Source {
 
     /// Flang wants a requirement before any device construct, even in another program unit.
     fn take_requirements(&mut self, directive: &mut Directive) {
-        for requirement in ["unified_shared_memory", "unified_address", "dynamic_allocators"] {
+        for requirement in
+            ["unified_shared_memory", "unified_address", "dynamic_allocators", "reverse_offload"]
+        {
             if directive.has(requirement) {
                 directive.remove(requirement);
                 self.facts.requires.insert(requirement);

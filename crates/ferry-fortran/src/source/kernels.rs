@@ -27,7 +27,8 @@ impl Source {
             .directive(at)
             .filter(|it| it.starts_with("target") && it.0[1..].iter().all(is_clause))?;
         let (mapped, private) = (items(&target, MAPPING), items(&target, SHARING));
-        if mapped.iter().any(|it| private.contains(it)) {
+        let has_ancestor = target.argument("device").is_some_and(|it| it.contains("ancestor"));
+        if has_ancestor || mapped.iter().any(|it| private.contains(it)) {
             return None;
         }
         let (start, end) = (self.start_of_procedure(at), self.end_of_construct(at)?);

@@ -45,6 +45,8 @@ pub(crate) enum Mark {
     DefaultFirstprivate,
     /// `has_device_addr` was `is_device_ptr`.
     DevicePointers,
+    /// `target` had `device(ancestor: 1)`.
+    Ancestor,
     /// `target parallel` was `target`.
     BareTarget,
     /// This `private` variable was `lastprivate`.

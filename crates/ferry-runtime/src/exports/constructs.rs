@@ -13,7 +13,7 @@ use crate::process::PROCESS;
 use crate::settings::DeviceKind;
 use crate::stop::{OrStop, stop};
 use crate::text::Text;
-use crate::{loader, observe, queue};
+use crate::{loader, observe, queue, reverse, threads};
 use ferry_abi::image::Descriptor;
 use ferry_abi::map::{DEFAULT_DEVICE, NO_ARGUMENT};
 use ferry_diagnostic::Diagnostic;
@@ -125,6 +125,49 @@ pub unsafe extern "C" fn launch<const MAY_QUEUE: bool>(
     }
     .or_stop(site);
     list.recycle();
+}
+
+/// `device` is the caller's own number. `name` is that of the entry which has the region's body.
+pub unsafe extern "C" fn launch_on_ancestor(
+    site: Chars,
+    list: *mut List,
+    device: c_int,
+    name: Chars,
+    arguments: *mut u64,
+    count: u32,
+) {
+    // SAFETY: see the module's header; and the caller has made `count` words for this call.
+    let (site, mut list, name, arguments) = unsafe {
+        let arguments = std::slice::from_raw_parts_mut(arguments, count as usize);
+        (Text::from_ptr(site), take_list(list), Text::from_ptr(name), arguments)
+    };
+    let body = PROCESS.entry(name.as_c_str()).ok_or_else(|| launch::no_device_code().into());
+    // SAFETY: that entry has the address of the region's host version.
+    let body = unsafe { std::mem::transmute::<usize, HostVersion>(body.or_stop(site)) };
+    // SAFETY: these are its own arguments.
+    let call = |words: &mut [u64]| unsafe { body(words.as_mut_ptr()) };
+    match PROCESS.open_contexts().find(|context| context.number == device as u32) {
+        // A kernel's thread may have a small stack, and is none of libomp's.
+        Some(context) => threads::INITIAL
+            .run_anew(|| reverse::run(context, &mut list, arguments, site, call).or_stop(site)),
+        None => launch::on_host(&mut list, arguments, call).or_stop(site),
+    }
+}
+
+pub extern "C" fn lack_ancestor(
+    site: Chars,
+    _: *mut List,
+    _: c_int,
+    _: Chars,
+    _: *mut u64,
+    _: u32,
+) {
+    let error = Diagnostic::error(
+        "an older runtime of Ferry serves this process, and lacks reverse offload",
+    )
+    .help("link all parts of the program with this Ferry");
+    // SAFETY: see the module's header.
+    stop(error.into(), unsafe { Text::from_ptr(site) })
 }
 
 pub extern "C" fn finish() {

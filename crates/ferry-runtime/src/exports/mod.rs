@@ -191,6 +191,9 @@ exports! {
         constructs::array_shape, else constructs::array_shape;
     fn __ferry_choose_tool(linked: Tool, version: c_uint, runtime: Chars) -> Tool =
         ompt::choose, else choose_in_older_copy;
+    fn __ferry_launch_on_ancestor(
+        site: Chars, list: *mut List, device: c_int, name: Chars, arguments: *mut u64, count: u32
+    ) = constructs::launch_on_ancestor, else constructs::lack_ancestor;
 }
 
 /// The size of the functions that every released copy has.

@@ -121,6 +121,10 @@ impl Environment {
 }
 
 impl Table {
+    pub fn all(&self) -> impl Iterator<Item = &Mapping> {
+        self.mappings.values()
+    }
+
     /// The mappings that share a byte with `range`, last first.
     pub fn overlapping(&self, range: HostRange) -> impl Iterator<Item = &Mapping> {
         let before_end = self.mappings.range(..range.end).rev().map(|(_, mapping)| mapping);

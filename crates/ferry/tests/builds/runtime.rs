@@ -95,6 +95,32 @@ fn settings_choose_the_device_and_nothing_falls_back_in_silence() {
 }
 
 #[test]
+fn only_cpu_is_given_a_program_with_reverse_offload() {
+    let mut project = Project::new();
+    project.write(
+        "back.c",
+        "#include <stdio.h>
+        #pragma omp requires reverse_offload
+        int main(void) {
+          #pragma omp target
+          #pragma omp target device(ancestor: LEVEL)
+          puts(\"on the host\");
+        }\n",
+    );
+    project.fails("ferry-cc -DLEVEL=2 back.c", &["back.c:5", "the constant 1"]);
+    project
+        .fails("grep -v requires back.c > bare.c; ferry-cc -DLEVEL=1 bare.c", &["needs `#pragma"]);
+    project
+        .passes("ferry-cc -DLEVEL=1 back.c; OMP_TARGET_OFFLOAD=disabled ./a.out", &["on the host"]);
+    for device in ["sim", "cuda"] {
+        project.device = device;
+        project.fails("./a.out", &[&format!("`reverse_offload`, which `{device}` devices lack")]);
+    }
+    project
+        .passes("env -u FERRY_DEVICE ./a.out", &["warning: the GPU can't be used", "on the host"]);
+}
+
+#[test]
 fn eight_threads_get_right_answers_in_flat_memory() {
     let mut project = built("stress");
     project.passes("./stress 12500", &["0 wrong"]);

@@ -17,11 +17,7 @@ use ferry_directive::{ClauseKind, Keyword, Leaf, UsedAllocator};
 
 impl Lowering<'_> {
     pub(in crate::lower) fn target(&mut self, step: Step) -> Outcome {
-        if let Some(clause) = step.clause(ClauseKind::Device).filter(|it| it.has(Keyword::Ancestor))
-        {
-            let message = "no device of Ferry's can run a region on its ancestor";
-            return Err(self.error(step.construct, clause.span, message).into());
-        }
+        let ancestor = self.ancestor(step)?;
         if step.has(ClauseKind::InReduction) {
             return self.target_in_reduction(step);
         }
@@ -79,7 +75,7 @@ impl Lowering<'_> {
                 });
             this.defer(step, &may_wait)?;
             let (location, maps) = (this.location(step.construct), &request.maps);
-            let device = &request.device;
+            let device = ancestor.as_ref().unwrap_or(&request.device);
             this.out.statement(call_marker!(Target {
                 location,
                 maps,

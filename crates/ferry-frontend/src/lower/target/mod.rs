@@ -1,5 +1,6 @@
 //! The device constructs: `target`, those that only move data, and the declarations they rest on.
 
+mod ancestor;
 mod arguments;
 mod constructed;
 mod data;
