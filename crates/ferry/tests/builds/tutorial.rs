@@ -1,4 +1,4 @@
-//! Runs the commands of `docs/tutorial.md`, and compares what they print with what it shows.
+//! Runs the commands of the README and the tutorial, and compares what they print with what is shown.
 
 use super::{Project, support};
 
@@ -7,14 +7,27 @@ fn the_tutorial_shows_what_its_commands_print() {
     let page = std::fs::read_to_string(support::repository().join("docs/tutorial.md")).unwrap();
     let project = Project::new();
     project.passes("cp \"$EXAMPLES\"/jacobi/* .", &[]);
+    assert!(follow(&project, &page) > 5);
+}
+
+#[test]
+fn the_readme_shows_what_its_example_prints() {
+    let page = std::fs::read_to_string(support::repository().join("README.md")).unwrap();
+    let project = Project::new();
+    project.write("fill.c", page.split("```c\n").nth(1).unwrap().split("```").next().unwrap());
+    assert_eq!(follow(&project, &page), 1);
+}
+
+/// Returns how many commands the page has.
+fn follow(project: &Project, page: &str) -> usize {
     let sessions = page.split("```console").skip(1).filter_map(|rest| rest.split("```").next());
     let steps: Vec<_> = sessions.flat_map(|session| session.split("\n$ ").skip(1)).collect();
-    assert!(steps.len() > 5);
-    for step in steps {
+    for step in &steps {
         let (command, shown) = step.split_once('\n').unwrap_or((step, ""));
         let printed = project.run(command).text;
         assert!(fits(&lines(shown), &lines(&printed)), "$ {command}\n{printed}");
     }
+    steps.len()
 }
 
 /// Without blank lines, and with single spaces, since a table's widths depend on its numbers.
