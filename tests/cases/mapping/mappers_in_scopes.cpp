@@ -1,5 +1,5 @@
 // The mapper that is visible at a construct applies however the object gets there.
-// FLAGS: -O0
+// FLAGS: -O0 -Wno-vla-cxx-extension
 #include <assert.h>
 
 struct Span {
