@@ -37,5 +37,17 @@ bitflags::bitflags! {
         /// `pointer` is the first field of a Fortran array descriptor, whose bounds and strides are
         /// sent with it when it is attached.
         const DESCRIPTOR = 1 << 12;
+        /// The item's own bytes are never copied back. `FROM` is for what its mapper reaches beyond them.
+        const CONSTANT = 1 << 13;
+        /// For a mapper: what the references in its items name is mapped too. The runtime ignores it.
+        const REFERENTS = 1 << 14;
+    }
+}
+
+impl MapFlags {
+    /// Without what only a mapper has a use for.
+    pub fn of_own_bytes(self) -> Self {
+        let dropped = if self.contains(Self::CONSTANT) { Self::FROM } else { Self::empty() };
+        self - dropped - Self::CONSTANT - Self::REFERENTS
     }
 }

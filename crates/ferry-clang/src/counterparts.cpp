@@ -14,8 +14,7 @@
 
 using namespace clang;
 
-// Visits declarations and the instances of templates, but no statement.
-static void for_each_declaration(Decl *declaration, llvm::function_ref<void(Decl *)> visit) {
+void for_each_declaration(Decl *declaration, llvm::function_ref<void(Decl *)> visit) {
   if (auto *befriending = dyn_cast<FriendDecl>(declaration))
     declaration = befriending->getFriendDecl();
   if (!declaration)

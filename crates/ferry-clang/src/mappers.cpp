@@ -76,7 +76,7 @@ Mapper Mappers::find(Sema &sema, StringRef name, QualType type, Site site) const
       if (it.nominated)
         scopes.push_back(it.nominated);
       else if (it.name == name && it.type == type)
-        return {nullptr, it.number};
+        return {nullptr, it.number, cast<FunctionDecl>(scope)};
     }
     if (FunctionDecl *mapper = search.in(scope))
       return {mapper};

@@ -20,8 +20,9 @@ struct Site {
 
 struct Mapper {
   clang::FunctionDecl *function = nullptr;
-  // For one of a block, the number that its declaration was given.
+  // For one of a block, the number that its declaration was given, and the function that holds it.
   unsigned number = 0;
+  clang::FunctionDecl *owner = nullptr;
 
   explicit operator bool() const { return function || number; }
 };

@@ -19,3 +19,6 @@ struct Counterpart {
 std::unique_ptr<clang::ASTConsumer> describe_types(clang::CompilerInstance &, clang::CodeGenerator *);
 std::unique_ptr<clang::ASTConsumer> emit_counterparts(clang::CompilerInstance &, clang::CodeGenerator *,
                                                       llvm::ArrayRef<Counterpart>);
+
+// Visits declarations and the instances of templates, but no statement.
+void for_each_declaration(clang::Decl *declaration, llvm::function_ref<void(clang::Decl *)> visit);

@@ -149,6 +149,12 @@ public:
   }
 };
 
+struct FinishAgain : ASTConsumer {
+  ASTConsumer &consumer;
+  explicit FinishAgain(ASTConsumer &consumer) : consumer(consumer) {}
+  void HandleTranslationUnit(ASTContext &context) override { consumer.HandleTranslationUnit(context); }
+};
+
 class QueriedAction : public WrapperFrontendAction {
   const Hooks &hooks;
 
@@ -166,8 +172,10 @@ public:
                       options.ASTMergeFiles.empty() && !options.EmitSymbolGraph && !options.FixAndRecompile;
     CodeGenerator *generator = makes_code ? static_cast<CodeGenAction &>(*WrappedAction).getCodeGenerator() : nullptr;
     std::vector<std::unique_ptr<ASTConsumer>> consumers;
-    consumers.push_back(emit_counterparts(compiler, generator, {hooks.counterparts, hooks.counterpart_count}));
+    // A mapper may call a function with variants, and a variant may map.
     consumers.push_back(describe_types(compiler, generator));
+    consumers.push_back(emit_counterparts(compiler, generator, {hooks.counterparts, hooks.counterpart_count}));
+    consumers.push_back(std::make_unique<FinishAgain>(*consumers.front()));
     consumers.push_back(std::move(own));
     return std::make_unique<MultiplexConsumer>(std::move(consumers));
   }

@@ -55,6 +55,7 @@ class Table {
   std::vector<Use> listed;
   std::map<Use, unsigned> numbers;
   std::map<Use, bool> divided;
+  unsigned written = 0;
 
   ASTContext &context() { return compiler.getASTContext(); }
 
@@ -158,6 +159,7 @@ public:
     return entry->second;
   }
 
+  // Adds those that the module lacks.
   void write(CodeGenerator &generator) {
     llvm::Module &module = *generator.GetModule();
     llvm::LLVMContext &ir = module.getContext();
@@ -170,8 +172,8 @@ public:
       return llvm::ConstantAsMetadata::get(generator.GetAddrOfGlobal(declaration, false));
     };
     // A part, a referent or the body of a mapper may list one more.
-    for (unsigned index = 0; index < listed.size(); index++) {
-      Use use = listed[index];
+    while (written < listed.size()) {
+      Use use = listed[written++];
       Mapper mapper = mapper_of(use);
       if (mapper.function) {
         compiler.getSema().MarkFunctionReferenced(mapper.function->getLocation(), mapper.function);
@@ -179,12 +181,15 @@ public:
         if (compiler.getDiagnostics().hasErrorOccurred())
           return;
       }
+      // A lambda may be used though the function that declares it, and its mapper, is not.
+      if (mapper.owner && !isa<CXXConstructorDecl, CXXDestructorDecl>(mapper.owner))
+        global(mapper.owner);
       Nodes parts, own_slots, variables;
       for (const Part &part : parts_of(use))
         parts.push_back(words({part.offset, part.count, number(part.use), part.vtable_offset}));
       for (const Slot &slot : slots(use))
         own_slots.push_back(words(describe(slot, use.site)));
-      for (auto [variable, type] : statics[index + 1])
+      for (auto [variable, type] : statics[written])
         variables.push_back(llvm::MDNode::get(ir, {global(variable), word(type)}));
       bool has_size = is_sized(use.type);
       module.getOrInsertNamedMetadata("ferry.types")
@@ -315,6 +320,7 @@ class Types : public ASTConsumer {
   CodeGenerator *generator;
   Table table;
   std::optional<Questions> questions;
+  bool has_seen_lambdas = false;
 
 public:
   Types(CompilerInstance &compiler, CodeGenerator *generator) : compiler(compiler), generator(generator), table(compiler) {}
@@ -347,7 +353,13 @@ public:
         }
   }
 
-  void HandleTranslationUnit(ASTContext &) override {
+  void HandleTranslationUnit(ASTContext &context) override {
+    // Sema tells nobody of a lambda in an instance of an initialiser. Code for it is made after this.
+    if (!std::exchange(has_seen_lambdas, true))
+      for_each_declaration(context.getTranslationUnitDecl(), [&](Decl *declaration) {
+        if (auto *closure = dyn_cast<CXXRecordDecl>(declaration); closure && closure->isLambda())
+          HandleInlineFunctionDefinition(closure->getLambdaCallOperator());
+      });
     if (generator && !compiler.getDiagnostics().hasErrorOccurred())
       table.write(*generator);
   }

@@ -53,7 +53,8 @@ impl Types {
 /// An object that a pointer or a reference names may be a base, with a member of the derived class
 /// in the padding at its end.
 fn may_overwrite_neighbour(item: MapItem, ty: &MappedType) -> bool {
-    let flags = item.flags.as_unsigned().and_then(|it| MapFlags::from_bits(it as u32));
+    let flags =
+        item.flags.as_unsigned().map(|it| MapFlags::from_bits_retain(it as u32).of_own_bytes());
     let object = region::origin(item.begin);
     ty.data_size < ty.size
         && item.size.as_unsigned() == Some(ty.size)

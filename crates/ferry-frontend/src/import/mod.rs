@@ -42,12 +42,18 @@ pub(crate) const IMPLICIT: u8 = 4;
 /// The module must be as Clang emitted it, with no pass run and with the names of values.
 pub fn import(module: &Module, variants: &VariantTable) -> Result<(), Vec<Diagnostic>> {
     declarations::apply(module);
-    variants::redirect_calls(module, variants).map_err(|error| vec![error])?;
-    ptx::restore(module)?;
+    let has_variants = variants::redirect_calls(module, variants).map_err(|error| vec![error])?;
     mark_copies(module);
     captured::join_bodies(module).map_err(|error| vec![error])?;
-    let types = types::Types::take(module);
+    let types = types::Types::take(module).map_err(|error| vec![error])?;
     types.expand_calls(module);
+    if has_variants {
+        // Clang has also emitted variants for the calls in code that it then left out.
+        types
+            .keeping_alive(module, || module.run_passes("globaldce", None))
+            .map_err(|error| vec![Diagnostic::error(error)])?;
+    }
+    ptx::restore(module)?;
     names::name_bodies(module);
     names::describe_variables(module);
     let awaited: Vec<_> =

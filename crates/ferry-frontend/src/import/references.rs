@@ -178,6 +178,8 @@ impl Slot {
         let referent = builder.load(module.ptr(), address);
         referent.set_alignment(1);
         let (base, begin, pointer) = (referent, referent, Some(address));
+        let has_mapper = types.get(self.ty).is_divided();
+        let flags = if has_mapper { builder.or(flags, bits(MapFlags::REFERENTS)) } else { flags };
         let item = MapItem { name, flags, argument: None, base, begin, size, pointer };
         types.map_objects(builder, maps, item, self.ty);
         (address, referent, size)

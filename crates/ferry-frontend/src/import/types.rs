@@ -3,7 +3,7 @@
 use super::references::Slot;
 use ferry_builder::region::MapItem;
 use ferry_diagnostic::Diagnostic;
-use ferry_llvm::{Builder, Function, Metadata, Module, Value};
+use ferry_llvm::{Builder, Function, IntPredicate, Linkage, Metadata, Module, Value};
 use std::cell::RefCell;
 use std::collections::HashMap;
 
@@ -61,19 +61,34 @@ pub fn words(node: Metadata) -> Option<Vec<u64>> {
 
 impl Types {
     /// The bodies of blocks' mappers must be functions by now.
-    pub fn take(module: &Module) -> Self {
+    pub fn take(module: &Module) -> Result<Self, Diagnostic> {
         let mut in_blocks = HashMap::new();
         expand(module, BLOCK_MAPPER, |call| {
             in_blocks.extend(call.operand(0).as_function().map(|it| (number(call.operand(1)), it)));
         });
         let listed = module.named_metadata(TABLE).into_iter().map(|it| read(it, &in_blocks));
-        let types = [None].into_iter().chain(listed).map(Option::unwrap_or_default).collect();
+        let types: Option<_> = [Some(MappedType::default())].into_iter().chain(listed).collect();
+        let types = types.ok_or_else(|| {
+            Diagnostic::error("Ferry failed to compile this file")
+                .note("this is a bug in Ferry: a mapper has no code")
+        })?;
         module.erase_named_metadata(TABLE);
-        Self { types, errors: RefCell::default() }
+        Ok(Self { types, errors: RefCell::default() })
     }
 
     pub fn get(&self, number: usize) -> &MappedType {
-        self.types.get(number).unwrap_or(&self.types[0])
+        &self.types[number]
+    }
+
+    /// Nothing calls the mappers of captures and static variables yet, and `prune` must spare them.
+    pub fn keeping_alive<T>(&self, module: &Module, prune: impl FnOnce() -> T) -> T {
+        let mappers: Vec<Value> =
+            self.types.iter().filter_map(|it| it.mapper.as_deref().copied()).collect();
+        let list = module.add_constant("ferry.mappers", module.ptr().const_array(&mappers));
+        list.set_linkage(Linkage::LLVMExternalLinkage);
+        let result = prune();
+        list.erase();
+        result
     }
 
     /// Replaces the calls that depend on a type by plain items and calls of mappers.
@@ -114,7 +129,7 @@ impl MappedType {
         } else if self.size > 0 {
             let zero = module.const_i64(0);
             // The runtime reports a negative size.
-            let is_positive = builder.compare(ferry_llvm::IntPredicate::LLVMIntSGT, size, zero);
+            let is_positive = builder.compare(IntPredicate::LLVMIntSGT, size, zero);
             let (end, step) = (builder.select(is_positive, size, zero), self.size as i64);
             builder.for_range(zero, end, module.const_i64(step), |offset| {
                 write(builder.offset(first, offset));
@@ -136,8 +151,13 @@ fn read(node: Metadata, in_blocks: &HashMap<usize, Function>) -> Option<MappedTy
     let mut parts: Vec<_> = parts.operands().into_iter().filter_map(part).collect();
     parts.sort_by_key(|part| part.offset);
     let mapper = mapper.as_constant()?;
+    let mapper = match mapper.as_unsigned() {
+        Some(0) => None,
+        Some(_) => Some(*in_blocks.get(&number(mapper))?),
+        None => Some(mapper.as_function()?),
+    };
     Some(MappedType {
-        mapper: mapper.as_function().or_else(|| in_blocks.get(&number(mapper)).copied()),
+        mapper,
         size: size.as_constant()?.as_unsigned()?,
         data_size: data_size.as_constant()?.as_unsigned()?,
         parts,

@@ -138,7 +138,11 @@ impl<'a> Rest<'a> {
         let (builder, maps) = (&Builder::before(self.target), Target::of(self.target).maps);
         let request = Request { builder, maps, name: item.name, flags: item.flags };
         self.types.map_all_references(request, item.begin, item.size, ty);
-        self.types.map_objects(builder, maps, item, ty);
+        let mut flags = item.flags;
+        if self.types.get(ty).is_divided() {
+            flags = builder.or(flags, flags.ty().const_int(MapFlags::REFERENTS.bits().into()));
+        }
+        self.types.map_objects(builder, maps, MapItem { flags, ..item }, ty);
     }
 
     fn add(&self, item: MapItem) {

@@ -170,7 +170,7 @@ impl Item {
     pub fn new(name: Text, flags: u32, argument: i32, base: usize, range: HostRange) -> Self {
         Self {
             name,
-            flags: MapFlags::from_bits_retain(flags),
+            flags: MapFlags::from_bits_retain(flags).of_own_bytes(),
             argument: (argument != NO_ARGUMENT).then_some(argument as usize),
             base,
             range,

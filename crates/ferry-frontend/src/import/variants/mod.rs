@@ -51,7 +51,8 @@ struct Arm {
     test: Option<Function>,
 }
 
-pub(super) fn redirect_calls(module: &Module, table: &VariantTable) -> Result<(), Diagnostic> {
+/// Returns whether any function with variants is used.
+pub(super) fn redirect_calls(module: &Module, table: &VariantTable) -> Result<bool, Diagnostic> {
     let (mut counterparts, mut bases) = (HashMap::new(), Vec::new());
     for node in module.named_metadata(COUNTERPARTS) {
         let operand = |index: usize| node.operands().get(index)?.as_constant();
@@ -102,11 +103,7 @@ pub(super) fn redirect_calls(module: &Module, table: &VariantTable) -> Result<()
     for (call, arms) in redirected {
         redirect(call, &arms);
     }
-    if !bases.is_empty() {
-        // Clang has also emitted variants for the calls in code that it then left out.
-        module.run_passes("globaldce", None).map_err(Diagnostic::error)?;
-    }
-    Ok(())
+    Ok(!bases.is_empty())
 }
 
 /// Reads and erases the calls of a marker.

@@ -255,7 +255,8 @@ impl Lowering<'_> {
             Passing::Pointer => look_up(place, maps, argument, Code::null()),
             Passing::Mapped(flags) => {
                 let is_private = flags.contains(MapFlags::PRIVATE);
-                let flags = self.implicit_flags(place, flags);
+                let mapping = Mapping::implicit(maps, flags_code(flags | MapFlags::IMPLICIT));
+                let flags = self.item_flags(place, &mapping);
                 // Of an array with no bound, only a part that is already mapped can be meant.
                 let ty = place.first().known_type();
                 let has_no_size = ty.is_some_and(|ty| ty.is_array() && ty.spelling.contains("[]"));
@@ -275,11 +276,6 @@ impl Lowering<'_> {
             }
             Passing::Value | Passing::DevicePointer | Passing::DeviceAddress => Code::new(0),
         }
-    }
-
-    fn implicit_flags(&self, place: &Place, flags: MapFlags) -> Code {
-        let flags = flags | MapFlags::IMPLICIT;
-        self.is_constant_object(place).choose((flags - MapFlags::FROM).bits(), flags.bits())
     }
 
     /// Maps `*this`. Where clauses map members one by one, so are the others that the kernel uses.
@@ -305,7 +301,8 @@ impl Lowering<'_> {
         let follows_references =
             is_opaque || object.members.iter().any(|it| self.type_of_use(*it).is_dependent());
         if maps_whole {
-            let mapping = Mapping { follows_references, ..mapping.clone() };
+            let mapping =
+                Mapping { follows_references: Test::Known(follows_references), ..mapping.clone() };
             self.map_place(&whole, &mapping, &sets_this)?;
         }
         for member in

@@ -5,6 +5,7 @@
 
 use super::maps::{MAP_OBJECTS, Mapping, clause_flags};
 use super::place::{Dimension, Place, Value};
+use super::test::Test;
 use crate::Outcome;
 use crate::binding::{Type, TypeKind};
 use crate::emit::{Code, call};
@@ -100,6 +101,9 @@ impl<'a> Lowering<'a> {
     /// A block can't define a function, so this one is a captured statement.
     fn declare_block_mapper(&mut self, mapper: Mapper, ty: &Code) -> Outcome {
         self.block(|this| {
+            // With a label, Clang makes code for it even where control never gets to.
+            let label = this.out.fresh("declaration");
+            this.out.label(&label);
             let function = this.helper_function(3, |this| {
                 let maps = this.typed_parameter(0, &Code::new("struct __ferry_maps"));
                 let flags = call!("__ferry_parameter", 1).cast("int");
@@ -139,6 +143,7 @@ impl<'a> Lowering<'a> {
             MapFlags::all() - MapFlags::MEMBER - MapFlags::PRIVATE - MapFlags::TO - MapFlags::FROM;
         construct.directive.clauses.iter().try_for_each(|clause| {
             let own = clause_flags(DirectiveKind::DeclareMapper, clause).bits();
+            let follows_references = Test::Code(flags.binary("&", MapFlags::REFERENTS.bits()));
             let flags =
                 flags.binary("&", inherited.bits() | (own & MOVES)).binary("|", own & !MOVES);
             let mapping = Mapping {
@@ -146,7 +151,7 @@ impl<'a> Lowering<'a> {
                 flags,
                 mapper: self.mapper_name(construct, clause)?,
                 is_exact: false,
-                follows_references: false,
+                follows_references,
             };
             self.with_iterators(construct, clause.iterators(), &mut |this| {
                 clause.items().iter().try_for_each(|item| {
@@ -177,6 +182,10 @@ impl<'a> Lowering<'a> {
             && (self.is_cxx() || !self.mappers.declared.is_empty())
     }
 
+    pub(super) fn may_have_mapper(&self, place: &Place) -> bool {
+        self.depends_on_type(place) && !self.mappers.declared.is_empty()
+    }
+
     /// Adds each run of a strided section by itself, from the one at `first`.
     pub(super) fn map_runs(
         &mut self,
@@ -186,7 +195,8 @@ impl<'a> Lowering<'a> {
         dimensions: &[Dimension],
     ) -> Outcome {
         let Some((Dimension { length, step }, inner)) = dimensions.split_first() else {
-            let (Mapping { maps, flags, .. }, name) = (mapping, Code::string(&place.name));
+            let (maps, name) = (mapping.maps, Code::string(&place.name));
+            let flags = self.item_flags(place, mapping);
             let ty = mapping.type_number(place);
             let item = call!(MAP_OBJECTS, maps, name, flags, NO_ARGUMENT, first, first, run, 0, ty);
             self.out.statement(item);

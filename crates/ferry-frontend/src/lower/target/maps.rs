@@ -27,7 +27,7 @@ pub(super) struct Mapping<'m> {
     /// Whether gaps in an item are left out. Only an update can do that.
     pub is_exact: bool,
     /// Whether what an object's references name is mapped with it, as it is for a kernel.
-    pub follows_references: bool,
+    pub follows_references: Test,
 }
 
 /// The kernel argument that stands for an item's variable, and when the item is to set it.
@@ -77,7 +77,7 @@ fn length_flag(step: Step, item: &Item) -> MapFlags {
 impl<'m> Mapping<'m> {
     /// For what a kernel uses and no clause names.
     pub fn implicit(maps: &'m Code, flags: Code) -> Self {
-        Self { maps, flags, mapper: None, is_exact: false, follows_references: true }
+        Self { maps, flags, mapper: None, is_exact: false, follows_references: Test::Known(true) }
     }
 
     pub fn type_number(&self, place: &Place) -> Code {
@@ -123,7 +123,7 @@ impl Lowering<'_> {
                     flags: flags_code(clause_flags(step.leaf.kind, clause)),
                     mapper: this.mapper_name(step.construct, clause)?,
                     is_exact: step.leaf.kind == DirectiveKind::TargetUpdate,
-                    follows_references: step.leaf.kind == DirectiveKind::Target,
+                    follows_references: Test::Known(step.leaf.kind == DirectiveKind::Target),
                 };
                 this.with_iterators(step.construct, clause.iterators(), &mut |this| {
                     for item in clause.items() {
@@ -190,17 +190,29 @@ impl Lowering<'_> {
         if mapping.is_exact && place.is_scattered() {
             return self.map_scattered(place, mapping);
         }
-        if mapping.follows_references {
-            self.map_references(place, mapping);
+        if let Some(call) = self.references_call(place, mapping) {
+            self.statement_when(&mapping.follows_references, call);
         }
-        // A constant may be in read-only memory, and can't have changed.
-        let is_unchanged = place.is_inside_root().and(&self.is_constant_object(place));
-        let kept = is_unchanged.choose(!MapFlags::FROM.bits() as i32, -1);
-        let mapping = mapping.with_flags(mapping.flags.binary("&", kept));
+        let mapping = mapping.with_flags(self.item_flags(place, mapping));
         let call =
             self.objects_call(place, &mapping, &argument_code(argument_of, place), &place.size());
         self.out.statement(call);
         Ok(())
+    }
+
+    /// A constant may be in read-only memory, and can't have changed. In a mapper, the flags say
+    /// whether its variable is one.
+    pub(super) fn item_flags(&self, place: &Place, mapping: &Mapping) -> Code {
+        let is_constant = place.is_inside_root().and(&self.is_constant_object(place));
+        let is_element =
+            place.is_inside_root().and(&Test::Known(!matches!(place.root, Root::Variable(_))));
+        let flags =
+            mapping.flags.binary("&", is_element.choose(-1, !MapFlags::CONSTANT.bits() as i32));
+        if !self.may_have_mapper(place) {
+            return flags.binary("&", is_constant.choose(!MapFlags::FROM.bits() as i32, -1));
+        }
+        let flags = flags.binary("|", is_constant.choose(MapFlags::CONSTANT.bits(), 0));
+        flags.binary("|", mapping.follows_references.choose(MapFlags::REFERENTS.bits(), 0))
     }
 
     /// The call that adds `size` bytes at a place, through the mappers that apply to them.
@@ -254,7 +266,7 @@ impl Lowering<'_> {
         let rank = dimensions.len();
         let pairs =
             Code::list(dimensions.iter().flat_map(|it| [it.length.clone(), it.step.clone()]));
-        let has_mapper = match self.depends_on_type(place) {
+        let has_mapper = match self.may_have_mapper(place) {
             true => Test::Code(call!("__ferry_has_mapper", mapping.type_number(place))),
             false => Test::Known(false),
         };
