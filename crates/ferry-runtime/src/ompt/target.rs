@@ -148,9 +148,7 @@ pub fn initialise(context: &Context) {
 pub fn load(context: &Context, image: &Image) {
     type Callback = extern "C" fn(u32, *const c_char, i64, usize, usize, Ignored, usize, u64);
     // SAFETY: the event's callback has this type.
-    if let Some(callback) =
-        is_watched().then(|| unsafe { callback::<Callback>(event::LOAD) }).flatten()
-    {
+    if let Some(callback) = unsafe { callback::<Callback>(event::LOAD) }.filter(|_| is_watched()) {
         let (code, none) = (image.ptx, usize::MAX);
         let start = code.as_ptr().cast();
         callback(context.number, ptr::null(), -1, none, code.len(), start, none, new_id());
