@@ -78,7 +78,7 @@ pub fn gather(context: &Context, units: &[Unit], library_units: &[Unit]) -> Resu
     let used: Vec<bool> = modules.iter().map(|module| search.prune(module)).collect();
     let linked = units.iter().chain(library_units).zip(&used).filter(|(_, used)| **used);
     let oldest = linked.map(|(unit, _)| unit.version).min();
-    let module = link(context, modules.into_iter().zip(used).filter(|(_, used)| *used))?;
+    let module = link(context, modules.into_iter().zip(used))?;
     runtime::define_missing_types(&module);
     variables.retain(|name| module.variable(name).is_some());
     for name in &variables {
@@ -100,12 +100,18 @@ fn read(context: &Context, unit: &Unit) -> Result<Module> {
 
 fn link(context: &Context, modules: impl Iterator<Item = (Module, bool)>) -> Result<Module> {
     let whole = context.module("ferry.image");
-    for (index, (module, _)) in modules.enumerate() {
-        module.materialize_all().map_err(internal)?;
-        if index == 0 {
+    let mut is_empty = true;
+    for (module, is_used) in modules {
+        // An image without code needs a target too.
+        if is_empty && (is_used || whole.triple().is_empty()) {
             whole.set_triple(&module.triple());
             whole.set_data_layout(&module.data_layout());
-        } else {
+        }
+        if !is_used {
+            continue;
+        }
+        module.materialize_all().map_err(internal)?;
+        if !std::mem::take(&mut is_empty) {
             // Flags such as the PIC level need not agree between units.
             module.erase_named_metadata("llvm.module.flags");
         }

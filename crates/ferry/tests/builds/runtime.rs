@@ -105,6 +105,7 @@ fn only_cpu_is_given_a_program_with_reverse_offload() {
           #pragma omp target
           #pragma omp target device(ancestor: LEVEL)
           puts(\"on the host\");
+          return 0;
         }\n",
     );
     project.fails("ferry-cc -DLEVEL=2 back.c", &["back.c:5", "the constant 1"]);
@@ -112,6 +113,11 @@ fn only_cpu_is_given_a_program_with_reverse_offload() {
         .fails("grep -v requires back.c > bare.c; ferry-cc -DLEVEL=1 bare.c", &["needs `#pragma"]);
     project
         .passes("ferry-cc -DLEVEL=1 back.c; OMP_TARGET_OFFLOAD=disabled ./a.out", &["on the host"]);
+    // A library that has no kernel of its own.
+    let library = "grep -v 'target$' back.c | ferry-cc -DLEVEL=1 -Dmain=back -shared -fPIC -xc - -o libback.so
+        printf 'int back(void);\\nint main(void) {\\n#pragma omp target\\nback();\\n}' > user.c
+        ferry-cc user.c ./libback.so -o user; ./user";
+    project.passes(library, &["on the host"]);
     for device in ["sim", "cuda"] {
         project.device = device;
         project.fails("./a.out", &[&format!("`reverse_offload`, which `{device}` devices lack")]);
