@@ -36,9 +36,9 @@ pub fn clang() -> Result<PathBuf> {
 pub fn flang() -> Result<PathBuf> {
     let major = ferry_clang::version().split('.').next().unwrap_or_default();
     let beside_clang = clang().ok().and_then(|clang| Some(clang.parent()?.to_owned()));
-    let mut folders = beside_clang.into_iter().chain(search_path());
-    let found =
-        folders.find_map(|folder| folder.join(format!("flang-{major}")).canonicalize().ok());
+    let folders = beside_clang.into_iter().chain(search_path());
+    let mut files = folders.map(|folder| folder.join(format!("flang-{major}")));
+    let found = files.find(|file| file.is_file()).and_then(|file| file.canonicalize().ok());
     found.ok_or_else(|| {
         missing(&format!("Flang {major}, which Fortran needs,"), INSTALL_FLANG).into()
     })
