@@ -25,10 +25,13 @@ pub fn clang() -> Result<PathBuf> {
     let beside_library =
         ferry_clang::library().and_then(|file| Some(file.parent()?.join("../bin")));
     let usual = [format!("/usr/lib/llvm-{major}/bin"), ferry_clang::PROGRAMS_AT_BUILD_TIME.into()];
-    let mut folders =
-        beside_library.into_iter().chain(usual.map(PathBuf::from)).chain(search_path());
-    let found =
-        folders.find_map(|folder| folder.join(format!("clang-{major}")).canonicalize().ok());
+    let folders = beside_library.into_iter().chain(usual.map(PathBuf::from)).chain(search_path());
+    let mut files =
+        folders.filter_map(|folder| folder.join(format!("clang-{major}")).canonicalize().ok());
+    // ccache and distcc put links of that name on the path.
+    let found = files.find(|file| {
+        file.file_name().is_some_and(|name| name.to_string_lossy().starts_with("clang"))
+    });
     found.ok_or_else(|| missing(&format!("Clang {major}"), INSTALL_CLANG).into())
 }
 
