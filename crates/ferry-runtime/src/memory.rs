@@ -193,6 +193,7 @@ fn enter_association(context: &Context, range: HostRange, device: DeviceAddress)
     }
     let name = Text::new(c"omp_target_associate_ptr");
     table.insert(Mapping::new(range, device, Storage::Associated, name, Text::EMPTY));
+    context.device.note(Note::Associated { device, size: range.size(), host: Some(range.begin) });
     true
 }
 
@@ -202,7 +203,10 @@ pub fn disassociate(context: &Context, begin: usize) -> bool {
     let remove = || {
         let mut table = context.mappings.lock_settled([range].into_iter());
         let is_associated = |mapping: &Mapping| matches!(mapping.storage, Storage::Associated);
-        table.containing(range).is_some_and(is_associated) && table.remove(begin).is_some()
+        let ended = table.containing(range).is_some_and(is_associated).then(|| table.remove(begin));
+        let Some(Mapping { device, range, .. }) = ended.flatten() else { return false };
+        context.device.note(Note::Associated { device, size: range.size(), host: None });
+        true
     };
     let sides = [(begin as u64, context.device_count), (0, context.number)];
     data_operation(Operation::Disassociate, sides, 0, remove, |_| None)

@@ -123,6 +123,17 @@ impl Gpu {
         }
     }
 
+    /// Says what a range is a copy of from now on. Only a whole allocation is followed.
+    pub fn associate(&self, address: u64, bytes: u64, host: Option<u64>) {
+        if let Some((allocation, _)) = self.machine.memory.range(address, bytes)
+            && (allocation.object.purpose, allocation.object.bytes) == (Purpose::Allocation, bytes)
+            && allocation.object.description.host.is_none()
+        {
+            host.into_iter().for_each(|host| self.mirror(address, host));
+            allocation.mirror.get().inspect(|mirror| mirror.move_to(&allocation, host));
+        }
+    }
+
     pub fn free(&self, address: u64, location: Option<Location>) -> Result<(), Error> {
         let Some(allocation) =
             self.machine.memory.release(address, Purpose::Allocation, location.clone())

@@ -131,6 +131,16 @@ pub fn per_lane(value: impl Fn(usize) -> u64) -> [u64; LANES] {
     values
 }
 
+/// The bits that any lane has set.
+#[inline(always)]
+pub fn any(values: &[u64; LANES]) -> u64 {
+    let mut bits = 0;
+    for value in values {
+        bits |= value;
+    }
+    bits
+}
+
 /// Runs `work`, and what is inlined in it, compiled for the widest vectors that are worth a test.
 #[inline(always)]
 pub fn wide<T>(work: impl FnOnce() -> T) -> T {

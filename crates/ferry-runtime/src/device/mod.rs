@@ -122,6 +122,8 @@ pub enum Note {
     },
     /// A routine is about to copy from or to the program's memory.
     RoutineCopy { host: HostRange, direction: Direction },
+    /// `omp_target_associate_ptr` has paired this with host memory or, without `host`, that has ended.
+    Associated { device: DeviceAddress, size: usize, host: Option<usize> },
     /// A data construct has taken a further reference to the mapping that starts here.
     Shared { device: DeviceAddress },
     /// The construct works only since Ferry does more than OpenMP asks.

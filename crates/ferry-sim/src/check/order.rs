@@ -52,7 +52,7 @@ pub struct Era {
     job: Option<u64>,
     first: Stamp,
     /// Stamps before this belong to eras that happen before it.
-    horizon: Stamp,
+    pub horizon: Stamp,
     /// The earlier eras that don't, each with a range that holds its stamps.
     overlaps: Vec<(u64, Range<Stamp>)>,
 }
@@ -126,6 +126,12 @@ struct Thread {
 }
 
 impl Timeline {
+    /// Whether anything has been released that an atomic read might acquire.
+    #[inline(always)]
+    pub fn has_channels(&self) -> bool {
+        self.has_channels.load(SeqCst)
+    }
+
     /// `forget` must clear every record, if stamps are to start again.
     pub fn begin(
         &self,
@@ -366,7 +372,7 @@ impl Clocks {
     /// After an atomic read.
     #[inline]
     pub fn acquire(&mut self, timeline: &Timeline, index: u32, address: u64, order: Order) {
-        if !timeline.has_channels.load(SeqCst) {
+        if !timeline.has_channels() {
             return;
         }
         let version = lock(&timeline.state).channels.get(&address).map(|channel| channel.version);

@@ -3,13 +3,16 @@
 //! As in ThreadSanitizer, a word keeps a few records: its last plain write, and two of its reads
 //! and atomic updates, or of the writes to its other bytes. A record that is pushed out can hide a
 //! race, but never invents one. `order` says whether a record happens before the present.
+//!
+//! Each of the three is in an array of its own, so that a warp's are one vector. Most memory is only
+//! read or only written by a launch, and the newest stamp of each kind then spares most of the loads.
 
 use super::order::Stamp;
-use crate::lanes::{ALL, LANES, Mask};
+use crate::lanes::{ALL, LANES, Mask, any, lanes, per_lane};
 use crate::memory::{Bytes, Span};
 use std::ops::Range;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU32, AtomicU64, fence};
 
 /// Up to this size, an array of narrow elements gets a cell for each. So does a team's array.
 const FINE_BYTES: usize = 256;
@@ -110,6 +113,28 @@ impl Past {
         let end = if own { self.now + 1 } else { self.floor };
         earlier.stamp() < self.horizon || (self.start..end).contains(&earlier.stamp())
     }
+
+    /// [`Past::holds`] for each lane's record, as a value whose top bit is set where it doesn't.
+    #[inline(always)]
+    fn doubts(&self, earlier: &[u64; LANES], present: Record) -> [u64; LANES] {
+        let [horizon, start, floor, now] =
+            [self.horizon, self.start, self.floor, self.now].map(u64::from);
+        per_lane(
+            #[inline(always)]
+            |lane| {
+                let stamp = earlier[lane] >> Record::STAMP;
+                let own = (earlier[lane] ^ present.of_lane(lane).0) >> Record::THREAD & 0x3ff == 0;
+                let end = if own { now + 1 } else { floor };
+                let is_outside = stamp.wrapping_sub(start) | !stamp.wrapping_sub(end);
+                !stamp.wrapping_sub(horizon) & is_outside
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn holds_all(&self, earlier: &[u64; LANES], present: Record) -> bool {
+        any(&self.doubts(earlier, present)) >> 63 == 0
+    }
 }
 
 /// Decides whether two accesses that conflict are a race, and reports it. The flag says that the
@@ -118,10 +143,12 @@ pub trait Judge {
     fn races(&mut self, earlier: Record, present: Record, harmless: bool) -> bool;
 }
 
-type Cell = [AtomicU64; 3];
+type Cell<'a> = [&'a AtomicU64; 3];
 
 pub struct History {
-    cells: Bytes,
+    slots: [Bytes; 3],
+    /// For each [`Kind`], no record's stamp is later.
+    newest: [AtomicU32; 4],
     /// A cell covers `1 << shift` bytes.
     shift: u32,
 }
@@ -130,37 +157,66 @@ impl History {
     /// `width` is that of the first access, which stands for the element's.
     pub fn new(length: usize, width: usize, is_teams: bool) -> Option<Self> {
         let granule = if is_teams || length <= FINE_BYTES { width } else { width.max(4) };
-        let cells = Bytes::zeroed(length.div_ceil(granule) * size_of::<Cell>())?;
-        Some(Self { cells, shift: granule.ilog2() })
+        let slot = || Bytes::zeroed(length.div_ceil(granule) * size_of::<Record>());
+        let slots = [slot()?, slot()?, slot()?];
+        Some(Self { slots, newest: Default::default(), shift: granule.ilog2() })
     }
 
     pub fn clear(&self) {
-        self.cells.clear();
+        self.slots.iter().for_each(Bytes::clear);
+        self.newest.iter().for_each(|stamp| stamp.store(0, Relaxed));
     }
 
     /// Forgets the cells that lie wholly in a range.
     pub fn forget(&self, offset: usize, length: usize) {
         let (first, last) = (offset.div_ceil(1 << self.shift), (offset + length) >> self.shift);
-        self.cells.fill(
-            first * size_of::<Cell>(),
-            last.saturating_sub(first) * size_of::<Cell>(),
-            0,
-        );
+        let size = size_of::<Record>();
+        self.slots
+            .iter()
+            .for_each(|it| it.fill(first * size, last.saturating_sub(first) * size, 0));
     }
 
     #[inline(always)]
     pub fn cells(&self) -> Cells<'_> {
-        Cells { cells: self.cells.view(), shift: self.shift }
+        let [write, first, second] = &self.slots;
+        let slots = [write.span(), first.span(), second.span()];
+        Cells { slots, newest: &self.newest, shift: self.shift }
     }
 }
 
 #[derive(Clone, Copy)]
 pub struct Cells<'a> {
-    cells: &'a [Cell],
+    slots: [Span<'a>; 3],
+    newest: &'a [AtomicU32; 4],
     shift: u32,
 }
 
-impl Cells<'_> {
+impl<'a> Cells<'a> {
+    /// Whether there may be a record of that kind from `horizon` on.
+    #[inline(always)]
+    pub fn has_since(self, kind: Kind, horizon: Stamp) -> bool {
+        self.newest[kind as usize].load(Relaxed) >= horizon
+    }
+
+    /// Before accesses like this one are recorded.
+    #[inline(always)]
+    pub fn expect(self, access: Record) {
+        self.mark(access.kind(), access.stamp());
+    }
+
+    #[inline(always)]
+    fn mark(self, kind: Kind, stamp: Stamp) {
+        if !self.has_since(kind, stamp) {
+            self.newest[kind as usize].fetch_max(stamp, Relaxed);
+        }
+    }
+
+    #[inline(always)]
+    fn cell(self, index: usize) -> Cell<'a> {
+        let [write, first, second] = self.slots;
+        [&write.view()[index], &first.view()[index], &second.view()[index]]
+    }
+
     /// Visits the cells of an access, each with the record for its part.
     #[inline(always)]
     fn visit(
@@ -170,15 +226,15 @@ impl Cells<'_> {
         access: Record,
         mut visit: impl FnMut(&Cell, Record),
     ) {
-        let (cells, granule, first) = (self.cells, 1 << self.shift, offset >> self.shift);
+        let (granule, first) = (1 << self.shift, offset >> self.shift);
         if width <= granule {
             return visit(
-                &cells[first],
+                &self.cell(first),
                 Record(access.0 | (2 * (offset & (granule - 1)) + width) as u64),
             );
         }
-        for cell in &cells[first..first + (width >> self.shift)] {
-            visit(cell, Record(access.0 | granule as u64));
+        for index in first..first + (width >> self.shift) {
+            visit(&self.cell(index), Record(access.0 | granule as u64));
         }
     }
 
@@ -221,26 +277,63 @@ impl Cells<'_> {
         );
     }
 
-    /// [`Cells::share`] for a plain read of one cell by each lane in turn. Returns the lanes that it has
-    /// left to that, since they may race.
+    /// Does [`Cells::share`] for the lanes of `mask` that plainly don't race, and returns the others.
+    /// `is_run` says that each lane's element follows that of the one before.
     #[inline(always)]
-    pub fn read_run(self, offset: usize, width: usize, access: Record, past: &Past) -> Mask {
-        let Some(cells) = self.run(offset, width) else { return ALL };
-        let (horizon, mut left) = (u64::from(past.horizon) << Record::STAMP, 0);
-        for (lane, cell) in cells.iter().enumerate() {
-            let access = Record(access.0 | width as u64).of_lane(lane);
-            let [write, first, second] = [0, 1, 2].map(|slot| cell[slot].load(Relaxed));
-            if write >= horizon || (first | second) & Record::WRITES != 0 {
+    pub fn share_at_once(
+        self,
+        (offsets, width, mask, is_run): (&[u64; LANES], usize, Mask, bool),
+        access: Record,
+        past: &Past,
+    ) -> Mask {
+        let rival = match access.kind() {
+            Kind::Read => Kind::AtomicWrite,
+            Kind::AtomicWrite => Kind::Read,
+            _ => Kind::Write,
+        };
+        if width != 1 << self.shift || self.has_since(rival, past.horizon) {
+            return mask;
+        }
+        let access = Record(access.0 | width as u64);
+        let is_written = self.has_since(Kind::Write, past.horizon);
+        if is_run && mask == ALL {
+            let start = self.start(offsets[0] as usize);
+            let first = self.slots[1].load_run(start, 8);
+            if is_written {
+                let (write, second) =
+                    (self.slots[0].load_run(start, 8), self.slots[2].load_run(start, 8));
+                if (any(&first) | any(&second)) & Record::WRITES != 0
+                    || !past.holds_all(&write, access)
+                {
+                    return mask;
+                }
+            }
+            let doubts = past.doubts(&first, access);
+            if any(&per_lane(|lane| doubts[lane] ^ doubts[0])) >> 63 == 0 {
+                let slot = self.slots[1 + (doubts[0] >> 63) as usize];
+                slot.store_run(start, 8, |lane| access.of_lane(lane).0);
+                return 0;
+            }
+        }
+        let mut left = 0;
+        for lane in lanes(mask) {
+            let (cell, access) =
+                (self.cell(offsets[lane] as usize >> self.shift), access.of_lane(lane));
+            let first = Record(cell[1].load(Relaxed));
+            if is_written
+                && ((first.0 | cell[2].load(Relaxed)) & Record::WRITES != 0
+                    || !past.holds(Record(cell[0].load(Relaxed)), access))
+            {
                 left |= 1 << lane;
             } else {
-                let is_free = first < horizon || past.holds(Record(first), access);
-                cell[if is_free { 1 } else { 2 }].store(access.0, Relaxed);
+                (if past.holds(first, access) { cell[1] } else { cell[2] })
+                    .store(access.0, Relaxed);
             }
         }
         left
     }
 
-    /// Makes such a run of plain writes by calling `store`, if plainly none of them races.
+    /// Makes a run of plain writes, one for each lane, by calling `store`, if plainly none of them races.
     #[inline(always)]
     pub fn write_run(
         self,
@@ -250,26 +343,25 @@ impl Cells<'_> {
         past: &Past,
         store: impl FnOnce(),
     ) -> bool {
-        let Some(cells) = self.run(offset, width) else { return false };
-        let horizon = u64::from(past.horizon) << Record::STAMP;
-        let is_clear = |(lane, cell): (usize, &Cell)| {
-            let records = [0, 1, 2].map(|slot| cell[slot].load(Acquire));
-            records[0].max(records[1]).max(records[2]) < horizon
-                || records.iter().all(|&record| past.holds(Record(record), access.of_lane(lane)))
-        };
-        let is_clear = cells.iter().enumerate().all(is_clear);
-        if is_clear {
-            store();
-            for (lane, cell) in cells.iter().enumerate() {
-                cell[0].store(access.of_lane(lane).0 | width as u64, Release);
+        let is_shared = self.has_since(Kind::Read, past.horizon)
+            || self.has_since(Kind::AtomicRead, past.horizon)
+            || self.has_since(Kind::AtomicWrite, past.horizon);
+        let start = self.start(offset);
+        for slot in &self.slots[..if is_shared { 3 } else { 1 }] {
+            if width != 1 << self.shift || !past.holds_all(&slot.load_run(start, 8), access) {
+                return false;
             }
         }
-        is_clear
+        store();
+        fence(Release);
+        self.slots[0].store_run(start, 8, |lane| access.of_lane(lane).0 | width as u64);
+        true
     }
 
+    /// Where the records for an offset are in their slots.
     #[inline(always)]
-    fn run(&self, offset: usize, width: usize) -> Option<&[Cell; LANES]> {
-        self.cells.get(offset >> self.shift..).filter(|_| width == 1 << self.shift)?.first_chunk()
+    fn start(self, offset: usize) -> usize {
+        (offset >> self.shift) * size_of::<Record>()
     }
 
     /// Checks a plain write and makes it. Other cores see the value before the record.
@@ -299,6 +391,8 @@ impl Cells<'_> {
         data.store(offset, width, value);
         self.visit(offset, width, access, |cell, access| {
             if width < 1 << self.shift {
+                // The other slots are searched only where there were reads.
+                self.mark(Kind::Read, Record(cell[0].load(Relaxed)).stamp());
                 keep_neighbour(cell, access, past);
             }
             cell[0].store(access.0 | echo, Release);
@@ -307,6 +401,7 @@ impl Cells<'_> {
 
     /// Checks and records a copy's access to a range.
     pub fn cover(self, range: Range<usize>, access: Record, past: &Past, judge: &mut impl Judge) {
+        self.expect(access);
         let mut offset = range.start;
         while offset < range.end {
             let width = 1 << offset.trailing_zeros().min((range.end - offset).ilog2()).min(3);

@@ -100,6 +100,12 @@ impl Results {
         }
     }
 
+    /// Whether it changes nothing if that launch reads what an earlier one wrote.
+    #[inline(always)]
+    pub fn has_noted_read(&self, launch: u64) -> bool {
+        self.written_in.load(Relaxed) == 0 || self.read_in.load(Relaxed) >= launch
+    }
+
     /// A copy has read some of what kernels wrote.
     pub fn fetched(&self, words: u64, has_unused: bool) {
         let mut last = lock(&self.last);

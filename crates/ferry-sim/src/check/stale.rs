@@ -11,10 +11,10 @@ use crate::{host_state, is_device_address, lock};
 use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU8};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
 
 const WORD: usize = 4;
-const PAGE: usize = 4096;
+pub const PAGE: usize = 4096;
 
 /// The state of a word. It starts as 0, for one that never equalled the host's.
 const COPIED: u8 = 1;
@@ -30,8 +30,8 @@ const USED: u8 = 1;
 /// Ties an allocation to the host memory that it is a copy of.
 pub struct Mirror {
     pub results: Results,
-    /// The host address of offset 0.
-    host: u64,
+    /// The host address of offset 0, or 0 once an association has ended.
+    host: AtomicU64,
     words: Bytes,
     digests: Bytes,
     /// For each page, twice the number of the launch that compared it, plus one if it was stale.
@@ -39,6 +39,7 @@ pub struct Mirror {
     /// The pages that have fresh words, as flags and as a list.
     is_fresh: Bytes,
     fresh_pages: Mutex<Vec<usize>>,
+    has_fresh_pages: AtomicBool,
     /// The state of the words that the last launch wrote.
     newest: AtomicU8,
     /// Until a copy has gone either way, each side may use its storage for ends of its own.
@@ -66,23 +67,32 @@ impl Mirror {
             (allocation.length().div_ceil(WORD), allocation.length().div_ceil(PAGE));
         Some(Self {
             results: Results::default(),
-            host: host.wrapping_sub(allocation.object.start - allocation.base),
+            host: host.wrapping_sub(allocation.object.start - allocation.base).into(),
             words: Bytes::zeroed(words)?,
             digests: Bytes::zeroed(words)?,
             pages: Bytes::zeroed(8 * pages)?,
             is_fresh: Bytes::zeroed(pages)?,
             fresh_pages: Mutex::default(),
+            has_fresh_pages: false.into(),
             newest: WRITTEN.into(),
             is_exchanged: false.into(),
             is_outdated: false.into(),
         })
     }
 
+    /// From now on it is a copy of other memory, or of none.
+    pub fn move_to(&self, allocation: &Allocation, host: Option<u64>) {
+        let lead = allocation.object.start - allocation.base;
+        self.host.store(host.map_or(0, |host| host.wrapping_sub(lead)), Relaxed);
+        self.is_exchanged.store(false, Relaxed);
+        self.words.clear();
+    }
+
     /// After a copy between a range and the host memory at `other`.
     pub fn copied(&self, allocation: &Allocation, range: Range<usize>, other: Option<u64>) {
         self.is_exchanged.store(true, Relaxed);
         let touched = words(&range);
-        if other != Some(self.host.wrapping_add(range.start as u64)) {
+        if other != Some(self.host().wrapping_add(range.start as u64)) {
             // What went through a buffer may have been changed on its way.
             return self.compare(allocation, touched);
         }
@@ -96,7 +106,7 @@ impl Mirror {
 
     /// The host's addresses for a range.
     pub fn original(&self, range: &Range<usize>) -> Range<u64> {
-        self.host.wrapping_add(range.start as u64)..self.host.wrapping_add(range.end as u64)
+        self.host().wrapping_add(range.start as u64)..self.host().wrapping_add(range.end as u64)
     }
 
     /// Before a copy from the host. That replaces this copy's results, but not those of another.
@@ -133,7 +143,7 @@ impl Mirror {
     pub fn initialised(&self, allocation: &Allocation) {
         self.words.fill(0, allocation.length().div_ceil(WORD), COPIED);
         let mut theirs = vec![0; allocation.length()];
-        host::read(self.host, &mut theirs);
+        host::read(self.host(), &mut theirs);
         for (offset, &theirs) in (0..).step_by(8).zip(theirs.as_chunks().0) {
             let (ours, theirs) = (allocation.data.load(offset, 8), u64::from_ne_bytes(theirs));
             // Device code may know a function by a number.
@@ -175,7 +185,7 @@ impl Mirror {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn written(&self, offset: usize, length: usize) {
         let last = offset + length - 1;
         if length <= 2 * WORD {
@@ -192,7 +202,9 @@ impl Mirror {
     fn freshen(&self, page: usize) {
         let flag = &self.is_fresh.view::<AtomicU8>()[page];
         if flag.load(Relaxed) == 0 && flag.swap(1, Relaxed) == 0 {
-            lock(&self.fresh_pages).push(page);
+            let mut pages = lock(&self.fresh_pages);
+            pages.push(page);
+            self.has_fresh_pages.store(true, Relaxed);
         }
     }
 
@@ -200,10 +212,13 @@ impl Mirror {
     pub fn settle(&self, allocation: &Allocation, outdates_host: bool) {
         let newest = self.newest.load(Relaxed).wrapping_add(2).max(WRITTEN);
         self.newest.store(newest, Relaxed);
-        let (mut sides, pages) = (Sides::default(), std::mem::take(&mut *lock(&self.fresh_pages)));
+        let (mut sides, mut fresh) = (Sides::default(), lock(&self.fresh_pages));
+        self.has_fresh_pages.store(false, Relaxed);
+        let pages = std::mem::take(&mut *fresh);
+        drop(fresh);
         let lead = (allocation.object.start - allocation.base) as usize;
-        if outdates_host {
-            let host = self.host.wrapping_add(lead as u64);
+        if outdates_host && self.host() != 0 {
+            let host = self.host().wrapping_add(lead as u64);
             host_state::note_write(host, &allocation.object, self.results.place());
         }
         for page in pages {
@@ -219,8 +234,7 @@ impl Mirror {
             }
             let (first, old) = (bytes.start / WORD, states[0].load(Relaxed));
             if old & !USED == FRESH && self.words.span().is_uniform(first, states.len()) {
-                let theirs = sides.theirs.as_chunks().0.iter().copied();
-                self.digests.write(first, &wide(|| theirs.map(digest).collect::<Vec<_>>()));
+                self.digests.write(first, &digests(&sides.theirs)[..states.len()]);
                 self.words.fill(first, states.len(), newest | old & USED);
                 continue;
             }
@@ -235,8 +249,20 @@ impl Mirror {
         }
     }
 
+    /// Whether [`Mirror::read`] has nothing to note for this launch, on the pages that are current.
+    #[inline(always)]
+    pub fn is_quiet(&self, launch: u64) -> bool {
+        !self.has_fresh_pages.load(Relaxed) && self.results.has_noted_read(launch)
+    }
+
+    /// Whether this launch has found nothing stale on the page of an offset.
+    #[inline(always)]
+    pub fn is_current(&self, launch: u64, offset: usize) -> bool {
+        self.pages.load(offset / PAGE * 8, 8) == 2 * launch
+    }
+
     /// Notes that a kernel reads a value, and returns whether that may be stale.
-    #[inline]
+    #[inline(always)]
     pub fn read(&self, allocation: &Allocation, reader: Reader, value: Range<usize>) -> bool {
         let offset = value.start;
         let (state, launch) = (self.states()[offset / WORD].load(Relaxed), reader.launch);
@@ -272,7 +298,7 @@ impl Mirror {
     /// If the host has changed a value: whether a kernel had written it.
     pub fn staleness(&self, allocation: &Allocation, offset: usize, width: usize) -> Option<bool> {
         let mut theirs = [0; 8];
-        if !host::read(self.host.wrapping_add(offset as u64), &mut theirs[..width]) {
+        if !host::read(self.host().wrapping_add(offset as u64), &mut theirs[..width]) {
             return None;
         }
         let ours = allocation.data.load(offset, width).to_le_bytes();
@@ -289,7 +315,7 @@ impl Mirror {
     /// Whether the host has one of its own addresses at `offset`.
     pub fn has_pointer(&self, offset: usize) -> bool {
         let mut word = [0; 8];
-        host::read(self.host.wrapping_add(offset as u64), &mut word)
+        host::read(self.host().wrapping_add(offset as u64), &mut word)
             && host::is_pointer(u64::from_ne_bytes(word))
     }
 
@@ -335,8 +361,8 @@ impl Mirror {
     #[cold]
     fn check_page(&self, allocation: &Allocation, launch: u64, page: usize) -> bool {
         let (mut sides, bytes) = (Sides::default(), page_bytes(allocation, page));
-        let stale = self.fetch(allocation, bytes.clone(), &mut sides)
-            && sides.ours != sides.theirs
+        let stale = !self.is_plainly_current(allocation, &bytes)
+            && self.fetch(allocation, bytes.clone(), &mut sides)
             && (words(&bytes).zip(sides.pairs()))
                 .any(|(word, (ours, theirs))| self.has_changed(word, ours, theirs));
         let stale = stale
@@ -344,6 +370,24 @@ impl Mirror {
                 && host_state::may_have_state(self.original(&bytes)));
         self.pages.store(page * 8, 8, 2 * launch + u64::from(stale));
         stale
+    }
+
+    /// Whether the host has the same as the device on a page, or what it had after a launch wrote all of it.
+    fn is_plainly_current(&self, allocation: &Allocation, bytes: &Range<usize>) -> bool {
+        let first =
+            ((allocation.object.start - allocation.base) as usize).clamp(bytes.start, bytes.end);
+        let (mut page, words) = ([0; PAGE], words(bytes));
+        let theirs = &mut page[first - bytes.start..bytes.len()];
+        if !host::read(self.host().wrapping_add(first as u64), theirs)
+            || allocation.data.equals(first, theirs)
+        {
+            return true;
+        }
+        self.states()[words.start].load(Relaxed) != COPIED
+            && self.words.span().is_uniform(words.start, words.len())
+            && self
+                .digests
+                .equals(words.start, &digests(&page[..words.len() * WORD])[..words.len()])
     }
 
     /// Sets the states of some words by whether they equal the host's.
@@ -369,7 +413,11 @@ impl Mirror {
             side[part.end..].fill(0);
         }
         allocation.data.read(first, &mut sides.ours[part.clone()]);
-        host::read(self.host.wrapping_add(first as u64), &mut sides.theirs[part])
+        host::read(self.host().wrapping_add(first as u64), &mut sides.theirs[part])
+    }
+
+    fn host(&self) -> u64 {
+        self.host.load(Relaxed)
     }
 
     #[inline(always)]
@@ -397,6 +445,21 @@ fn page_bytes(allocation: &Allocation, page: usize) -> Range<usize> {
     page * PAGE..allocation.length().min((page + 1) * PAGE)
 }
 
+/// For at most a page.
+fn digests(bytes: &[u8]) -> [u8; PAGE / WORD] {
+    let mut all = [0; PAGE / WORD];
+    wide(
+        #[inline(always)]
+        || {
+            for (one, &word) in all.iter_mut().zip(bytes.as_chunks().0) {
+                *one = digest(word);
+            }
+        },
+    );
+    all
+}
+
+#[inline(always)]
 fn digest(word: [u8; WORD]) -> u8 {
     (u32::from_le_bytes(word).wrapping_mul(0x9e37_79b1) >> 24) as u8
 }

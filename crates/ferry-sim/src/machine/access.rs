@@ -8,9 +8,9 @@ use crate::address::{self, UNTAGGED};
 use crate::check::race::Kind;
 use crate::check::taint::Stain;
 use crate::check::undefined::{FirstRead, Origin};
-use crate::check::unset;
+use crate::check::{stale, unset};
 use crate::host_state::Write;
-use crate::lanes::{ALL, LANES, Mask, each, first, lanes, wide};
+use crate::lanes::{ALL, LANES, Mask, any, each, first, lanes, per_lane, wide};
 use crate::memory::Allocation;
 use crate::program::{Access, Atomic, Register};
 use crate::{Cause, Finding, Object, Purpose, lock};
@@ -108,7 +108,9 @@ impl Core<'_> {
                 let data = allocation.data.span();
                 match part.layout {
                     Layout::Scattered => {
-                        each(mask, |lane| row.set(lane, data.load(part.offset(lane), width)))
+                        for lane in lanes(mask) {
+                            row.set(lane, data.load(part.offset(lane), width));
+                        }
                     }
                     Layout::Adjacent => {
                         let values = data.load_run(part.offset(0), width);
@@ -221,7 +223,9 @@ impl Core<'_> {
                 let offset = part.offset(first(part.mask));
                 mirror.read(allocation, self.run.reader(), offset..offset + width);
             }
-            Some((allocation, _)) => self.check_stale(allocation, part, width),
+            Some((allocation, _)) => {
+                self.check_stale(allocation, &Part { mask: part.distinct_lanes(), ..*part }, width)
+            }
             None => {}
         }
         if atomic.compares {
@@ -240,8 +244,20 @@ impl Core<'_> {
             self.team.clocks.as_ref().is_some_and(|clocks| clocks.may_release(access.order));
         // Lanes that contend for a lock get it in turn.
         let may_lock = atomic.replaces || atomic.compares;
-        let early = if may_lock { self.warp.next_in_line(part.mask) } else { part.mask };
-        for lane in lanes(early).chain(lanes(part.mask & !early)) {
+        let mut left = part.mask;
+        if let Some(allocation) = part.allocation
+            && !(checked || orders || may_lock || self.run.machine.timeline.has_channels())
+        {
+            let ([a, b], row) = (atomic.operands.map(|it| self.row(it)), &self.warp.rows[to]);
+            for lane in lanes(std::mem::take(&mut left)) {
+                let update = |old| (atomic.update)(old, a.get(lane), b.get(lane));
+                let old = allocation.data.update(part.offset(lane), width, update);
+                changed = changed || (update(old) ^ old) & bits != 0;
+                row.set(lane, old);
+            }
+        }
+        let early = if may_lock { self.warp.next_in_line(left) } else { left };
+        for lane in lanes(early).chain(lanes(left & !early)) {
             let (a, b) =
                 (self.row(atomic.operands[0]).get(lane), self.row(atomic.operands[1]).get(lane));
             let old_stain =
@@ -380,6 +396,21 @@ impl Core<'_> {
     fn check_stale(&mut self, allocation: &Allocation, part: &Part, width: usize) {
         let Some(mirror) = allocation.mirror.get().filter(|_| self.run.is_region) else { return };
         let reader = self.run.reader();
+        let is_current = |lane| mirror.is_current(reader.launch, part.offset(lane));
+        if mirror.is_quiet(reader.launch)
+            && match part.layout {
+                Layout::Scattered => {
+                    let one = part.offsets[first(part.mask)];
+                    let differences = any(&per_lane(|lane| part.offsets[lane] ^ one));
+                    let is_one_page = differences < stale::PAGE as u64;
+                    lanes(if is_one_page { 1 << first(part.mask) } else { part.mask })
+                        .all(is_current)
+                }
+                _ => is_current(0) && is_current(LANES - 1),
+            }
+        {
+            return;
+        }
         if part.layout == Layout::Adjacent
             && mirror.read_run(allocation, reader, part.offset(0), LANES * width)
         {

@@ -16,6 +16,10 @@ impl Core<'_> {
     pub(super) fn check_noncoherent(&mut self, allocation: &Allocation, part: &Part, width: usize) {
         let (run, history) = (self.run, allocation.history.get().and_then(Option::as_ref));
         let (Some(era), Some(history)) = (&run.era, history) else { return };
+        let is_written = |kind| history.cells().has_since(kind, era.horizon);
+        if !is_written(Kind::Write) && !is_written(Kind::AtomicWrite) {
+            return;
+        }
         for lane in lanes(part.mask) {
             history.cells().visit_records(part.offset(lane), width, |write| {
                 if matches!(write.kind(), Kind::Write | Kind::AtomicWrite)

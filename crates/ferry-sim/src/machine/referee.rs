@@ -45,32 +45,52 @@ impl<'r, 'a> Referee<'r, 'a> {
             || run.holds(allocation, run.slot_flags);
         let past = clocks.past(private);
         let record = Record::new(past.now, core.thread(0), access.site, kind);
+        history.cells().expect(record);
         Some(Self { core, allocation, history, part, width, record, past, private })
     }
 
+    #[inline(always)]
+    pub fn share(&mut self, mask: Mask) {
+        let Self { history, part, width, record, past, .. } = *self;
+        let accesses = (part.offsets, width, mask, part.layout == Layout::Adjacent);
+        let left = history.cells().share_at_once(accesses, record, &past);
+        if left != 0 {
+            self.share_by_lane(left);
+        }
+    }
+
     #[inline(never)]
-    pub fn share(&mut self, mut mask: Mask) {
+    fn share_by_lane(&mut self, mask: Mask) {
         let Self { history, part, width, record, past, .. } = *self;
         let cells = history.cells();
-        if part.layout == Layout::Adjacent && record.kind() == Kind::Read {
-            mask = cells.read_run(part.offset(0), width, record, &past);
-        }
         for lane in lanes(mask) {
             cells.share(part.offset(lane), width, record.of_lane(lane), &past, self);
         }
     }
 
     /// Also stores the values.
-    #[inline(never)]
+    #[inline(always)]
     pub fn write(&mut self, values: &Row) {
         let Self { allocation, history, part, width, record, past, .. } = *self;
         let (cells, data) = (history.cells(), allocation.data.span());
-        let store = || data.store_run(part.offset(0), width, |lane| values.get(lane));
-        if part.layout == Layout::Adjacent
-            && cells.write_run(part.offset(0), width, record, &past, store)
-        {
-            return;
+        let is_done = part.layout == Layout::Adjacent
+            && cells.write_run(
+                part.offset(0),
+                width,
+                record,
+                &past,
+                #[inline(always)]
+                || data.store_run(part.offset(0), width, |lane| values.get(lane)),
+            );
+        if !is_done {
+            self.write_by_lane(values);
         }
+    }
+
+    #[inline(never)]
+    fn write_by_lane(&mut self, values: &Row) {
+        let Self { allocation, history, part, width, record, past, .. } = *self;
+        let (cells, data) = (history.cells(), allocation.data.span());
         for lane in lanes(part.mask) {
             cells.write(
                 data,

@@ -4,7 +4,7 @@
 use super::{Core, Result};
 use crate::address::{self, FUNCTIONS, GLOBAL, LOCAL, SHARED, THREAD_SHIFT, UNTAGGED};
 use crate::check::{counters, jobs};
-use crate::lanes::{ALL, LANES, Mask, first, lanes, per_lane, select};
+use crate::lanes::{ALL, LANES, Mask, any, first, per_lane, select};
 use crate::memory::Allocation;
 use crate::program::Access;
 use crate::ptx::Space;
@@ -167,9 +167,7 @@ impl Core<'_> {
             from_start | last.wrapping_sub(from_start) | (address & (alignment - 1)).wrapping_neg()
         };
         *offsets = per_lane(|lane| addresses[lane].wrapping_sub(origin));
-        if mask.count_ones() > 4
-            && addresses.iter().fold(0, |flaws, &address| flaws | flaw(address)) >> 63 == 0
-        {
+        if mask.count_ones() > 4 && any(&per_lane(|lane| flaw(addresses[lane]))) >> 63 == 0 {
             return mask;
         }
         select(mask, |lane| flaw(addresses[lane]) >> 63 == 0)
@@ -196,9 +194,7 @@ impl Core<'_> {
                 | (offset & (alignment - 1)).wrapping_neg()
         };
         let tag = |lane: usize| (addresses[lane] >> address::TAG_SHIFT).wrapping_neg();
-        if mask == ALL
-            && (0..LANES).fold(0, |flaws, lane| flaws | flaw(lane) | tag(lane)) >> 63 == 0
-        {
+        if mask == ALL && any(&per_lane(|lane| flaw(lane) | tag(lane))) >> 63 == 0 {
             return ALL;
         }
         select(mask, |lane| {
@@ -317,15 +313,20 @@ impl Part<'_> {
         self.offsets[lane % LANES] as usize
     }
 
-    /// If all lanes have one address, its first and last lane stand for them.
+    /// The first and the last of neighbouring lanes with one address stand for those between them.
     #[inline(always)]
     pub fn distinct_lanes(&self) -> Mask {
-        let (lowest, highest) = (first(self.mask), self.mask.ilog2() as usize);
-        let same = |lane| self.offset(lane) == self.offset(lowest);
-        if self.layout == Layout::Same || (same(highest) && lanes(self.mask).all(same)) {
-            1 << lowest | 1 << highest
-        } else {
-            self.mask
+        match self.layout {
+            Layout::Adjacent => self.mask,
+            Layout::Same => 1 | 1 << (LANES - 1),
+            Layout::Scattered => {
+                let mut repeats = 0;
+                for lane in 1..LANES {
+                    repeats |= Mask::from(self.offsets[lane] == self.offsets[lane - 1]) << lane;
+                }
+                repeats &= self.mask & self.mask << 1;
+                self.mask & !(repeats & repeats >> 1)
+            }
         }
     }
 }
@@ -333,13 +334,17 @@ impl Part<'_> {
 #[inline(always)]
 fn layout(offsets: &Addresses, width: u64) -> Layout {
     let step = offsets[1].wrapping_sub(offsets[0]);
-    let flaws = || {
-        (1..LANES)
-            .fold(0, |flaws, lane| flaws | offsets[lane].wrapping_sub(offsets[lane - 1]) ^ step)
-    };
-    match step {
-        0 if flaws() == 0 => Layout::Same,
-        _ if step == width && flaws() == 0 => Layout::Adjacent,
+    if step != 0 && step != width {
+        return Layout::Scattered;
+    }
+    let (mut flaws, mut expected) = (0, offsets[0]);
+    for offset in offsets {
+        flaws |= offset ^ expected;
+        expected = expected.wrapping_add(step);
+    }
+    match (flaws, step) {
+        (0, 0) => Layout::Same,
+        (0, _) => Layout::Adjacent,
         _ => Layout::Scattered,
     }
 }

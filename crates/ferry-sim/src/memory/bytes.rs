@@ -41,7 +41,6 @@ impl Atomic for AtomicU8 {}
 impl Atomic for AtomicU16 {}
 impl Atomic for AtomicU32 {}
 impl Atomic for AtomicU64 {}
-impl Atomic for [AtomicU64; 3] {}
 
 impl Bytes {
     /// At least `length` bytes. Pages that are never touched cost nothing.
@@ -80,6 +79,7 @@ impl Bytes {
     }
 
     /// Returns the old value.
+    #[inline(always)]
     pub fn update(&self, offset: usize, width: usize, change: impl Fn(u64) -> u64) -> u64 {
         in_units!(self, width, |words: Unit| {
             let word = &words[offset / size_of::<Unit>()];
@@ -92,6 +92,12 @@ impl Bytes {
     pub fn read(&self, offset: usize, to: &mut [u8]) {
         // SAFETY: `at` checks the range, and `to` is exclusive.
         unsafe { self.at(offset, to.len()).copy_to(to.as_mut_ptr(), to.len()) }
+    }
+
+    pub fn equals(&self, offset: usize, other: &[u8]) -> bool {
+        let ours = self.at(offset, other.len());
+        // SAFETY: `at` checks the range.
+        unsafe { libc::memcmp(ours.cast(), other.as_ptr().cast(), other.len()) == 0 }
     }
 
     pub fn write(&self, offset: usize, from: &[u8]) {
@@ -129,7 +135,7 @@ pub struct Span<'a> {
 
 impl<'a> Span<'a> {
     #[inline(always)]
-    fn view<T: Atomic>(self) -> &'a [T] {
+    pub fn view<T: Atomic>(self) -> &'a [T] {
         // SAFETY: the memory is live and aligned, and `Atomic` types allow any bits and sharing.
         unsafe { std::slice::from_raw_parts(self.start.cast(), self.length / size_of::<T>()) }
     }

@@ -1,6 +1,9 @@
 //! Looks at the memory of the process that the simulator runs in, which may be gone at any time.
 
 use std::ops::Range;
+use std::sync::Once;
+use std::sync::atomic::AtomicI32;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// Returns whether all of it could be read.
 pub fn read(address: u64, to: &mut [u8]) -> bool {
@@ -8,8 +11,23 @@ pub fn read(address: u64, to: &mut [u8]) -> bool {
     let iov_base = std::ptr::without_provenance_mut(address as usize);
     let remote = libc::iovec { iov_base, iov_len: to.len() };
     // SAFETY: the system checks the source, and the destination is ours.
-    let count = unsafe { libc::process_vm_readv(libc::getpid(), &local, 1, &remote, 1, 0) };
+    let count = unsafe { libc::process_vm_readv(process(), &local, 1, &remote, 1, 0) };
     count == to.len() as isize
+}
+
+/// The process's id. Asking for it would be a second system call for each read.
+fn process() -> libc::pid_t {
+    static ID: AtomicI32 = AtomicI32::new(0);
+    static ASKED: Once = Once::new();
+    extern "C" fn ask() {
+        ID.store(std::process::id() as libc::pid_t, Relaxed);
+    }
+    ASKED.call_once(|| {
+        ask();
+        // SAFETY: the handler only makes a system call, and the runtime is never unloaded.
+        unsafe { libc::pthread_atfork(None, None, Some(ask)) };
+    });
+    ID.load(Relaxed)
 }
 
 /// Whether a word is probably a pointer to the host's memory. Small numbers are not.

@@ -215,6 +215,9 @@ impl Device for SimDevice {
             }
             Note::BadFree { .. } => {}
             Note::Variable { device, host } => self.gpu.mirror(device, host as u64),
+            Note::Associated { device, size, host } => {
+                self.gpu.associate(device, size as u64, host.map(|it| it as u64))
+            }
             Note::CopiedBack { device, size } => self.gpu.synchronised(device, size as u64),
         }
     }
