@@ -1,6 +1,7 @@
-//! Long `memcpy` and `memset`, a word at a time. The code generator would move single bytes.
+//! Long `memcpy` and `memset`, a word at a time: the code generator would move single bytes. And long
+//! `memmove`, which it drops if the two sides are in different address spaces.
 
-use ferry_llvm::{Builder, Function, Module, Position, Type, Value};
+use ferry_llvm::{Builder, Function, Module, Opcode, Position, Type, Value};
 
 /// The code generator does well with constant lengths below this.
 const SHORT_BYTES: u64 = 128;
@@ -29,6 +30,26 @@ pub fn widen(module: &Module) {
                 take_words(call, pointers, width);
             }
         }
+    }
+}
+
+pub fn expand_moves(module: &Module) {
+    let moves = module.functions().into_iter().filter(|it| it.name().starts_with("llvm.memmove."));
+    for call in moves.flat_map(Function::call_sites) {
+        if call.operand(2).as_unsigned().is_some_and(|bytes| bytes < SHORT_BYTES) {
+            continue;
+        }
+        let (builder, length) = (Builder::before(call), call.operand(2));
+        let [to, from] = [0, 1].map(|index| {
+            builder.cast(Opcode::LLVMAddrSpaceCast, call.operand(index), module.ptr())
+        });
+        let (goes_up, one) = (builder.below(to, from), length.ty().const_int(1));
+        builder.for_range(length.ty().zero(), length, one, |done| {
+            let offset = builder.select(goes_up, done, builder.sub(builder.sub(length, one), done));
+            let byte = builder.load(module.int(8), builder.offset(from, offset));
+            builder.store(byte, builder.offset(to, offset));
+        });
+        call.erase();
     }
 }
 

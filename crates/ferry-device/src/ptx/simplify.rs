@@ -83,9 +83,11 @@ pub fn finish(module: &Module, machine: &TargetMachine, settings: &Settings) -> 
         module.definitions().into_iter().try_for_each(|it| plan_unrolling(it, machine))?;
         module.run_passes("default<O3>", Some(machine)).map_err(internal)?;
         copies::widen(module);
+        copies::expand_moves(module);
         return Ok(());
     }
     module.run_passes("always-inline,globaldce", Some(machine)).map_err(internal)?;
+    copies::expand_moves(module);
     module.definitions().into_iter().try_for_each(|function| to_registers(function, settings))
 }
 
