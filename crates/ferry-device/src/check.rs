@@ -215,6 +215,10 @@ fn call_problem(call: Value, library: &dyn Library) -> Option<Problem> {
     if callee.is_intrinsic() {
         return Problem::new(format!("a GPU has no instruction for `{}`", callee.name()), VARIANT);
     }
+    if let Some(routine) = callee.name().strip_prefix("_Fortran").and_then(|it| it.get(1..)) {
+        let message = format!("this needs `{routine}` of Flang's library, which no device has");
+        return Problem::new(message, "write it with loops, or do it outside the region");
+    }
     let help = format!("if it is your own, compile its file with Ferry; otherwise {VARIANT}");
     Problem::new(format!("`{}` is not available on a device", source::name(*callee)), help)
 }

@@ -1,5 +1,6 @@
 //! Flang's module files, which are Fortran text under a header with a checksum.
 
+use std::fs;
 use std::path::PathBuf;
 
 const HEADER: &str = "\u{feff}!mod$ v1 sum:";
@@ -25,8 +26,12 @@ pub fn complete(files: &mut [String], declared: &[(String, bool)]) {
     for index in 0..files.len() {
         let Some((_, text)) = files[index].split_once('\n') else { continue };
         let module = text.lines().find_map(|it| it.strip_prefix("module "));
-        let own =
-            declared.iter().filter(|(symbol, _)| module.is_some() && module_of(symbol) == module);
+        // The symbol of a `bind(c)` variable says nothing of its module.
+        let is_bound = |symbol: &str| text.contains("bind(c") && text.contains(symbol);
+        let own = declared.iter().filter(|(symbol, _)| match module_of(symbol) {
+            None => !symbol.starts_with("_Q") && is_bound(symbol),
+            own => own == module,
+        });
         let comments: String = own.map(|(symbol, is_link)| comment(symbol, *is_link)).collect();
         replace(files, index, &[text, &comments].concat());
     }
@@ -34,10 +39,15 @@ pub fn complete(files: &mut [String], declared: &[(String, bool)]) {
 
 /// Whether a module's variable is `link`, if its module file says that it is `declare target`.
 pub(crate) fn declaration(symbol: &str, folders: &[PathBuf]) -> Option<bool> {
-    let name = format!("{}.mod", module_of(symbol)?);
-    let text =
-        folders.iter().find_map(|folder| std::fs::read_to_string(folder.join(&name)).ok())?;
-    [false, true].into_iter().find(|&is_link| text.contains(&comment(symbol, is_link)))
+    let declares =
+        |text: String| [false, true].into_iter().find(|&it| text.contains(&comment(symbol, it)));
+    if symbol.starts_with("_Q") {
+        let name = format!("{}.mod", module_of(symbol)?);
+        return declares(folders.iter().find_map(|it| fs::read_to_string(it.join(&name)).ok())?);
+    }
+    let files = folders.iter().flat_map(fs::read_dir).flatten().flatten().map(|it| it.path());
+    let modules = files.filter(|it| it.extension().is_some_and(|it| it == "mod"));
+    modules.flat_map(fs::read_to_string).find_map(declares)
 }
 
 fn comment(symbol: &str, is_link: bool) -> String {

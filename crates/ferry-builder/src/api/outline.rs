@@ -104,6 +104,16 @@ pub fn outline_all(module: &Module) -> Result {
         function.run_passes("unreachableblockelim", None).map_err(Error::InvalidModule)?;
     }
     regions(module).into_iter().try_for_each(outline)?;
+    let instructions = module.definitions().into_iter().flat_map(Function::instructions);
+    for slot in instructions.filter(|it| it.is(Opcode::LLVMAlloca) && it.metadata(WORDS).is_some())
+    {
+        slot.set_metadata(WORDS, None);
+        slot.function()
+            .entry()
+            .first()
+            .filter(|&it| it != slot)
+            .inspect(|&it| slot.move_before(it));
+    }
     let provisional = module.functions().into_iter();
     provisional.filter(|it| it.name().starts_with("__ferry_region_")).for_each(|it| it.erase());
     Ok(())
@@ -175,6 +185,9 @@ fn attach(builder: &Builder, marker: Value, body: Function, captures: &[Value]) 
     Ok(builder.call(kind.declare(&builder.module()), &operands))
 }
 
+/// Marks the slot in which such a value is taken apart or put together.
+const WORDS: &str = "ferry.words";
+
 /// How many words carry a value that is too large for one capture.
 fn word_count(module: &Module, ty: Type) -> Option<u64> {
     let size = module.size_of(ty);
@@ -182,9 +195,11 @@ fn word_count(module: &Module, ty: Type) -> Option<u64> {
         .then(|| size.div_ceil(8))
 }
 
+/// The slot stays where it is used until all is outlined, since a region around it may yet be.
 fn word_slots(builder: &Builder, ty: Type, count: u64) -> (Value, Vec<Value>) {
     let module = builder.module();
-    let slot = builder.local(module.int(64).array(count), "words");
+    let slot = builder.alloca_array(module.int(64).array(count), module.const_i32(1));
+    slot.set_metadata(WORDS, Some(module.metadata_node(&[])));
     slot.set_alignment(module.align_of(ty).max(8));
     let word = |index| builder.gep(module.int(64), slot, &[module.const_i64(index as i64)]);
     (slot, (0..count).map(word).collect())

@@ -6,7 +6,7 @@
 use super::{Flattener, Result};
 use crate::construct::{Bounds, Descriptor, DeviceDirective, Item, Mapped, Passing, Storage};
 use crate::mlir::{Operation, Value, types};
-use crate::source::Mark;
+use crate::source::{Mark, SECTION};
 use ferry_abi::map::MapFlags;
 
 const FLAGS: &[(&str, MapFlags)] = &[
@@ -59,8 +59,20 @@ impl<'m> Info<'m> {
         let name = self.0.string("name").unwrap_or_default();
         match name.strip_suffix(".implicit_map") {
             Some(path) => path.replace('.', "%"),
-            None => name.to_owned(),
+            None => name.trim_start_matches(SECTION).to_owned(),
         }
+    }
+}
+
+/// For an object that a clause only goes through. The host's changes to its other components stay.
+fn parent_flags(given: MapFlags, directive: Option<DeviceDirective>) -> Option<MapFlags> {
+    let kept = given - MapFlags::TO - MapFlags::FROM - MapFlags::ALWAYS;
+    match directive {
+        None => Some(given),
+        Some(DeviceDirective::Update) => None,
+        Some(DeviceDirective::Exit) => Some(kept),
+        Some(DeviceDirective::Enter) => Some(kept | MapFlags::TO),
+        Some(_) => Some(kept | MapFlags::TO | MapFlags::FROM | MapFlags::CHANGES),
     }
 }
 
@@ -91,7 +103,7 @@ impl<'m> Flattener<'m> {
             false => Passing::Address,
         };
         Ok(Mapped {
-            name: name.unwrap_or_else(|| info.name()),
+            name: name.map_or_else(|| info.name(), |it| it.replace(SECTION, "")),
             address: self.operand(address),
             is_present: self.optional_operand(is_present),
             passing,
@@ -114,6 +126,10 @@ impl<'m> Flattener<'m> {
             .enclosing
             .last()
             .is_some_and(|it| self.is_marked(it, Mark::MapsWhole(mapped.name.clone())));
+        let is_nested = self
+            .enclosing
+            .last()
+            .is_some_and(|it| self.is_marked(it, Mark::MapsNested(mapped.name.clone())));
         let is_partial = whole.0.get("partial_map") == Some("true") && !is_named;
         let has_plain_member = members.iter().any(|it| !it.is_descriptor() && !it.is_pointee());
         let is_implicit = whole.flags().contains(MapFlags::IMPLICIT);
@@ -170,6 +186,11 @@ impl<'m> Flattener<'m> {
                 let is_leaf = !paths.iter().any(|it| it.starts_with(&format!("{},", paths[index])));
                 let is_named = is_named && member.address() == whole.address();
                 let mut item = self.item(member, name, whole, is_leaf || is_named)?;
+                let may_be_named = is_named || member.address() != whole.address() && is_nested;
+                if !is_leaf && !may_be_named && !is_implicit {
+                    let Some(flags) = parent_flags(item.flags, directive) else { continue };
+                    item.flags = flags;
+                }
                 if !member.is_pointee() {
                     item.flags |= part;
                 }
@@ -243,7 +264,10 @@ impl<'m> Flattener<'m> {
             let character =
                 types::dynamic_character(ty).filter(|_| types::array(info.ty()).0.is_empty());
             let ty = match character.filter(|_| !bounds.is_empty()) {
-                Some(kind) => format!("!fir.char<{kind}>"),
+                Some(kind) => {
+                    bounds.splice(..0, self.length_dimension(info, name)?);
+                    format!("!fir.char<{kind}>")
+                }
                 None if types::has_fixed_size(ty) => ty.to_owned(),
                 None => {
                     return Err(self
@@ -269,6 +293,24 @@ impl<'m> Flattener<'m> {
             bounds,
             mapper: if is_deep { self.mapper(mapper, element)? } else { None },
         })
+    }
+
+    /// For an array of characters whose length is not constant, that length as a first dimension.
+    fn length_dimension(&mut self, info: Info<'m>, name: &str) -> Result<Option<Bounds>> {
+        let reference = self.ty(info.address());
+        if types::pointee(&reference).is_none_or(|it| types::array(it).0.is_empty()) {
+            return Ok(None);
+        }
+        let length = self.facts.declaration(info.address()).and_then(|it| it.segment(2).first());
+        let unknown =
+            || self.unsupported(&format!("mapping `{name}`, whose length is not constant,"));
+        let length = *length.ok_or_else(unknown)?;
+        let (length, [zero, one]) =
+            (self.convert(length, "i64"), [0, 1].map(|it| self.constant(it, "i64")));
+        let last = self.arithmetic("subi", length, one);
+        let [first, last, lower_bound, extent] =
+            [zero, last, one, length].map(|it| self.operand(it));
+        Ok(Some(Bounds { first, last, lower_bound, extent, stride: None }))
     }
 
     pub fn descriptor(&mut self, address: Value) -> Result<Descriptor> {

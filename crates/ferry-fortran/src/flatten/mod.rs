@@ -123,8 +123,11 @@ impl<'m> Flattener<'m> {
             let symbol = symbol.unwrap_or_default();
             let own = Some(words.contains(&"link")).filter(|_| words.contains(&"capture_clause"));
             let own = own.filter(|_| !words.contains(&"host"));
+            // Common blocks and this file's own variables have a body.
+            let is_used = variable.body().is_none();
+            let folders = &self.options.module_folders;
             let own =
-                own.or_else(|| crate::modules::declaration(symbol, &self.options.module_folders));
+                own.or_else(|| is_used.then(|| crate::modules::declaration(symbol, folders))?);
             self.unit.declared.extend(own.map(|is_link| (symbol.to_owned(), is_link)));
         }
     }

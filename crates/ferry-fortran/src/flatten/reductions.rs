@@ -5,7 +5,7 @@ use super::clauses::Binding;
 use super::{Flattener, Result, Splice};
 use crate::construct::{Operator, Reduction};
 use crate::mlir::{Operation, Value, types};
-use crate::source::Mark;
+use crate::source::{Mark, SECTION};
 use ferry_builder::Operator as BuiltIn;
 
 /// How Flang starts the symbols of the intrinsic operators' recipes. A true logical is any that is
@@ -24,21 +24,82 @@ const OPERATORS: &[(&str, BuiltIn)] = &[
 ];
 
 /// What a body needs in order to use a reduction's copy.
-pub struct Entry {
-    inner: Value,
-    address: Value,
-    /// The lower bound and the extent of each dimension, if the body wants a descriptor.
-    shape: Option<Vec<Value>>,
+pub enum Entry {
+    Copy {
+        inner: Value,
+        address: Value,
+        /// The lower bound and the extent of each dimension, if the body wants a descriptor.
+        shape: Option<Vec<Value>>,
+    },
+    /// An array of which only a section has a copy. It starts `offset` bytes from that.
+    Window { inner: Value, descriptor: Value, section: Value, offset: Value },
 }
 
 impl<'m> Flattener<'m> {
     pub fn reductions(&mut self, bindings: &[Binding]) -> Result<(Vec<Reduction>, Vec<Entry>)> {
-        bindings.iter().map(|&binding| self.reduction(binding)).collect()
+        let (mut reductions, mut entries, mut windows) = (Vec::new(), Vec::new(), Vec::new());
+        for &binding in bindings {
+            let name = format!("{SECTION}{}", self.facts.name(binding.outer));
+            if let Some(section) = bindings.iter().find(|it| self.facts.name(it.outer) == name) {
+                let [start, first] = [binding.outer, section.outer].map(|it| {
+                    let base = self.base_of(it);
+                    self.convert(base, "i64")
+                });
+                let (offset, descriptor) =
+                    (self.arithmetic("subi", start, first), self.load(binding.outer));
+                windows.push(Entry::Window {
+                    inner: binding.inner,
+                    descriptor,
+                    section: section.inner,
+                    offset,
+                });
+                continue;
+            }
+            let (mut reduction, entry) = self.reduction(binding)?;
+            reduction.variable.name = reduction.variable.name.replace(SECTION, "");
+            reductions.push(reduction);
+            entries.push(entry);
+        }
+        entries.extend(windows);
+        Ok((reductions, entries))
+    }
+
+    /// The storage that the descriptor at an address describes.
+    fn base_of(&mut self, address: Value) -> Value {
+        let descriptor = self.load(address);
+        let ty = self.ty(descriptor);
+        let described = types::described(&ty).expect("an array's reduction has a descriptor");
+        let ty =
+            described.address.map_or_else(|| types::reference(described.contents), str::to_owned);
+        self.compute("fir.box_addr", &[descriptor], &ty)
+    }
+
+    fn enter_window(&mut self, inner: Value, descriptor: Value, section: Value, offset: Value) {
+        let (copy, bytes) = (self.base_of(section), "!fir.ref<!fir.array<?xi8>>");
+        let copy = self.convert(copy, bytes);
+        let base = self.emit(
+            "fir.coordinate_of",
+            &[copy, offset],
+            &[types::BYTES],
+            &format!("baseType = {bytes}"),
+        )[0];
+        let storage = self.alloca(&self.ty(descriptor));
+        self.store(descriptor, storage);
+        let first_word = self.convert(storage, &format!("!fir.llvm_ptr<{}>", types::BYTES));
+        self.emit("fir.store", &[base, first_word], &[], "");
+        self.bind(inner, storage);
     }
 
     /// Binds the region's arguments, at the start of the body.
     pub fn enter_reductions(&mut self, entries: &[Entry]) {
-        for Entry { inner, address, shape } in entries {
+        for entry in entries {
+            let (inner, address, shape) = match entry {
+                Entry::Copy { inner, address, shape } => (inner, address, shape),
+                &Entry::Window { inner, descriptor, section, offset } => {
+                    self.enter_window(inner, descriptor, section, offset);
+                    continue;
+                }
+            };
             let Some(shape) = shape else {
                 self.bind(*inner, *address);
                 continue;
@@ -75,25 +136,24 @@ impl<'m> Flattener<'m> {
         let part = types::complex_part(element).filter(|_| matches!(operator, Some(BuiltIn::Add)));
         let part = part.filter(|_| described.is_some());
         let unit = part.unwrap_or(element);
-        let is_packed =
-            extents.is_empty() || described.is_some() && self.facts.is_contiguous(binding.outer);
+        // OpenMP wants a section to be contiguous.
+        let is_packed = extents.is_empty()
+            || self.facts.name(binding.outer).starts_with(SECTION)
+            || described.is_some() && self.facts.is_contiguous(binding.outer);
         let operator =
             operator.filter(|_| is_packed && (types::is_number(unit) || types::is_logical(unit)));
         let Some(operator) = operator.map(Operator::BuiltIn) else {
             return self.custom(binding, ty);
         };
-        let Some(described) = described else {
+        if described.is_none() {
             let (variable, address) = self.variable(binding.outer, ty);
             return Ok((
                 Reduction { variable, operator },
-                Entry { inner: binding.inner, address, shape: None },
+                Entry::Copy { inner: binding.inner, address, shape: None },
             ));
-        };
+        }
 
-        let descriptor = self.load(binding.outer);
-        let address =
-            described.address.map_or_else(|| types::reference(described.contents), str::to_owned);
-        let address = self.compute("fir.box_addr", &[descriptor], &address);
+        let (descriptor, address) = (self.load(binding.outer), self.base_of(binding.outer));
         let (mut count, mut shape) =
             (self.constant(1 + i64::from(part.is_some()), "index"), Vec::new());
         for (dimension, known) in (0..).zip(&extents) {
@@ -108,7 +168,7 @@ impl<'m> Flattener<'m> {
         variable.count = (part.is_some() || !extents.is_empty()).then(|| self.operand(count));
         Ok((
             Reduction { variable, operator },
-            Entry { inner: binding.inner, address, shape: Some(shape) },
+            Entry::Copy { inner: binding.inner, address, shape: Some(shape) },
         ))
     }
 
@@ -150,7 +210,10 @@ impl<'m> Flattener<'m> {
             })?);
         }
         let operator = Operator::Custom { initialize, combine, reads_original };
-        Ok((Reduction { variable, operator }, Entry { inner: binding.inner, address, shape: None }))
+        Ok((
+            Reduction { variable, operator },
+            Entry::Copy { inner: binding.inner, address, shape: None },
+        ))
     }
 
     /// With the `task` modifier, the tasks that `body` makes may take part in the reductions of

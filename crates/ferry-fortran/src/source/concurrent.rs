@@ -2,7 +2,7 @@
 
 use super::lines::Text;
 use super::syntax::{self, Directive};
-use super::{Mark, Source, statement};
+use super::{Mark, Source, scratch, statement};
 
 /// The header of a `do concurrent` statement.
 struct Header<'t> {
@@ -10,6 +10,7 @@ struct Header<'t> {
     /// Each index, and its bounds as a `do` statement writes them.
     controls: Vec<(&'t str, String)>,
     mask: Option<&'t str>,
+    localities: &'t str,
     clauses: Directive,
 }
 
@@ -52,11 +53,35 @@ impl Source {
             body.iter().map(|it| first_subscripts(it, index)).sum::<usize>()
         });
 
-        let mut opening = Vec::new();
-        if let Some(ty) = header.index_type {
-            let indices: Vec<&str> = header.controls.iter().map(|&(index, _)| index).collect();
-            opening.extend([statement("block"), statement(format!("{ty}::{}", indices.join(",")))]);
+        let indices: Vec<&str> = header.controls.iter().map(|&(index, _)| index).collect();
+        let scratch = scratch::find(&indices, &body, header.mask.is_some(), header.localities);
+
+        if !scratch.private.is_empty() {
+            header.clauses.add("firstprivate", scratch.private.join(","));
         }
+        if scratch.needs_order {
+            header.clauses.add("num_teams", "1");
+            header.clauses.add("num_threads", "1");
+        }
+        let mut declarations = Vec::new();
+        // Nothing says how much of an assumed-size array to copy.
+        let is_present = |array: &String| {
+            format!("ferry_is_present(transfer(loc({array}),ferry_null),ferry_device())/=0")
+        };
+        let mut unsized_arrays = self.assumed_size_arrays(start);
+        unsized_arrays.retain(|array| body.iter().any(|it| syntax::mentions(it, array)));
+        if !unsized_arrays.is_empty() {
+            let tests: Vec<String> = unsized_arrays.iter().map(is_present).collect();
+            header.clauses.add("if", format!("target:{}", tests.join(".and.")));
+            declarations.extend([
+                "use omp_lib,only:ferry_is_present=>omp_target_is_present,ferry_device=>omp_get_default_device".to_owned(),
+                "use,intrinsic::iso_c_binding,only:ferry_null=>c_null_ptr".to_owned(),
+            ]);
+        }
+        declarations.extend(header.index_type.map(|ty| format!("{ty}::{}", indices.join(","))));
+        let has_block = !declarations.is_empty();
+        let mut opening = Vec::from_iter(has_block.then(|| statement("block")));
+        opening.extend(declarations.into_iter().map(statement));
         let (count, clauses) = (header.controls.len(), &header.clauses);
         opening.push(Text::Directive(format!(
             "target teams distribute parallel do collapse({count}) {clauses}"
@@ -70,8 +95,7 @@ impl Source {
         }
         opening.extend(header.mask.map(|mask| statement(format!("if (.not.({mask})) cycle"))));
         let closing = std::iter::repeat_n(statement("end do"), count - 1);
-        let closing: Vec<Text> =
-            closing.chain(header.index_type.map(|_| statement("end block"))).collect();
+        let closing: Vec<Text> = closing.chain(has_block.then(|| statement("end block"))).collect();
         if let Text::Statement { label: label @ Some(_), .. } = self.lines[start].text {
             opening.insert(0, Text::Statement { label, text: "continue".into() });
         }
@@ -80,6 +104,22 @@ impl Source {
         self.insert_after(end, closing);
         self.replace(start, opening);
         Some(last)
+    }
+
+    /// Those that the procedure around a line declares.
+    fn assumed_size_arrays(&self, line: usize) -> Vec<String> {
+        let is_assumed =
+            |text: &str| syntax::bracketed(text).is_some_and(|(it, _)| it.ends_with('*'));
+        let mut arrays = Vec::new();
+        for text in (self.start_of_procedure(line) + 1..line).filter_map(|at| self.squeezed(at)) {
+            let Some((attributes, entities)) = syntax::declaration(&text) else { continue };
+            let all = attributes.split_once("dimension").is_some_and(|(_, it)| is_assumed(it));
+            for (name, rest) in syntax::split(entities, ',').into_iter().map(syntax::name) {
+                arrays
+                    .extend((is_assumed(rest) || all && rest.is_empty()).then(|| name.to_owned()));
+            }
+        }
+        arrays
     }
 }
 
@@ -106,7 +146,7 @@ impl<'t> Header<'t> {
                 _ => return None,
             }
         }
-        (!controls.is_empty()).then_some(Self { index_type, controls, mask, clauses })
+        (!controls.is_empty()).then_some(Self { index_type, controls, mask, localities, clauses })
     }
 }
 

@@ -39,6 +39,7 @@ impl Source {
                 self.restate_atomic_compare(at);
                 self.combine_bare_target(at);
                 self.restate_update(at);
+                at += self.name_reduced_sections(at).unwrap_or(0);
             }
             at += 1;
         }
@@ -149,10 +150,19 @@ impl Source {
             .into_iter()
             .for_each(|it| self.mark(at, Mark::Firstprivate(it)));
         let lists = directive.0.iter().filter(|(word, _)| ["map", "to", "from"].contains(&&**word));
-        for list in lists.filter_map(|(_, list)| list.as_deref().map(syntax::squeeze)) {
-            let items = syntax::split(syntax::split(&list, ':').pop().unwrap_or_default(), ',');
-            for item in items.into_iter().filter(|it| syntax::split(it, '%').len() == 1) {
-                self.mark(at, Mark::MapsWhole(syntax::name(item).0.to_owned()));
+        let lists: Vec<_> =
+            lists.filter_map(|(_, list)| list.as_deref().map(syntax::squeeze)).collect();
+        let items = lists
+            .iter()
+            .flat_map(|it| syntax::split(syntax::split(it, ':').pop().unwrap_or_default(), ','));
+        let names =
+            |item| syntax::split(item, '%').into_iter().map(|it| syntax::name(it).0).collect();
+        let paths: Vec<Vec<&str>> = items.map(names).collect();
+        for path in &paths {
+            if path.len() == 1 {
+                self.mark(at, Mark::MapsWhole(path[0].to_owned()));
+            } else if paths.iter().any(|it| it.len() > path.len() && it.starts_with(path)) {
+                self.mark(at, Mark::MapsNested(path[0].to_owned()));
             }
         }
     }
@@ -299,17 +309,24 @@ impl Source {
         directive.remove("order");
         let (binding, is_alone) =
             (directive.argument("bind").map(syntax::squeeze), directive.starts_with("loop"));
-        if !is_alone && !directive.has("lastprivate") {
+        if !is_alone && !directive.has("lastprivate") && !directive.starts_with("parallel") {
             return;
         }
-        let around =
-            self.enclosing(at).pop().filter(|it| is_alone && !it.has_loop()).unwrap_or_default();
+        let parent = self.enclosing(at).pop().filter(|_| is_alone).unwrap_or_default();
+        let is_in_team_loop = parent.has_loop()
+            && !parent.has("parallel")
+            && !parent.has("do")
+            && (parent.has("teams")
+                || parent.has("distribute")
+                || parent.argument("bind").is_some_and(|it| syntax::squeeze(it) == "teams"));
+        let around = Some(parent).filter(|it| !it.has_loop()).unwrap_or_default();
         let is_in = |name| directive.has(name) || around.has(name);
         let end = self.end_of_construct(at).unwrap_or(at);
         let is_innermost =
             (at + 1..end).all(|at| self.directive(at).is_none_or(|it| it.has("atomic")));
         let (new, is_serial) = match binding.as_deref() {
             Some("thread") if is_in("teams") && !is_in("parallel") => ("parallel do", true),
+            Some("parallel") if is_in_team_loop => ("parallel do", false),
             Some("parallel") | None if is_in("parallel") => ("do", false),
             Some("teams") | None if is_in("teams") && directive.has("lastprivate") => {
                 ("distribute parallel do", false)

@@ -7,8 +7,12 @@ mod kernels;
 mod lines;
 mod metadirectives;
 mod nesting;
+mod scratch;
+mod sections;
 mod syntax;
 mod updates;
+
+pub(crate) use sections::SECTION;
 
 use ferry_diagnostic::Location;
 use lines::{Line, Text};
@@ -53,6 +57,8 @@ pub(crate) enum Mark {
     Lastprivate(String),
     /// A clause names this variable as a whole. Flang forgets that if one names a component too.
     MapsWhole(String),
+    /// A clause names a component of this variable, and also a component of that.
+    MapsNested(String),
     /// A clause names this variable, and not only Flang's default, as `firstprivate`.
     Firstprivate(String),
 }

@@ -117,6 +117,29 @@ pub fn procedure_prefix(statement: &str) -> Option<&str> {
     assignment(statement).is_none().then(|| &statement[..keyword])
 }
 
+/// The type and attributes of a squeezed declaration of variables, and their list.
+pub fn declaration(statement: &str) -> Option<(&str, &str)> {
+    const TYPES: &[&str] = &[
+        "integer",
+        "real",
+        "doubleprecision",
+        "doublecomplex",
+        "complex",
+        "logical",
+        "character",
+        "type",
+        "class",
+        "dimension",
+    ];
+    let rest = TYPES.iter().find_map(|it| statement.strip_prefix(it))?;
+    if let [attributes, "", ..] = split(statement, ':')[..] {
+        return Some((attributes, &statement[attributes.len() + 2..]));
+    }
+    let rest = rest.trim_start_matches(|it: char| it == '*' || it.is_ascii_digit());
+    let entities = bracketed(rest).map_or(rest, |(_, after)| after);
+    assignment(statement).is_none().then(|| statement.split_at(statement.len() - entities.len()))
+}
+
 /// Where a variable stands in squeezed text, other than as a part of a longer name.
 fn occurrences<'t>(text: &'t str, variable: &'t str) -> impl Iterator<Item = usize> + 't {
     let is_in_name = |it: char| it.is_ascii_alphanumeric() || it == '_';

@@ -1,17 +1,20 @@
 //! `target update` of a section with a stride, or with an iterator, which becomes a loop of updates.
 //!
-//! Flang refuses both, but for the stride of a component's section, which it ignores.
+//! Flang refuses both, but for the stride of a component's section, which it ignores. It also fails on
+//! a component of a component, whose parent therefore gets a name.
 
 use super::lines::Text;
-use super::syntax::{self, Directive};
+use super::syntax;
 use super::{Source, statement};
+
+const PARENT: &str = "ferry_parent";
 
 impl Source {
     pub fn restate_update(&mut self, at: usize) -> Option<()> {
         let mut directive = self.directive(at).filter(|it| it.starts_with("target update"))?;
         let motions: Vec<_> =
             directive.0.extract_if(.., |(word, _)| word == "to" || word == "from").collect();
-        let (mut texts, mut has_loops) = (Vec::new(), false);
+        let (mut texts, mut is_restated) = (Vec::new(), false);
         for (direction, list) in motions {
             let list = syntax::squeeze(&list?);
             let mut parts = syntax::split(&list, ':');
@@ -32,13 +35,21 @@ impl Source {
                         loops.push((index.to_owned(), syntax::split(bounds, ':').join(",")));
                     }
                 }
-                let mut update = directive.clone();
-                update.add(&direction, format!("{modifiers}{}", without_strides(item, &mut loops)));
-                has_loops |= !loops.is_empty();
-                texts.extend(in_loops(&update, &loops));
+                let (mut update, whole) = (directive.clone(), without_strides(item, &mut loops));
+                let parent = parent_of(&whole);
+                let item =
+                    parent.map_or(whole.clone(), |it| format!("{PARENT}{}", &whole[it.len()..]));
+                update.add(&direction, format!("{modifiers}{item}"));
+                let mut update = vec![Text::Directive(update.to_string())];
+                if let Some(parent) = parent {
+                    update.insert(0, statement(format!("associate({PARENT}=>{parent})")));
+                    update.push(statement("end associate"));
+                }
+                is_restated |= !loops.is_empty() || parent.is_some();
+                texts.extend(in_loops(update, &loops));
             }
         }
-        has_loops.then(|| self.replace(at, texts))
+        is_restated.then(|| self.replace(at, texts))
     }
 }
 
@@ -69,8 +80,14 @@ fn without_strides(item: &str, loops: &mut Vec<(String, String)>) -> String {
     format!("{array}({})", subscripts.collect::<Vec<_>>().join(","))
 }
 
-fn in_loops(update: &Directive, loops: &[(String, String)]) -> Vec<Text> {
-    let mut texts = vec![Text::Directive(update.to_string())];
+/// What stands before an item's last component, if that is itself a component.
+fn parent_of(item: &str) -> Option<&str> {
+    let parts = syntax::split(item, '%');
+    let parent = &item[..item.len().checked_sub(parts.last()?.len() + 1)?];
+    (parts.len() > 2 && !parent.contains(':')).then_some(parent)
+}
+
+fn in_loops(mut texts: Vec<Text>, loops: &[(String, String)]) -> Vec<Text> {
     for (index, bounds) in loops {
         let opening =
             ["block".to_owned(), format!("integer {index}"), format!("do {index}={bounds}")];

@@ -94,3 +94,5 @@ void _FortranAPointerAssociate(Descriptor *pointer, const Descriptor *target) {
   pointer->has_addendum = has_addendum;
   if (has_addendum & 1) *type_slot(pointer) = target->has_addendum & 1 ? *type_slot(target) : NULL;
 }
+
+void _FortranAPointerAssociateScalar(Descriptor *pointer, void *target) { pointer->base = target; }

@@ -1,7 +1,7 @@
 /* Objects of derived types. Final subroutines and defined assignments of components are not called
  * from here, so a type that has them stops the kernel. */
 
-enum { INTEGER_CATEGORY, REAL_CATEGORY, COMPLEX_CATEGORY, CHARACTER_CATEGORY, LOGICAL_CATEGORY };
+enum { INTEGER_CATEGORY, UNSIGNED_CATEGORY, REAL_CATEGORY, COMPLEX_CATEGORY, CHARACTER_CATEGORY, LOGICAL_CATEGORY };
 
 #define FOR_EACH_COMPONENT(it, type)                                                               \
   for (const Component *it = (type)->components.base,                                              \

@@ -18,5 +18,6 @@ _Noreturn void __ferry_stop(const char *message, const char *file, int line);
 #include "output.c"
 
 #include "formats.c"
+#include "stacks.c"
 #include "statements.c"
 #include "transformations.c"

@@ -30,6 +30,8 @@ enum Rule {
     /// It goes to Flang as it is, or as these words.
     Language(&'static [&'static str]),
     Reading(&'static [&'static str]),
+    /// It is this flag of Clang's.
+    Common(&'static str),
     /// The rest of the word goes to Flang after this.
     Joined(&'static str),
     LineLength,
@@ -67,6 +69,7 @@ const RULES: &[(&str, Rule)] = &[
     ("-i8 -Mi8 -integer-size=64", Rule::Language(&["-fdefault-integer-8"])),
     ("-save -Msave -noauto", Rule::Language(&["-fno-automatic"])),
     ("-Mdclchk -implicitnone -warn=declarations", Rule::Language(&["-fimplicit-none"])),
+    ("-Mnofma -no-fma", Rule::Common("-ffp-contract=off")),
     ("-Mbyteswapio -byteswapio", Rule::Language(&["-fconvert=swap"])),
     ("-convert=big_endian", Rule::Language(&["-fconvert=big-endian"])),
     ("-convert=little_endian", Rule::Language(&["-fconvert=little-endian"])),
@@ -107,6 +110,9 @@ const RULES: &[(&str, Rule)] = &[
          -assume=contiguous_* -align -align=* -r4 -i4 -real-size=32 -integer-size=32 -Mstandard \
          -Mallocatable=03 -Mlarge_arrays -Mnomain -nofor-main -gen-interfaces -nogen-interfaces \
          -static-libgfortran -static-intel -shared-intel -fversion-loops-for-stride -fpe1 -fpe3 \
+         -Mflushz -Mnoflushz -Mdaz -Mnodaz -Mnosave -Mnodclchk -Mfma -Mcache_align -Mnoframe -ftz -no-ftz \
+         -fma -debug -debug=* -assume=noold_* -assume=minus0 -assume=nobuffered_io -fdec \
+         -finline-arg-packing -fno-inline-arg-packing -standard-semantics \
          -fno-version-loops-for-stride -fdefault-real-4 -fdefault-integer-4",
         Rule::Ignore,
     ),
@@ -129,6 +135,7 @@ const MAYBE_SEPARATE: &[(&str, &str)] = &[
     ("-extend-source", "72 80 132"),
     ("-heap-arrays", "0 1 2 3 4 5 6 7 8 9"),
     ("-check", "all none bounds uninit pointers no arg_temp shape"),
+    ("-debug", "all none full minimal extended inline"),
     ("-warn", "all none no declarations interfaces unused errors"),
     ("-align", "all none array rec commons dcommons sequence"),
 ];
@@ -153,7 +160,8 @@ impl Flags {
             return Ok((flags, words.to_vec()));
         }
         let expanded = ferry_clang::parse_arguments(words).map_err(Failure::new)?;
-        let mut given = expanded.into_iter().flat_map(|argument| argument.words).peekable();
+        let given: Vec<_> = expanded.into_iter().flat_map(|argument| argument.words).collect();
+        let mut given = given.into_iter().peekable();
         // gfortran has many warnings of its own, and `simd` is only a hint.
         let mut rest =
             Vec::from(["-Wno-unknown-warning-option", "-Wno-pass-failed"].map(OsString::from));
@@ -173,11 +181,17 @@ impl Flags {
                 word.extend([OsStr::new("="), &value]);
             }
             let text = word.to_string_lossy().into_owned();
+            if let Some(list) = text.strip_prefix("-assume=").filter(|it| it.contains(',')) {
+                let flags = list.split(',').map(|it| OsString::from(format!("-assume={it}")));
+                given = flags.chain(given).collect::<Vec<_>>().into_iter().peekable();
+                continue;
+            }
             let patterns = RULES
                 .iter()
                 .flat_map(|(patterns, rule)| patterns.split(' ').map(move |it| (it, *rule)));
             let mut applicable = patterns.filter(|(pattern, _)| matches(pattern, &text));
             match applicable.next() {
+                Some((_, Rule::Common(flag))) => rest.push(flag.into()),
                 Some((pattern, rule)) => {
                     flags.apply(rule, &word, pattern.trim_end_matches('*').len(), warn)?
                 }
@@ -219,7 +233,7 @@ impl Flags {
             Rule::Stdpar(is_on) => self.stdpar = is_on,
             Rule::StackArrays(is_on) => self.stack_arrays = is_on,
             Rule::NoUnderscores => self.no_underscores = true,
-            Rule::Ignore => {}
+            Rule::Ignore | Rule::Common(_) => {}
             Rule::Unchecked => warn(format!("`{text}` is ignored: Flang has no such checks")),
             Rule::Unsupported => {
                 return Err(Failure::new(format!("Ferry does not support `{text}`")));

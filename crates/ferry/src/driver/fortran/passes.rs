@@ -30,7 +30,11 @@ impl Lowering {
             "convert-hlfir-to-fir,lower-workshare,cse,any(array-value-copy,character-conversion)",
             CANONICALIZE,
             "simplify-region-lite,simplify-intrinsics,flang-algebraic-simplification,cse",
-            if stack_arrays { "stack-arrays" } else { "func.func(memory-allocation-opt)" },
+            if stack_arrays {
+                "func.func(stack-arrays)"
+            } else {
+                "func.func(memory-allocation-opt)"
+            },
             CANONICALIZE,
             "simplify-region-lite,cse,fir-polymorphic-op,fir-assumed-rank-op,lower-repack-arrays",
             "simplify-fir-operations{prefer-inline-implementation=true}",
