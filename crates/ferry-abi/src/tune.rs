@@ -43,6 +43,8 @@ pub enum Sink {
     Divisor,
     Branch,
     Exponent,
+    /// Any other arithmetic.
+    Operand,
 }
 
 /// The arguments that have been the same in all of a kernel's launches so far.
@@ -105,10 +107,15 @@ impl Scalar {
     pub fn pays(&self, bits: u64) -> bool {
         const LONGEST_UNROLLED: u64 = 256;
         self.feeds.iter().any(|sink| match sink {
-            Sink::Extent => false,
+            Sink::Extent | Sink::Operand => false,
             Sink::TripCount => bits <= LONGEST_UNROLLED,
             _ => true,
         })
+    }
+
+    /// Whether it is worth a variant of a kernel that is known to be hot.
+    pub fn helps(&self, bits: u64) -> bool {
+        self.pays(bits) || !self.feeds.contains(&Sink::TripCount)
     }
 }
 

@@ -1,4 +1,4 @@
-// Finds the loops that keep small local arrays out of registers.
+// Picks loops to unroll: those that keep small local arrays out of registers, and those of hot kernels.
 
 #include "llvm/ADT/MapVector.h"
 #include "llvm/Analysis/AssumptionCache.h"
@@ -17,6 +17,29 @@ using namespace llvm;
 namespace {
 
 using Loops = SmallSetVector<const Loop *, 8>;
+
+struct Analyses {
+  TargetLibraryInfoImpl libraries;
+  TargetLibraryInfo library;
+  AssumptionCache assumptions;
+  DominatorTree dominators;
+  LoopInfo loops;
+  ScalarEvolution evolution;
+
+  explicit Analyses(Function &function)
+      : libraries(function.getParent()->getTargetTriple()), library(libraries), assumptions(function),
+        dominators(function), loops(dominators), evolution(function, library, assumptions, dominators, loops) {}
+};
+
+/// With 0 copies, fully.
+void requestUnrolling(const Loop &loop, unsigned copies) {
+  LLVMContext &context = loop.getHeader()->getContext();
+  SmallVector<Metadata *> request{MDString::get(context, copies ? "llvm.loop.unroll.count" : "llvm.loop.unroll.full")};
+  if (copies)
+    request.push_back(ConstantAsMetadata::get(ConstantInt::get(Type::getInt32Ty(context), copies)));
+  loop.setLoopID(
+      makePostTransformationMetadata(context, loop.getLoopID(), {"llvm.loop.unroll."}, MDNode::get(context, request)));
+}
 
 struct Array {
   /// Those whose counters index it.
@@ -98,12 +121,8 @@ uint64_t unrolledSize(const Loop *loop, const Loops &unrolled, ScalarEvolution &
 
 extern "C" void FerryUnrollOverArrays(LLVMValueRef handle, uint64_t bytes, uint64_t mostInstructions) {
   Function &function = *unwrap<Function>(handle);
-  TargetLibraryInfoImpl libraries(function.getParent()->getTargetTriple());
-  TargetLibraryInfo library(libraries);
-  AssumptionCache assumptions(function);
-  DominatorTree dominators(function);
-  LoopInfo loops(dominators);
-  ScalarEvolution evolution(function, library, assumptions, dominators, loops);
+  Analyses analyses(function);
+  ScalarEvolution &evolution = analyses.evolution;
 
   Loops chosen;
   for (auto &[slot, array] : findArrays(function, evolution)) {
@@ -119,8 +138,25 @@ extern "C" void FerryUnrollOverArrays(LLVMValueRef handle, uint64_t bytes, uint6
       bytes -= *size;
     }
   }
-  LLVMContext &context = function.getContext();
-  MDNode *request = MDNode::get(context, MDString::get(context, "llvm.loop.unroll.full"));
   for (const Loop *loop : chosen)
-    loop->setLoopID(makePostTransformationMetadata(context, loop->getLoopID(), {"llvm.loop.unroll."}, request));
+    requestUnrolling(*loop, 0);
+}
+
+extern "C" void FerryUnrollInnerLoops(LLVMValueRef handle, uint64_t whole, uint64_t step) {
+  constexpr unsigned mostCopies = 8;
+  Analyses analyses(*unwrap<Function>(handle));
+  for (const Loop *loop : analyses.loops.getLoopsInPreorder()) {
+    uint64_t trips = analyses.evolution.getSmallConstantTripCount(loop), size = 1;
+    if (!loop->isInnermost() || !trips || hasUnrollTransformation(loop) != TM_Unspecified)
+      continue;
+    for (const BasicBlock *block : loop->blocks())
+      for (const Instruction &instruction : *block) {
+        auto *call = dyn_cast<CallInst>(&instruction);
+        size += call && call->getCalledFunction() ? 1 + call->getCalledFunction()->getInstructionCount() : 1;
+      }
+    if (trips * size <= whole)
+      requestUnrolling(*loop, 0);
+    else if (2 * size <= step)
+      requestUnrolling(*loop, bit_floor(std::min<uint64_t>(step / size, mostCopies)));
+  }
 }

@@ -132,6 +132,12 @@ impl Function {
         llvm!(FerryUnrollOverArrays(self.raw(), bytes, instructions));
     }
 
+    /// Asks for each innermost loop of known length to be unrolled: fully if that takes at most `whole`
+    /// instructions, and otherwise as far as `step` allows.
+    pub fn unroll_inner_loops(self, whole: u64, step: u64) {
+        llvm!(FerryUnrollInnerLoops(self.raw(), whole, step));
+    }
+
     pub fn personality(self) -> Option<Value> {
         let present = llvm!(LLVMHasPersonalityFn(self.raw())) != 0;
         present.then(|| Value::new(llvm!(LLVMGetPersonalityFn(self.raw()))))

@@ -48,6 +48,7 @@ unsafe extern "C" {
     pub fn FerryDropPoisonFlags(instruction: LLVMValueRef);
     pub fn FerryChangeType(value: LLVMValueRef, ty: LLVMTypeRef);
     pub fn FerryCopyDebugScope(to: LLVMValueRef, from: LLVMValueRef);
+    pub fn FerryUnrollInnerLoops(function: LLVMValueRef, whole: u64, step: u64);
     pub fn FerryUnrollOverArrays(function: LLVMValueRef, bytes: u64, instructions: u64);
     pub fn FerryDemangle(name: *const c_char) -> *mut c_char;
     pub fn FerryScopeName(scope: LLVMMetadataRef, length: *mut usize) -> *const c_char;

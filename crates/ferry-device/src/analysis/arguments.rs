@@ -48,19 +48,24 @@ struct Tracer {
 
 impl Tracer {
     fn sinks(&mut self, parameter: Value) -> Vec<Sink> {
-        let mut sinks = BTreeSet::new();
+        let (mut sinks, mut is_computed_with) = (BTreeSet::new(), false);
         breadth_first([parameter], |value| {
             self.uniform.insert(value, true);
             let mut derived = Vec::new();
             for at in value.uses() {
                 derived.extend(self.follow(at));
                 sinks.extend(self.sink(at));
+                is_computed_with |=
+                    !at.user.touches_memory() && !at.user.is_call() || is_pure_call(at.user);
             }
             derived
         });
         // A loop is skipped if it is empty, which is no branch of the user's.
         if sinks.contains(&Sink::Extent) || sinks.contains(&Sink::TripCount) {
             sinks.remove(&Sink::Branch);
+        }
+        if sinks.is_empty() && is_computed_with {
+            sinks.insert(Sink::Operand);
         }
         sinks.into_iter().collect()
     }

@@ -103,7 +103,13 @@ pub fn compile(
     thread_state::pass_down(module, &entries);
     link_math()?;
     dump.verify_after("thread-state")?;
-    simplify::finish(module, &machine, settings)?;
+    let hot = entries.iter().zip(&program.kernels).filter(|(_, source)| source.special.is_hot);
+    simplify::finish(
+        module,
+        &hot.map(|(&entry, _)| entry).collect::<Vec<_>>(),
+        &machine,
+        settings,
+    )?;
     for function in
         module.definitions().into_iter().filter(|&it| !plan.is_plain && idioms::replace(it))
     {

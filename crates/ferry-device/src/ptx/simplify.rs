@@ -1,7 +1,7 @@
 //! LLVM's passes: some before the analyses, so that they see values rather than memory, and the rest after.
 
 use super::{checking, copies};
-use crate::analysis::call_graph::{reaching, recursive};
+use crate::analysis::call_graph::{reachable, reaching, recursive};
 use crate::analysis::graph::postorder;
 use crate::analysis::instructions::synchronizes;
 use crate::analysis::locals;
@@ -18,6 +18,10 @@ const CLEAN_UP: &str = "sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoin
 /// Three quarters of the most that a thread can have.
 const ARRAY_BYTES_IN_REGISTERS: u64 = 768;
 const MOST_UNROLLED_INSTRUCTIONS: u64 = 6000;
+/// For a loop of a hot kernel that is unrolled fully, and for one that still loops. Both are well
+/// within the instruction cache.
+const MOST_HOT_INSTRUCTIONS: u64 = 1500;
+const MOST_HOT_STEP_INSTRUCTIONS: u64 = 400;
 
 pub fn before_analysis(
     module: &Module,
@@ -75,12 +79,24 @@ pub fn serial_code(function: Function, settings: &Settings) -> Result<()> {
     }
 }
 
-pub fn finish(module: &Module, machine: &TargetMachine, settings: &Settings) -> Result<()> {
+/// `hot` are the entries that `ferry tune` has seen at work.
+pub fn finish(
+    module: &Module,
+    hot: &[Function],
+    machine: &TargetMachine,
+    settings: &Settings,
+) -> Result<()> {
     forbid_guessed_loads(module);
     if settings.optimization > 0 {
         module.definitions().into_iter().for_each(copies::keep_loops);
         module.run_passes("always-inline,globaldce", Some(machine)).map_err(internal)?;
         module.definitions().into_iter().try_for_each(|it| plan_unrolling(it, machine))?;
+        for function in reachable(hot).into_iter().filter(|it| !it.is_declaration()) {
+            function
+                .run_passes(&format!("{CLEAN_UP},loop(loop-rotate)"), Some(machine))
+                .map_err(internal)?;
+            function.unroll_inner_loops(MOST_HOT_INSTRUCTIONS, MOST_HOT_STEP_INSTRUCTIONS);
+        }
         module.run_passes("default<O3>", Some(machine)).map_err(internal)?;
         copies::widen(module);
         copies::expand_moves(module);

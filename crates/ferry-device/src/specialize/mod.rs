@@ -39,6 +39,8 @@ pub struct Special {
     pub has_dynamic_arrays: bool,
     /// The variant is for launches in which the arrays of its reductions overlap no others.
     pub has_arrays_apart: bool,
+    /// A run has shown it to be hot, so longer code is worth its while.
+    pub is_hot: bool,
     threads: Option<u32>,
     pub registers: Option<u32>,
     /// For `ferry explain`, in words that follow "may".
@@ -114,6 +116,7 @@ pub fn add_variants(
             let name = format!("{}_variant{}", source.name, program.kernels.len());
             let (copy, mut variant) =
                 copy_kernel(module, &source, name, formula::all_equal(condition));
+            variant.special.is_hot = record.is_some();
             let mut words = Vec::new();
             for (scalar, bits) in values {
                 substitute::constant(copy.parameters()[scalar.argument as usize], bits);
@@ -209,7 +212,7 @@ fn tuned<'a>(record: &TunedKernel, scalars: &'a [Scalar]) -> Vec<Values<'a>> {
     of_any_size.retain(|(it, bits)| it.pays(*bits) && !it.feeds.contains(&Sink::Extent));
     let mut both = vec![all, of_any_size];
     both.dedup();
-    both.retain(pays);
+    both.retain(|values| values.iter().any(|(scalar, bits)| scalar.helps(*bits)));
     both
 }
 

@@ -33,7 +33,7 @@ impl Source {
                 });
                 let section = format!("{array}({})", ranges.collect::<Vec<_>>().join(","));
                 names.push(format!("{SECTION}{array}=>{section}"));
-                listed.extend([section, format!("{SECTION}{array}")]);
+                listed.extend([item.to_owned(), format!("{SECTION}{array}")]);
             }
             *list = Some(format!("{operator}:{}", listed.join(",")));
         }

@@ -97,7 +97,8 @@ fn launched(profile: &Profile) -> BTreeMap<String, Launched> {
 }
 
 fn record(name: &str, launched: &Launched, profile: &Profile) -> TunedKernel {
-    let steady = profile.steady.get(name).filter(|all| all.iter().any(|(it, bits)| it.pays(*bits)));
+    let steady =
+        profile.steady.get(name).filter(|all| all.iter().any(|(it, bits)| it.helps(*bits)));
     let argument = |(Scalar { argument, name, ty, feeds }, bits): (Scalar, u64)| {
         let value = ty.show(bits);
         let is_exact = ty.parse(&value) == Some(bits);
