@@ -19,14 +19,17 @@ fn main() -> Result<()> {
         "Clang 22's headers or library are missing: run `cargo xtask setup`, \
          or install libclang-22-dev and clang-22 (conda-forge: clangdev=22)"
     );
-    cc::Build::new()
-        .cpp(true)
-        .std("c++17")
-        .flags(["-isystem", &include, "-fno-exceptions", "-fno-rtti"])
-        .define("NDEBUG", None)
-        .warnings_into_errors(std::env::var_os("CI").is_some())
-        .files(SOURCES)
-        .compile("ferry_clang_shim");
+    // Clippy links nothing.
+    if !cfg!(clippy) {
+        cc::Build::new()
+            .cpp(true)
+            .std("c++17")
+            .flags(["-isystem", &include, "-fno-exceptions", "-fno-rtti"])
+            .define("NDEBUG", None)
+            .warnings_into_errors(std::env::var_os("CI").is_some())
+            .files(SOURCES)
+            .compile("ferry_clang_shim");
+    }
     for file in SOURCES.into_iter().chain(["src/mappers.h", "src/queries.h", "src/slots.h"]) {
         println!("cargo::rerun-if-changed={file}");
     }

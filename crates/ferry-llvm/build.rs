@@ -4,6 +4,10 @@ use std::process::Command;
 
 fn main() {
     println!("cargo::rerun-if-changed=shim");
+    // Clippy links nothing.
+    if cfg!(clippy) {
+        return;
+    }
     let config = std::env::var("DEP_LLVM_22_CONFIG_PATH").expect("llvm-sys names its llvm-config");
     let ask = |question: &str| {
         let output = Command::new(&config).arg(question).output().expect("llvm-config runs");

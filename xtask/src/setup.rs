@@ -76,6 +76,9 @@ fn install_packages(packages: &[&str]) -> Result<()> {
     if let Err(error) = shell::show(&mut apt(&["update"])) {
         println!("{error}; going on with the package lists at hand.");
     }
-    shell::show(apt(&["install", "--yes", "--no-install-recommends"]).args(packages))
+    let mut install = apt(&["install", "--yes", "--no-install-recommends"]);
+    // A machine that is thrown away need not wait for its disk after each file.
+    install.args(std::env::var_os("CI").map(|_| "-oDPkg::Options::=--force-unsafe-io"));
+    shell::show(install.args(packages))
         .context("without root, see docs/installing.md for a conda-forge environment")
 }

@@ -28,7 +28,14 @@ const PACKAGES: &[&str] = &[
 ];
 
 pub fn run() -> Result<()> {
-    setup::install(PACKAGES)?;
+    setup::install(&[])?;
+    // Unpacking packages mostly waits for the network and the disk.
+    std::thread::scope(|scope| {
+        let installing = scope.spawn(|| setup::install(PACKAGES));
+        // A failure is counted when the tests are run.
+        let _ = shell::show(&mut shell::cargo("test --workspace --locked --no-run"));
+        installing.join().expect("installing doesn't panic")
+    })?;
     let (mut passed, mut failed) = run_tests()?;
     for check in ["fmt --all --check", "clippy --workspace --all-targets --locked -- -D warnings"] {
         match shell::show(&mut shell::cargo(check)) {
