@@ -1,4 +1,4 @@
-//! Better code for two vector operations that processors are slow at.
+//! Better code for the vector operations that processors are slow at.
 
 use super::math::has_feature;
 use crate::analysis::instructions::calls_intrinsic;
@@ -8,19 +8,43 @@ use ferry_llvm::{Builder, Function, Opcode, TypeKind, Value};
 pub fn improve(function: Function) {
     let has_slow_masks = has_feature(function, "+avx") && !has_feature(function, "+avx512f");
     for instruction in function.instructions() {
-        if instruction.ty().kind() == TypeKind::LLVMVectorTypeKind {
+        if has_slow_masks && calls_intrinsic(instruction, "llvm.masked.store") {
+            store_without_mask(instruction);
+        } else if has_slow_masks && calls_intrinsic(instruction, "llvm.masked.load") {
+            load_without_mask(instruction);
+        } else if instruction.ty().kind() == TypeKind::LLVMVectorTypeKind {
             divide_as_reals(instruction);
-        } else if has_slow_masks && calls_intrinsic(instruction, "llvm.masked.store") {
-            skip_if_idle(instruction);
         }
     }
 }
 
-/// Before AVX-512, a store under a mask takes tens of cycles on AMD's processors, even if it stores nothing.
-fn skip_if_idle(store: Value) {
-    let (builder, mask) = (Builder::before(store), store.operand(2));
-    builder.if_then(any(&builder, mask), || _ = builder.copy(store));
+/// Before AVX-512, a store under a mask takes tens of cycles on AMD's processors, even if it stores
+/// all or nothing, as it does away from a stencil's edges.
+fn store_without_mask(store: Value) {
+    let (builder, [value, address, mask]) =
+        (Builder::before(store), [0, 1, 2].map(|it| store.operand(it)));
+    builder.if_else(
+        all(&builder, mask),
+        || builder.store(value, address).set_alignment(1),
+        || builder.if_then(any(&builder, mask), || _ = builder.copy(store)),
+    );
     store.erase();
+}
+
+fn load_without_mask(load: Value) {
+    let builder = Builder::before(load);
+    let plain = || {
+        let value = builder.load(load.ty(), load.operand(0));
+        value.set_alignment(1);
+        value
+    };
+    let results = builder.if_else(all(&builder, load.operand(1)), plain, || builder.copy(load));
+    load.replace(builder.phi(load.ty(), &results));
+}
+
+fn all(builder: &Builder, mask: Value) -> Value {
+    let bits = builder.module().int(mask.ty().length() as u32);
+    builder.equal(builder.cast(Opcode::LLVMBitCast, builder.freeze(mask), bits), bits.const_int(-1))
 }
 
 fn any(builder: &Builder, mask: Value) -> Value {
