@@ -24,7 +24,7 @@ use ferry_abi::side_table::{Grid, Kernel, Mode, Variable};
 use ferry_abi::unit::{Globalize, Settings};
 use ferry_builder::region::{Loop, LoopFlags, Marker, Parallel, Reduce, prologue};
 
-use ferry_llvm::{Function, Value};
+use ferry_llvm::{Builder, Function, Value};
 use std::collections::HashSet;
 
 /// Calls are inlined into a kernel only while it stays below this many instructions. Regions that
@@ -180,6 +180,10 @@ impl Lowering<'_> {
             .for_each(|timelines| self.place_barriers(&timelines, &homes, &reductions));
         self.lower_reductions(&mut reductions, |scope| scope == Scope::Team);
         for &(call, scope) in self.regions.iter().filter(|_| runners.is_some()) {
+            // To the simulator, a variable's start undefines the bytes that an earlier one had.
+            if settings.optimization == 0 && homes.has_team_stack {
+                barriers.emit_unlisted(&Builder::after(call));
+            }
             spmd::lower_region(call, scope, barriers);
         }
         serial_atomics.into_iter().for_each(atomics::allow_stack);

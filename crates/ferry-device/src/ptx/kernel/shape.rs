@@ -111,7 +111,8 @@ impl Lowering<'_> {
         // A multiprocessor holds fewer blocks than warps, so teams of one warp go several to a block.
         let can_pack = dimensions::is_one_warp(self.kernel)
             && self.regions.iter().all(|&(_, scope)| scope == Scope::Whole)
-            && shared_bytes(entry) == 0;
+            && shared_bytes(entry) == 0
+            && self.kernel.dynamic_shared_bytes.is_none();
         if let (Grid::CoverTeams { teams_in_block, .. }, true) = (&mut self.kernel.grid, can_pack) {
             *teams_in_block = PACKED_TEAMS;
         }
