@@ -226,8 +226,12 @@ impl Mirror {
             let bytes = page_bytes(allocation, page);
             let states = &self.states()[words(&bytes)];
             if self.fetch(allocation, bytes.clone(), &mut sides) && outdates_host {
+                // The rest of a word that was written in part may never have been set.
+                let unset = allocation.definedness.as_ref().filter(|it| !it.is_complete());
                 let is_written = |at: usize| {
-                    bytes.start + at >= lead && states[at / WORD].load(Relaxed) & !USED == FRESH
+                    bytes.start + at >= lead
+                        && unset.is_none_or(|it| it.load(bytes.start + at, 1) != 0xff)
+                        && states[at / WORD].load(Relaxed) & !USED == FRESH
                 };
                 let (ours, theirs) = (&sides.ours[..bytes.len()], &sides.theirs[..bytes.len()]);
                 host_state::compare(self.original(&bytes).start, ours, theirs, is_written);

@@ -59,6 +59,10 @@ pub fn report(finding: Diagnostic) {
     let lines = finding.labels.iter().map(|label| Location { column: 0, ..label.location.clone() });
     let wording = finding.message.split('`').enumerate().map(|(index, part)| match index % 2 {
         0 => part.replace(|it: char| it.is_ascii_digit(), ""),
+        // A Fortran array's element is named with its subscripts.
+        _ if index == 1 && finding.labels.iter().any(|it| it.location.is_fortran()) => {
+            part.rsplit_once('(').map_or(part, |(array, _)| array).to_owned()
+        }
         _ => part.to_owned(),
     });
     if !lock(&SEEN).insert((lines.collect(), wording.collect()))
