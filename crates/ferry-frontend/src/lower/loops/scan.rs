@@ -4,6 +4,7 @@
 use super::space::Position;
 use super::{Nest, Space};
 use crate::Outcome;
+use crate::binding::Use;
 use crate::emit::{Code, call};
 use crate::lower::markers::call_marker;
 use crate::lower::reductions::Reduced;
@@ -108,12 +109,20 @@ impl Lowering<'_> {
         let ([level], Phases { before, after, is_inclusive }) = (&nest.loops[..], phases) else {
             return false;
         };
-        let is_harmless = |variable| {
+        // A private pointer may well be the same in all iterations, as a kernel's argument is.
+        let is_assigned = |used: Use| {
+            let next = self.source.spelling(self.source.token_at(used.extent.end));
+            let is_subscripted =
+                next == "[" && self.bindings.variable(used.variable).ty.is_pointer();
+            !is_subscripted && self.is_private_in_team(used) == Some(true)
+        };
+        let is_harmless = |used: Use| {
+            let variable = used.variable;
             let ty = &self.bindings.variable(variable).ty;
             copies.reductions.iter().any(|it| it.used.variable == variable)
                 || level.canonical.variable() == Some(variable)
                 || ty.is_read_only() && !ty.is_pointer()
-                || is_inclusive && (ty.is_pointer() || ty.is_array())
+                || is_inclusive && (ty.is_pointer() || ty.is_array()) && !is_assigned(used)
         };
         let is_in_both =
             |variable| self.bindings.uses(after).iter().any(|it| it.variable == variable);
@@ -129,7 +138,7 @@ impl Lowering<'_> {
                 .bindings
                 .uses(before)
                 .iter()
-                .all(|it| !is_in_both(it.variable) || is_harmless(it.variable))
+                .all(|it| !is_in_both(it.variable) || is_harmless(*it))
             && !words.any(|word| word == "continue")
     }
 

@@ -160,7 +160,7 @@ impl Lowering<'_> {
     }
 
     /// Whether each thread of the enclosing `parallel` has its own, where that can be seen.
-    fn is_private_in_team(&self, used: Use) -> Option<bool> {
+    pub(in crate::lower) fn is_private_in_team(&self, used: Use) -> Option<bool> {
         let parallel = self.enclosing().find(|it| it.leaf.kind == DirectiveKind::Parallel)?;
         let depth = self.regions.iter().position(|it| std::ptr::eq(it, parallel))?;
         let variable = self.bindings.variable(used.variable);
