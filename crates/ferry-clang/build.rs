@@ -7,8 +7,14 @@ use std::process::Command;
 /// The unversioned name is in a package of its own, which nothing else here needs.
 const LIBRARY: &str = "libclang-cpp.so.22.1";
 
-const SOURCES: [&str; 5] =
-    ["src/shim.cpp", "src/counterparts.cpp", "src/mappers.cpp", "src/slots.cpp", "src/types.cpp"];
+const SOURCES: [&str; 6] = [
+    "src/shim.cpp",
+    "src/counterparts.cpp",
+    "src/dispatch.cpp",
+    "src/mappers.cpp",
+    "src/slots.cpp",
+    "src/types.cpp",
+];
 
 fn main() -> Result<()> {
     let include = llvm_config("--includedir")?;
@@ -30,7 +36,12 @@ fn main() -> Result<()> {
             .files(SOURCES)
             .compile("ferry_clang_shim");
     }
-    for file in SOURCES.into_iter().chain(["src/mappers.h", "src/queries.h", "src/slots.h"]) {
+    for file in SOURCES.into_iter().chain([
+        "src/dispatch.h",
+        "src/mappers.h",
+        "src/queries.h",
+        "src/slots.h",
+    ]) {
         println!("cargo::rerun-if-changed={file}");
     }
     println!("cargo::rustc-link-search=native={libraries}");

@@ -6,10 +6,11 @@
 //!
 //! # Questions about Clang's tree
 //!
-//! A [`Job::source`] may ask two things that only the tree after instantiation can answer.
+//! A [`Job::source`] may ask three things that only the tree after instantiation can answer.
 //!
 //! **Types.** In each instance of its class template `__ferry::facts<T>`, the enumerator `is_closure`
 //! says whether `T` is a lambda's type, and `is_constant_closure` whether it is one that nothing can change.
+//! `has_mutable_member` looks into arrays, bases and members.
 //!
 //! An argument `__ferry_type(mapper, (T *)pointer)` becomes a number `n`, unevaluated. Node `n - 1` of
 //! `!ferry.types` describes `T`, or its element if it is an array, as it is mapped at that place:
@@ -29,6 +30,11 @@
 //!   each offset in `bounds`. Its `type` is 0 if there is nothing to say.
 //! - `statics` has `{variable, type}` for the variables with static storage that a captured statement
 //!   names after it has passed this number to `__ferry_bind_rest`.
+//!
+//! **Dispatched calls.** In `__ferry_dispatch(0, __ferry_argument, ...)`, the 0 becomes the function that
+//! the next statement calls. Each pointer that this call passes by value goes through
+//! `__ferry_argument(pointer, position, is_listed)`; the last says whether it is a variable that is
+//! also among the marker's operands from the seventh on.
 //!
 //! **Counterparts.** For each used instance of the function of [`Job::counterparts`] number `n`, the
 //! module has the like instance of its counterpart, and `!ferry.counterparts` has a node

@@ -1,5 +1,6 @@
 // Answers the source's questions about types: `__ferry::facts<T>` and `__ferry_type`.
 
+#include "dispatch.h"
 #include "mappers.h"
 #include "queries.h"
 #include "slots.h"
@@ -14,6 +15,7 @@
 #include "clang/Frontend/CompilerInstance.h"
 #include "clang/Sema/Sema.h"
 #include "llvm/ADT/SmallVectorExtras.h"
+#include "llvm/ADT/StringSwitch.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -201,7 +203,7 @@ public:
   }
 };
 
-bool calls(const Expr *expression, StringRef name) {
+bool calls(const Stmt *expression, StringRef name) {
   auto *call = dyn_cast<CallExpr>(expression);
   const FunctionDecl *callee = call ? call->getDirectCallee() : nullptr;
   return callee && callee->getIdentifier() && callee->getName() == name;
@@ -255,8 +257,10 @@ public:
   Questions(ASTContext &context, Table &table) : context(context), table(table) {
     const SourceManager &sources = context.getSourceManager();
     StringRef text = sources.getBufferData(sources.getMainFileID());
-    for (size_t at = 0; (at = text.find("__ferry_type(", at)) != StringRef::npos; at++)
-      places.push_back(sources.getComposedLoc(sources.getMainFileID(), at));
+    for (StringRef question : {"__ferry_type(", "__ferry_dispatch("})
+      for (size_t at = 0; (at = text.find(question, at)) != StringRef::npos; at++)
+        places.push_back(sources.getComposedLoc(sources.getMainFileID(), at));
+    llvm::sort(places);
     has_mappers = text.contains("__ferry_mapper_") || text.count("__ferry_block_mapper") > 1;
     ShouldWalkTypesOfTypeLocs = false;
   }
@@ -283,8 +287,13 @@ public:
 
   bool TraverseCompoundStmt(CompoundStmt *block) override {
     blocks.push_back(block);
-    for (Stmt *statement : block->body())
+    CallExpr *marker = nullptr;
+    for (Stmt *statement : block->body()) {
+      if (marker)
+        mark_dispatched_call(context, *marker, statement);
+      marker = calls(statement, "__ferry_dispatch") ? cast<CallExpr>(statement) : nullptr;
       TraverseStmt(statement);
+    }
     blocks.pop_back();
     return true;
   }
@@ -348,7 +357,11 @@ public:
       if (auto *answers = dyn_cast<EnumDecl>(member))
         for (EnumConstantDecl *answer : answers->enumerators()) {
           llvm::APSInt value = answer->getInitVal();
-          value = answer->getName() == "is_closure" ? is_closure(type) : is_constant_closure(type);
+          const CXXRecordDecl *record = table.element(type)->getAsCXXRecordDecl();
+          value = llvm::StringSwitch<bool>(answer->getName())
+                      .Case("is_closure", is_closure(type))
+                      .Case("is_constant_closure", is_constant_closure(type))
+                      .Default(record && record->hasMutableFields());
           answer->setInitVal(compiler.getASTContext(), value);
         }
   }

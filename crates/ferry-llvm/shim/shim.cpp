@@ -87,6 +87,23 @@ LLVMValueRef FerryInvokeToCall(LLVMValueRef invoke) {
   return wrap(changeToCall(unwrap<InvokeInst>(invoke)));
 }
 
+LLVMValueRef FerryAppendArgument(LLVMValueRef handle, LLVMValueRef argument) {
+  auto *call = unwrap<CallBase>(handle);
+  SmallVector<Value *> arguments(call->args());
+  SmallVector<Type *> parameters(call->getFunctionType()->params());
+  arguments.push_back(unwrap(argument));
+  parameters.push_back(arguments.back()->getType());
+  FunctionCallee callee(FunctionType::get(call->getType(), parameters, false), call->getCalledOperand());
+  CallBase *longer;
+  if (auto *invoke = dyn_cast<InvokeInst>(call))
+    longer = InvokeInst::Create(callee, invoke->getNormalDest(), invoke->getUnwindDest(), arguments);
+  else
+    longer = CallInst::Create(callee, arguments);
+  longer->setAttributes(call->getAttributes());
+  ReplaceInstWithInst(call, longer);
+  return wrap(longer);
+}
+
 void FerryChangeToUnreachable(LLVMValueRef first) {
   changeToUnreachable(unwrap<Instruction>(first));
 }

@@ -119,6 +119,11 @@ impl Value {
         }
     }
 
+    /// Replaces a call of a function that isn't variadic by one with a further argument, which it returns.
+    pub fn append_argument(self, argument: Self) -> Self {
+        Self::new(llvm!(FerryAppendArgument(self.raw(), argument.raw())))
+    }
+
     /// Turns a `call` into an `invoke` that unwinds to a block.
     pub fn unwind_to(self, pad: Block) {
         let builder = crate::Builder::after(self);

@@ -19,6 +19,7 @@ unsafe extern "C" {
     pub fn FerryMakePlain(atomic: LLVMValueRef);
     pub fn FerryInlineCall(call: LLVMValueRef) -> bool;
     pub fn FerryInvokeToCall(invoke: LLVMValueRef) -> LLVMValueRef;
+    pub fn FerryAppendArgument(call: LLVMValueRef, argument: LLVMValueRef) -> LLVMValueRef;
     pub fn FerryChangeToUnreachable(first: LLVMValueRef);
     pub fn FerryRemoveDeadBlocks(function: LLVMValueRef);
     pub fn FerryRemoveUnreachableBlocks(function: LLVMValueRef);

@@ -13,7 +13,7 @@ const DEEPEST: u32 = 24;
 struct Evaluator<'a> {
     /// It only folds constants, and so emits nothing.
     builder: &'a Builder,
-    arms: &'a HashMap<Value, Vec<Arm>>,
+    arms: &'a HashMap<Value, Vec<Arm<'a>>>,
     device: Devices,
 }
 
@@ -62,7 +62,7 @@ impl Evaluator<'_> {
     fn callee(&self, call: Value) -> Option<Function> {
         let mut arms = self.arms.get(&call).into_iter().flatten();
         match arms.find(|arm| arm.devices.contains(self.device)) {
-            Some(arm) => arm.test.is_none().then_some(arm.function),
+            Some(arm) => (arm.test.is_none() && arm.guard.is_none()).then_some(arm.function),
             None => call.callee(),
         }
     }

@@ -3,10 +3,12 @@
 //! Clang has resolved overloads by now, and has emitted each variant that a used instance needs.
 
 mod branches;
+mod dispatch;
 
 use super::location;
 use crate::variants::Devices;
-use ferry_builder::region::{self, Marker};
+use dispatch::Dispatch;
+use ferry_builder::region::Marker;
 use ferry_diagnostic::{Diagnostic, Location};
 use ferry_llvm::{Builder, Function, Module, Opcode, Value};
 use std::collections::{HashMap, HashSet};
@@ -14,8 +16,6 @@ use std::collections::{HashMap, HashSet};
 const COUNTERPARTS: &str = "ferry.counterparts";
 /// Its operand is the context of the function that calls it.
 const CONTEXT: &str = "__ferry_context";
-/// The last call of a base function before it stays as it is.
-const KEEP_BASE: &str = "__ferry_keep_base";
 
 /// What the rewritten source leaves to the import.
 #[derive(Debug, Default)]
@@ -34,6 +34,10 @@ pub(crate) struct VariantEntry {
     pub test: Option<usize>,
     /// Its own calls of the base function are not redirected.
     pub extends_base: bool,
+    /// Under `dispatch`: the positions of the arguments that become device pointers, and for each
+    /// appended interop object, whether it has a stream.
+    pub device_pointers: Vec<usize>,
+    pub interops: Vec<bool>,
     pub location: Location,
 }
 
@@ -45,10 +49,14 @@ pub(crate) struct Choice {
 
 /// A variant that one call may take.
 #[derive(Clone, Copy)]
-struct Arm {
+struct Arm<'a> {
+    entry: &'a VariantEntry,
     function: Function,
     devices: Devices,
     test: Option<Function>,
+    /// What the clauses of a `dispatch` construct ask, if it has any.
+    guard: Option<Value>,
+    dispatch: Option<Dispatch>,
 }
 
 /// Returns whether any function with variants is used.
@@ -69,30 +77,43 @@ pub(super) fn redirect_calls(module: &Module, table: &VariantTable) -> Result<bo
 
     let contexts: HashMap<_, _> =
         take_calls(module, CONTEXT, |call| Some((call.function(), call.operand(0).as_unsigned()?)));
-    let is_base_call = |call: Value| call.callee().is_some_and(|it| seen.contains(&it));
-    let kept: HashSet<_> =
-        take_calls(module, KEEP_BASE, |call| region::find_previous(call, is_base_call));
+    let dispatched = dispatch::find(module);
 
     let mut redirected = Vec::new();
     for (base, call) in
         bases.iter().flat_map(|&base| base.call_sites().into_iter().map(move |it| (base, it)))
     {
-        let context = contexts.get(&call.function()).map_or(0, |&number| number as usize);
+        let usual = contexts.get(&call.function()).map_or(0, |&number| number as usize);
+        let dispatch = dispatched.get(&call).copied();
         let mut arms = Vec::new();
-        for choice in table.contexts.get(context).into_iter().flatten() {
-            let entry = &table.variants[choice.variant];
-            let Some(&function) = counterparts.get(&(entry.function, base)) else { continue };
-            let test =
-                entry.test.map(|request| counterparts.get(&(request, base)).copied().flatten());
-            let fits =
-                |it: &Function| takes_arguments(*it, call) && test.is_none_or(|it| it.is_some());
-            let function = function.filter(fits).ok_or_else(|| does_not_fit(call, entry))?;
-            // Clang has folded a condition that is a constant expression.
-            let known = test.flatten().and_then(branches::only_result).and_then(Value::as_unsigned);
-            let is_own = entry.extends_base && call.function() == function;
-            if !kept.contains(&call) && !is_own && known != Some(0) {
-                let test = test.flatten().filter(|_| known.is_none());
-                arms.push(Arm { function, devices: choice.devices, test });
+        for (context, guard, dispatch) in
+            dispatch.map_or(vec![(usual, None, None)], |it| it.contexts(usual))
+        {
+            for choice in table.contexts.get(context).into_iter().flatten() {
+                let entry = &table.variants[choice.variant];
+                let Some(&function) = counterparts.get(&(entry.function, base)) else { continue };
+                let test =
+                    entry.test.map(|request| counterparts.get(&(request, base)).copied().flatten());
+                let appended = dispatch.map_or(0, |_| entry.interops.len());
+                let fits = |it: &Function| {
+                    takes_arguments(*it, call, appended) && test.is_none_or(|it| it.is_some())
+                };
+                let function = function.filter(fits).ok_or_else(|| does_not_fit(call, entry))?;
+                // Clang has folded a condition that is a constant expression.
+                let known =
+                    test.flatten().and_then(branches::only_result).and_then(Value::as_unsigned);
+                let is_own = entry.extends_base && call.function() == function;
+                if !is_own && known != Some(0) {
+                    let test = test.flatten().filter(|_| known.is_none());
+                    arms.push(Arm {
+                        entry,
+                        function,
+                        devices: choice.devices,
+                        test,
+                        guard,
+                        dispatch,
+                    });
+                }
             }
         }
         redirected.push((call, arms));
@@ -100,9 +121,8 @@ pub(super) fn redirect_calls(module: &Module, table: &VariantTable) -> Result<bo
     if !redirected.is_empty() {
         branches::simplify(module, &redirected.iter().cloned().collect());
     }
-    for (call, arms) in redirected {
-        redirect(call, &arms);
-    }
+    redirected.into_iter().try_for_each(|(call, arms)| redirect(call, &arms))?;
+    dispatch::erase_markers(module);
     Ok(!bases.is_empty())
 }
 
@@ -120,9 +140,13 @@ fn take_calls<T, C: FromIterator<T>>(
 }
 
 /// A C function without a prototype takes any.
-fn takes_arguments(function: Function, call: Value) -> bool {
-    let types = [function.value_type(), call.called_type()];
-    types[0] == types[1] || types.iter().any(|ty| ty.is_variadic())
+fn takes_arguments(function: Function, call: Value, appended: usize) -> bool {
+    let (own, called) = (function.value_type(), call.called_type());
+    if own.is_variadic() || called.is_variadic() {
+        return appended == 0;
+    }
+    let passed = [called.parameters(), vec![function.module().ptr(); appended]].concat();
+    own.result() == called.result() && own.parameters() == passed
 }
 
 fn does_not_fit(call: Value, entry: &VariantEntry) -> Diagnostic {
@@ -140,18 +164,20 @@ fn is_among(builder: &Builder, devices: Devices) -> Value {
 }
 
 /// Puts a test and a copy of the call before it, for each arm that is not sure to be taken.
-fn redirect(call: Value, arms: &[Arm]) {
+fn redirect(call: Value, arms: &[Arm]) -> Result<(), Diagnostic> {
     let aim = |call: Value, arm: &Arm| {
         call.set_called_value(*arm.function);
         // What Clang knows of a library's function is not true of its variant.
         call.remove_flag("memory");
+        arm.dispatch.map_or(Ok(()), |it| it.adjust(call, arm.entry))
     };
-    let is_sure = |arm: &Arm| arm.devices.is_all() && arm.test.is_none();
+    let is_sure = |arm: &Arm| arm.devices.is_all() && arm.test.is_none() && arm.guard.is_none();
     let unsure = &arms[..arms.iter().position(is_sure).unwrap_or(arms.len())];
+    let mut copies = Vec::new();
     if !unsure.is_empty() {
         let builder = Builder::before(call);
         let after = call.next().map_or_else(|| call.block().successors()[0], Value::split_block);
-        let (last, mut results) = (builder.split(), Vec::new());
+        let last = builder.split();
         for arm in unsure {
             let next = builder.add_block("otherwise");
             let require = |test| {
@@ -159,26 +185,27 @@ fn redirect(call: Value, arms: &[Arm]) {
                 builder.branch(test, then, next);
                 builder.move_to_end(then);
             };
+            arm.guard.into_iter().for_each(require);
             require(is_among(&builder, arm.devices));
             if let Some(test) = arm.test {
                 require(builder.is_nonzero(call_test(&builder, test, call)));
             }
             let copy = builder.copy(call);
-            aim(copy, arm);
-            results.push((copy, copy.block()));
             if !copy.is_terminator() {
                 builder.jump(after);
             }
+            copies.push(copy);
             builder.move_to_end(next);
         }
         builder.jump(last);
         if call.is_used() {
+            let results: Vec<_> = copies.iter().map(|&copy| (copy, copy.block())).collect();
             let result = after.builder_at_start().phi(call.ty(), &results);
             call.replace_uses(result);
             result.add_incoming(call, last);
         }
     }
-    arms.get(unsure.len()).into_iter().for_each(|arm| aim(call, arm));
+    copies.into_iter().chain([call]).zip(arms).try_for_each(|(call, arm)| aim(call, arm))
 }
 
 /// A test takes no argument, or else those that follow the addresses of the result and the object.

@@ -45,6 +45,7 @@ pub(super) struct Argument {
     pub is_set: Test,
     /// Whether a `map` clause names the variable itself.
     pub is_listed: bool,
+    pub is_firstprivate: bool,
     /// It is `firstprivate`, and may be of a class that its bytes don't copy.
     pub may_need_constructor: bool,
     /// No clause says how it is passed.
@@ -174,7 +175,15 @@ impl Lowering<'_> {
         let is_set = tests.fold(Test::Known(false), |any, test| any.or(&test));
         let ways = ways.into_iter().filter(|(test, _)| *test != Test::Known(false)).collect();
         let is_implicit = clause.is_none() && own.is_empty() && !step.has(ClauseKind::Defaultmap);
-        Ok(Some(Argument { used, ways, is_set, is_listed, may_need_constructor, is_implicit }))
+        Ok(Some(Argument {
+            used,
+            ways,
+            is_set,
+            is_listed,
+            is_firstprivate,
+            may_need_constructor,
+            is_implicit,
+        }))
     }
 
     /// A device calls a function by its address on the host.

@@ -105,7 +105,14 @@ impl Lowering<'_> {
             let storage =
                 by_value.choose(copy.address().cast("void *"), translate(address(variable)));
             let ty = variable.type_of().pointer_type();
-            self.out.local("device_address", &ty, storage.cast(&ty)).dereference()
+            match self.is_cxx() {
+                // A lambda's captures are names.
+                true => {
+                    let reference = format!("{} &", variable.type_of());
+                    self.out.local("device_object", reference, storage.cast(&ty).dereference())
+                }
+                false => self.out.local("device_address", &ty, storage.cast(&ty)).dereference(),
+            }
         }
     }
 

@@ -229,6 +229,12 @@ impl Lowering<'_> {
         for (number, argument) in (first..).zip(arguments) {
             let place = self.place_of(argument.used);
             if self.bindings.variable(argument.used.variable).is_pack {
+                if argument.is_firstprivate {
+                    let is_plain =
+                        self.holder_of_copy(argument.used).scoped("is_bytes").binary("&&", "...");
+                    let message = "Ferry can't make a pack's member `firstprivate` if its copy needs a constructor";
+                    self.out.statement(call!("_Static_assert", is_plain, Code::string(message)));
+                }
                 let next =
                     next_of_packs.get_or_insert_with(|| self.out.local("next", "int", number));
                 let ways = argument.ways.iter();

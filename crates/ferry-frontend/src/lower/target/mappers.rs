@@ -121,6 +121,27 @@ impl<'a> Lowering<'a> {
         self.bindings.shared_named_type(mapper.mapped_type)
     }
 
+    /// Makes the mapper's variable stand for `*element`.
+    fn name_element(&mut self, mapper: Mapper, element: &Code) {
+        let (construct, object) = (mapper.construct, element.dereference());
+        if self.is_cxx() {
+            let (ty, name) = (object.type_of(), mapper.variable);
+            return self
+                .out
+                .statement(format_args!("__attribute__((__unused__)) {ty} &{name} = {object}"));
+        }
+        let clauses =
+            Extent::new(construct.locate(construct.directive.name).end, construct.pragma.end);
+        for pair in self.source.lex(clauses).windows(2) {
+            let [before, word] = [0, 1].map(|index| self.source.text(pair[index].extent));
+            if word == mapper.variable
+                && !matches!(&*before, "." | "->" | "struct" | "union" | "enum")
+            {
+                self.edits.insert(pair[1].extent, object.to_string());
+            }
+        }
+    }
+
     /// Adds the items of one element. A map type moves data only if the use's does too.
     fn mapper_items(
         &mut self,
@@ -130,15 +151,7 @@ impl<'a> Lowering<'a> {
         element: &Code,
     ) -> Outcome {
         let construct = mapper.construct;
-        let tokens = self
-            .source
-            .lex(Extent::new(construct.locate(construct.directive.name).end, construct.pragma.end));
-        for pair in tokens.windows(2) {
-            let [before, word] = [0, 1].map(|index| self.source.text(pair[index].extent));
-            if word == mapper.variable && !matches!(&*before, "." | "->" | "::") {
-                self.edits.insert(pair[1].extent, element.dereference().to_string());
-            }
-        }
+        self.name_element(mapper, element);
         let inherited =
             MapFlags::all() - MapFlags::MEMBER - MapFlags::PRIVATE - MapFlags::TO - MapFlags::FROM;
         construct.directive.clauses.iter().try_for_each(|clause| {

@@ -251,10 +251,14 @@ impl Lowering<'_> {
     pub(super) fn is_constant_object(&self, place: &Place) -> Test {
         let Root::Variable(used) = place.root else { return Test::Known(false) };
         let variable = self.bindings.variable(used.variable);
-        let is_fixed = !self.is_cxx()
-            || (variable.constexpr_at.is_some() && !variable.is_reference)
-            || (!variable.is_reference && variable.ty.innermost().is_scalar());
-        Test::Known(is_fixed && variable.ty.is_read_only())
+        let is_constant = !variable.is_reference && variable.ty.is_read_only();
+        if !is_constant || !self.is_cxx() || variable.ty.innermost().is_scalar() {
+            return Test::Known(is_constant);
+        }
+        let ty = self.place_of(used).first().code.type_of();
+        let is_fixed =
+            Test::Code(Code::new(format_args!("!::__ferry::facts<{ty}>::has_mutable_member")));
+        Test::Known(variable.constexpr_at.is_some()).and(&is_fixed)
     }
 
     fn map_scattered(&mut self, place: &Place, mapping: &Mapping) -> Outcome {

@@ -1,16 +1,12 @@
-//! The calls whose variant is chosen in the source, and not by the import: that of a `dispatch`
-//! construct, whose arguments change, and those of `constexpr` functions.
+//! The calls whose variant is chosen in the source, and not by the import: those of `constexpr` functions.
 
 use super::declarations::Variant;
-use super::dispatch::Dispatch;
 use super::{Condition, Context};
 use crate::binding::{Call, Symbol};
 use crate::emit::Code;
 use crate::lower::Lowering;
-use crate::lower::target::Test;
 use crate::syntax::Extent;
 use crate::variants::Devices;
-use ferry_directive::DirectiveKind;
 
 impl<'a> Lowering<'a> {
     /// The replacements that variants make in `extent`.
@@ -36,7 +32,7 @@ impl<'a> Lowering<'a> {
     }
 
     /// The variants of the function that a call names.
-    pub(super) fn variants_of(&self, call: &Call) -> Vec<&Variant<'a>> {
+    fn variants_of(&self, call: &Call) -> Vec<&Variant<'a>> {
         let name = self.source.text(call.name);
         let applies = |variant: &&Variant| {
             call.callee.map_or(variant.base.name == name, |it| it == variant.base.declared_at)
@@ -55,41 +51,26 @@ impl<'a> Lowering<'a> {
     }
 
     fn variant_call(&self, call: &Call, within: Extent) -> Option<(Extent, String)> {
-        let dispatch = self.variants.dispatch.as_ref().filter(|it| it.call == call.extent);
-        let copied = self.copied_callee(call).filter(|_| dispatch.is_none());
-        let class = copied.and_then(|_| self.class_at(call.name, call.site));
-        if (dispatch.is_none() && class.is_none()) || !within.covers(call.extent) {
-            return None;
-        }
+        let is_dispatched = self.variants.dispatched_end == Some(call.extent.end);
+        let copied =
+            self.copied_callee(call).filter(|_| !is_dispatched && within.covers(call.extent))?;
+        let class = self.class_at(call.name, call.site)?;
         let variants = self.variants_of(call);
         let conditions: Vec<&Condition> = variants.iter().map(|it| &it.condition[..]).collect();
-        let context = self.context(call.extent.start);
-        let mut context = Context { devices: class.unwrap_or(context.devices), ..context };
-        let plain = self.rank(&conditions, &context);
-        let name =
-            copied.map_or(self.source.text(call.name).into(), |it| self.name_in_class(it, class));
-        let chain = |ranked: &[(Test, usize)], dispatch: Option<&Dispatch>| {
-            let base = Code::call(self.renamed_callee(call, &name), self.call_arguments(call));
-            ranked.iter().rfold(base, |rest, (test, at)| {
-                let mut arguments = self.call_arguments(call);
-                let Symbol { parameters, defaults, .. } = variants[*at].base;
-                let given = (arguments.len() + defaults.len()).saturating_sub(parameters.len());
-                arguments.extend(defaults.iter().skip(given).map(|value| self.tokens(*value)));
-                if let Some(dispatch) = dispatch {
-                    self.adjust_arguments(dispatch, call, variants[*at], &mut arguments);
-                }
-                test.choose(Code::call(self.callee(call, variants[*at], class), arguments), rest)
-            })
-        };
-        let code = match dispatch {
-            Some(dispatch) => {
-                context.constructs.push(DirectiveKind::Dispatch);
-                let dispatched = chain(&self.rank(&conditions, &context), Some(dispatch));
-                dispatch.no_context.choose(chain(&[], None), dispatched)
-            }
-            None if plain.is_empty() => return Some((call.name, name)),
-            None => chain(&plain, None),
-        };
+        let ranked =
+            self.rank(&conditions, &Context { devices: class, ..self.context(call.extent.start) });
+        let name = self.name_in_class(copied, class);
+        if ranked.is_empty() {
+            return Some((call.name, name));
+        }
+        let base = Code::call(self.renamed_callee(call, &name), self.call_arguments(call));
+        let code = ranked.iter().rfold(base, |rest, (test, at)| {
+            let mut arguments = self.call_arguments(call);
+            let Symbol { parameters, defaults, .. } = variants[*at].base;
+            let given = (arguments.len() + defaults.len()).saturating_sub(parameters.len());
+            arguments.extend(defaults.iter().skip(given).map(|value| self.tokens(*value)));
+            test.choose(Code::call(self.callee(call, variants[*at], class), arguments), rest)
+        });
         Some((call.extent, code.to_string()))
     }
 
@@ -105,7 +86,7 @@ impl<'a> Lowering<'a> {
     }
 
     /// What stands before a call's parentheses, for a variant.
-    fn callee(&self, call: &Call, variant: &Variant, class: Option<Devices>) -> Code {
+    fn callee(&self, call: &Call, variant: &Variant, class: Devices) -> Code {
         let Variant { function, template_arguments, .. } = variant;
         let name = self.name_in_class(function, class);
         let arguments = match template_arguments.is_empty() {

@@ -5,6 +5,7 @@
 //! that names one is written once for each class, under a test of the device. The base function
 //! itself stops being `constexpr`: any other call is left to the import, or is an error of Clang's.
 
+use super::declarations::Variant;
 use super::{is_among, selector};
 use crate::binding::{Call, Site, Symbol};
 use crate::emit::{Code, call};
@@ -47,7 +48,7 @@ impl<'a> Lowering<'a> {
             return;
         }
         let mut copied = bases.clone();
-        for variant in variants.filter(|it| !self.can_copy(it.base) || self.tests_parameters(it)) {
+        for variant in variants.filter(|it| !self.can_copy(it.base) || !self.can_call(it)) {
             copied.remove(&variant.base.declared_at);
         }
         self.variants.constants.classes = self.device_classes();
@@ -92,6 +93,25 @@ impl<'a> Lowering<'a> {
             && symbol.name.chars().all(|it| it.is_alphanumeric() || it == '_')
             && !(symbol.is_member && (is_constructor || !symbol.is_function))
             && !self.bindings.symbols.all().iter().any(|it| it.name == symbol.name && is_tied(it))
+    }
+
+    /// Whether a call means the variant once it has the variant's name and the base function's defaults.
+    /// Each overload of the variant must stand for one of the base function.
+    fn can_call(&self, variant: &Variant) -> bool {
+        let Variant { base, function, .. } = variant;
+        let is_paired = |other: &Symbol| {
+            let mut variants = self.variants.functions.iter();
+            variants
+                .any(|it| it.function.declared_at == other.declared_at && it.base.name == base.name)
+        };
+        let mut namesakes =
+            self.bindings.symbols.all().iter().filter(|it| it.name == function.name);
+        let mut defaults = base.defaults.iter().flat_map(|&it| self.source.tokens_of(it));
+        let is_name = |token| {
+            self.source.kind(token) == Some(TokenKind::Word)
+                && !matches!(self.source.spelling(token), "true" | "false" | "nullptr")
+        };
+        !self.tests_parameters(variant) && namesakes.all(is_paired) && !defaults.any(is_name)
     }
 
     fn device_classes(&self) -> Vec<Devices> {
@@ -259,8 +279,8 @@ impl<'a> Lowering<'a> {
     }
 
     /// What a function or variable is called in a class.
-    pub(super) fn name_in_class(&self, symbol: &Symbol, class: Option<Devices>) -> String {
-        let class = class.filter(|_| self.is_copied(symbol.declared_at));
+    pub(super) fn name_in_class(&self, symbol: &Symbol, class: Devices) -> String {
+        let class = self.is_copied(symbol.declared_at).then_some(class);
         symbol.name.clone() + &class.map(suffix).unwrap_or_default()
     }
 

@@ -1,7 +1,6 @@
 //! `declare variant`, and the functions of its `begin` form: which function stands for which.
 
 use super::constants::Constants;
-use super::dispatch::Dispatch;
 use super::selector;
 use crate::binding::Symbol;
 use crate::import::VariantTable;
@@ -20,7 +19,8 @@ pub(in crate::lower) struct Variants<'a> {
     ranges: Vec<(Extent, (&'a Construct, &'a Clause))>,
     /// The choices that the host has made for metadirectives, by the index of the construct.
     pub(super) chosen: HashMap<usize, Option<&'a Directive>>,
-    pub(super) dispatch: Option<Dispatch>,
+    /// Where the call ends that is being dispatched.
+    pub(super) dispatched_end: Option<usize>,
     pub(super) constants: Constants<'a>,
     pub(super) table: RefCell<VariantTable>,
 }

@@ -14,6 +14,7 @@ use crate::lower::target::Test;
 use crate::lower::{Lowering, Step};
 use crate::syntax::{Extent, TokenKind};
 use crate::variants::Devices;
+use ferry_directive::DirectiveKind;
 use std::collections::BTreeMap;
 
 impl Lowering<'_> {
@@ -35,6 +36,8 @@ impl Lowering<'_> {
                 function: request(variant.alias_at.unwrap_or_else(|| place(variant.function))),
                 test: variant.test_at.map(request),
                 extends_base: variant.extends_base(),
+                device_pointers: variant.device_pointers(),
+                interops: variant.interops(),
                 location: self.source.place(variant.function.name_at).location(),
             };
             table.variants.push(entry);
@@ -44,16 +47,26 @@ impl Lowering<'_> {
 
     /// A statement that tells the import the context of the body or lambda that it opens.
     pub(in crate::lower) fn context_marker(&self, offset: usize) -> Option<Code> {
+        let number = self.context_number(self.context(offset));
+        (number != 0).then(|| call!("__ferry_context", number))
+    }
+
+    pub(super) fn dispatch_context(&self, offset: usize) -> usize {
+        let mut context = self.context(offset);
+        context.constructs.push(DirectiveKind::Dispatch);
+        self.context_number(context)
+    }
+
+    fn context_number(&self, context: Context) -> usize {
         if self.variants.functions.is_empty() {
-            return None;
+            return 0;
         }
-        let choices = self.choices_in(&Context { devices: Devices::all(), ..self.context(offset) });
+        let choices = self.choices_in(&Context { devices: Devices::all(), ..context });
         let contexts = &mut self.variants.table.borrow_mut().contexts;
-        let number = contexts.iter().position(|known| *known == choices).unwrap_or_else(|| {
+        contexts.iter().position(|known| *known == choices).unwrap_or_else(|| {
             contexts.push(choices);
             contexts.len() - 1
-        });
-        (number != 0).then(|| call!("__ferry_context", number))
+        })
     }
 
     /// The insertions that mark the lambdas in `extent`.

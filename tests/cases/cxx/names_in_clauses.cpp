@@ -1,0 +1,33 @@
+// A clause's variable is a name like any other: lambdas capture and hide it.
+struct Row {
+  int length, *cells;
+};
+#pragma omp declare mapper(Row row) map(row, row.cells[0 : [](int row) { return row; }(row.length)])
+
+struct Counter {
+  mutable int count;
+};
+
+constexpr int wide(long) { return 1; }
+constexpr int wide(int) { return 7; }
+#pragma omp declare variant(wide) match(device = {kind(nohost)})
+constexpr int choose(long) { return 0; }
+
+template <class Pointer> void set_first(Pointer pointer) {
+#pragma omp target data map(pointer[0 : 2]) use_device_ptr(pointer)
+  {
+    int *there = [pointer] { return pointer; }();
+#pragma omp target is_device_ptr(there)
+    there[0] = 5;
+  }
+}
+
+int main() {
+  int cells[2] = {};
+  Row row{2, cells};
+  constexpr Counter counter{1};
+#pragma omp target map(counter)
+  row.cells[1] = counter.count += choose(3);
+  set_first(cells);
+  return cells[0] != 5 || cells[1] != 2 || counter.count != 2;
+}
