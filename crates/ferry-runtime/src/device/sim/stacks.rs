@@ -110,6 +110,14 @@ impl Stacks {
                 !std::mem::replace(&mut frame.function, name.clone()).ends_with(&name);
             !std::mem::replace(&mut is_body, is_outlined)
         });
+        // Flang's own `main` calls the main program.
+        if let [.., program, start] = &frames[..]
+            && start.function == "main"
+            && program.location.is_fortran()
+            && start.location.file == program.location.file
+        {
+            frames.pop();
+        }
         self.all.push((heading.into(), frames));
         self
     }

@@ -65,7 +65,8 @@ pub fn report(finding: Diagnostic) {
         }
         _ => part.to_owned(),
     });
-    if !lock(&SEEN).insert((lines.collect(), wording.collect()))
+    let wording: String = wording.collect();
+    if !lock(&SEEN).insert((lines.collect(), wording.clone()))
         || SETTINGS.suppressions.hide(&finding)
     {
         return;
@@ -73,13 +74,30 @@ pub fn report(finding: Diagnostic) {
     let mut tally = lock(&TALLY);
     *if finding.is_error() { &mut tally.errors } else { &mut tally.warnings } += 1;
     flush();
-    finding.emit();
+    match finding.labels.split_first().filter(|_| repeats_a_race(&finding, wording)) {
+        Some((first, _)) => {
+            let message = format!("{}, also at {}", finding.message, first.location);
+            let kind = finding.kind.clone();
+            Diagnostic { kind, severity: finding.severity, ..Diagnostic::error(message) }.emit()
+        }
+        None => finding.emit(),
+    }
     let _ = writeln!(std::io::stderr());
     record(Some(finding));
     if tally.closed && tally.fails() {
         drop(tally);
         stop();
     }
+}
+
+/// A variable that lacks a `private` clause races on every line that names it, and one change mends them all.
+fn repeats_a_race(finding: &Diagnostic, wording: String) -> bool {
+    static SEEN: Mutex<BTreeSet<(Location, String, Option<String>)>> = Mutex::new(BTreeSet::new());
+    let kernel = finding.labels.get(2..).and_then(<[_]>::last);
+    kernel.is_some_and(|kernel| {
+        finding.kind.as_deref() == Some("race")
+            && !lock(&SEEN).insert((kernel.location.clone(), wording, finding.help.clone()))
+    })
 }
 
 /// Tells `ferry check` of an error of the runtime's own, which ends the program.
