@@ -3,6 +3,7 @@
 //! Objects and programs outlive the compiler that made them, so a change to anything here either
 //! keeps old data readable or raises that format's version.
 
+pub mod block;
 pub mod check;
 pub mod counters;
 pub mod cpu;

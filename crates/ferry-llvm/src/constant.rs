@@ -109,6 +109,12 @@ impl Value {
         self.as_unsigned().map(|_| llvm!(LLVMConstIntGetSExtValue(self.raw())))
     }
 
+    /// A floating-point constant, rounded to a `double`.
+    pub fn as_real(self) -> Option<f64> {
+        let is_real = !llvm!(LLVMIsAConstantFP(self.raw())).is_null() && self.ty().is_floating();
+        is_real.then(|| llvm!(LLVMConstRealGetDouble(self.raw(), &mut 0)))
+    }
+
     /// Whether it is the constant zero or null.
     pub fn is_zero(self) -> bool {
         llvm!(LLVMIsNull(self.raw())) != 0

@@ -9,29 +9,30 @@ use ferry_llvm::{Builder, Function, Value};
 pub fn apply(entry: Function, kernel: &Kernel) {
     let module = entry.module();
     let size = match kernel.threads {
-        Threads::Fixed(size) => Some(size as i32),
+        Threads::Fixed(size) => Some(size),
         Threads::Serial => Some(1),
         _ => None,
     };
-    let (rows, blocks) = match &kernel.grid {
+    let (rows, trips) = match &kernel.grid {
         Grid::Cover { .. } if size.is_none() => return,
-        Grid::Cover { trips } => (
-            1,
-            formula::as_constant(&trips[0])
-                .zip(size)
-                .map(|(trips, size)| trips.div_ceil(size as u64)),
-        ),
-        Grid::CoverTeams { teams_in_block, .. } => (*teams_in_block as i32, None),
-        _ => (1, None),
+        Grid::Cover { trips } => (1, &trips[..]),
+        Grid::CoverTeams { teams_in_block, .. } => (*teams_in_block, &[][..]),
+        _ => (1, &[][..]),
     };
-    if let Some(size) = size {
-        hardware::require_block(entry, size, rows);
+    let block = kernel.block.map_or([size, Some(rows), Some(1)], |block| block.map(Some));
+    if let [Some(x), Some(y), Some(z)] = block {
+        hardware::require_block(entry, [x, y, z]);
     }
     if let Threads::Exactly(request) = &kernel.threads
         && let Some(most @ 1..=MOST_THREADS) = formula::as_constant(request)
     {
         hardware::limit_block(entry, most);
     }
+    let width = |axis: u8| block[usize::from(axis)];
+    let blocks = |axis: u8| {
+        let trips = formula::as_constant(trips.get(usize::from(axis))?)?;
+        Some(trips.div_ceil(width(axis)?.into()) as u32)
+    };
     for call in reachable(&[entry]).into_iter().flat_map(Function::calls) {
         if rows > 1 && Barrier::of(call) == Some(Barrier::Block) {
             // The team is one warp, and the block's other warps are other teams.
@@ -39,12 +40,16 @@ pub fn apply(entry: Function, kernel: &Kernel) {
             call.erase();
             continue;
         }
-        match (Register::of(call), size, blocks) {
-            (Some(Register::BlockSize(0)), Some(size), _) => call.replace(module.const_i32(size)),
-            (Some(Register::Thread(0)), Some(size), _) => bound(call, size),
-            (Some(Register::BlockSize(1)), ..) => call.replace(module.const_i32(rows)),
-            (Some(Register::Thread(1)), ..) => bound(call, rows),
-            (Some(Register::Block(0)), _, Some(blocks)) => bound(call, blocks as i32),
+        match Register::of(call) {
+            Some(Register::BlockSize(axis)) => {
+                width(axis).into_iter().for_each(|it| call.replace(module.const_i32(it as i32)))
+            }
+            Some(Register::Thread(axis)) => {
+                width(axis).into_iter().for_each(|it| bound(call, it as i32))
+            }
+            Some(Register::Block(axis)) => {
+                blocks(axis).into_iter().for_each(|it| bound(call, it as i32))
+            }
             _ => {}
         }
     }

@@ -100,8 +100,8 @@ const EXACT_BLOCK: &str = "nvvm.reqntid";
 const LARGEST_BLOCK: &str = "nvvm.maxntid";
 
 /// Promises the assembler the dimensions of a kernel's blocks, by which it allots registers.
-pub fn require_block(entry: Function, columns: i32, rows: i32) {
-    entry.set_attribute(EXACT_BLOCK, &format!("{columns},{rows}"));
+pub fn require_block(entry: Function, [x, y, z]: [u32; 3]) {
+    entry.set_attribute(EXACT_BLOCK, &format!("{x},{y},{z}"));
 }
 
 pub fn limit_block(entry: Function, threads: u64) {

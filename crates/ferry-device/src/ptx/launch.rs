@@ -9,8 +9,9 @@ use crate::analysis::formula;
 use crate::analysis::locals;
 
 use crate::analysis::graph::breadth_first;
+use ferry_abi::block;
 use ferry_abi::formula::Formula;
-use ferry_abi::side_table::{Grid, Threads};
+use ferry_abi::side_table::{Grid, Kernel, Threads};
 use ferry_builder::region::{Dimension, Loop, LoopFlags, Marker, Parallel, origin};
 use ferry_llvm::{Function, Opcode, Value};
 
@@ -86,11 +87,16 @@ fn is_loaded_by_team(value: Value) -> bool {
 }
 
 /// The block for a grid that covers a loop of constant length.
-pub fn constant_block(trips: &[Formula], tuned: Option<u32>) -> Option<u32> {
-    let [trips] = trips else { return None };
-    let trips =
-        formula::as_constant(trips).filter(|trips| (1..=i32::MAX as u64).contains(trips))?;
-    Some(trips.min(tuned.map_or(WIDE_TEAM, u64::from)) as u32)
+pub fn constant_block(trips: &[Formula], kernel: &Kernel) -> Option<[u32; 3]> {
+    let mut extent = [1; 3];
+    for (length, trips) in extent.iter_mut().zip(trips) {
+        *length = formula::as_constant(trips).filter(|it| (1..=i32::MAX as u64).contains(it))?;
+    }
+    let size = kernel.tuned_threads.unwrap_or(WIDE_TEAM as u32);
+    Some(match extent {
+        [length, 1, 1] => [size.min(length as u32), 1, 1],
+        _ => block::shape(extent, size, kernel.is_transposed),
+    })
 }
 
 /// `None` unless there are some, and all are known.

@@ -8,14 +8,14 @@ use super::disjoint::Apart;
 use super::divisors::Divisions;
 use super::hardware::{GLOBAL_SPACE, has_launch_bounds};
 use super::kernel::Lowered;
+use crate::analysis::formula;
 use crate::analysis::instructions::{accessed, calls_intrinsic};
 use crate::analysis::pointers::roots;
 use crate::{Result, internal};
 use ferry_abi::side_table::{Disjoint, Grid, Kernel, Parameter, WIDEST_ACCESS};
 use ferry_llvm::{Builder, Function, Position, TargetMachine, Value};
 
-const IMPROVE: &str =
-    "early-cse<memssa>,gvn,loop-mssa(licm),dse,instcombine<no-verify-fixpoint>,simplifycfg";
+const IMPROVE: &str = "correlated-propagation,early-cse<memssa>,gvn,loop-mssa(licm),dse,instcombine<no-verify-fixpoint>,simplifycfg";
 const UNROLL: &str = "instcombine<no-verify-fixpoint>,correlated-propagation,simplifycfg,\
     loop(indvars,loop-deletion),loop-unroll<O3>";
 const WIDEN: &str = "infer-address-spaces,infer-alignment,load-store-vectorizer";
@@ -49,7 +49,13 @@ pub fn add_entry(
         || threads.is_some()
         || divisions.condition.is_some();
     // A grid is short along y and z, and a loop that is longer must not lose the other gains.
-    let whole_axes = if has_gain { 1 } else { 3 };
+    let lengths: Vec<_> = match &kernel.grid {
+        Grid::Cover { trips } => trips.iter().map(formula::as_constant).collect(),
+        _ => Vec::new(),
+    };
+    let is_short = |length: &Option<u64>| length.is_some_and(|it| it <= u16::MAX.into());
+    let fits = lengths.len() > 1 && lengths[1..].iter().all(is_short);
+    let whole_axes = if has_gain && !fits { 1 } else { 3 };
     let is_first = |&index: &usize| matches!(kernel.parameters[index], Parameter::First(axis) if axis < whole_axes);
     let firsts: Vec<usize> = (0..kernel.parameters.len()).filter(is_first).collect();
     if !has_gain && (firsts.is_empty() || entry.instructions().len() > SHORT_INSTRUCTIONS) {
@@ -63,12 +69,13 @@ pub fn add_entry(
         };
         indices.iter().filter_map(argument).collect()
     };
+    let assumed_axes = if firsts.is_empty() { 0 } else { whole_axes };
     kernel.disjoint = Some(Disjoint {
         symbol: kernel.symbol.clone(),
         written: apart.as_ref().map(|it| arguments(&it.written)).unwrap_or_default(),
         read: apart.as_ref().map(|it| arguments(&it.read_only)).unwrap_or_default(),
         aligned: arguments(&aligned),
-        whole_axes: if firsts.is_empty() { 0 } else { whole_axes },
+        whole_axes: assumed_axes,
         threads,
         condition: divisions.condition.clone(),
     });
@@ -77,6 +84,14 @@ pub fn add_entry(
     divisions.multiply();
     for first in firsts.into_iter().map(|index| entry.parameters()[index]) {
         first.replace_uses(first.ty().zero());
+    }
+    for (&parameter, count) in kernel.parameters.iter().zip(entry.parameters()) {
+        if let Parameter::Count(axis) = parameter
+            && axis < assumed_axes
+            && let Some(&Some(length)) = lengths.get(usize::from(axis))
+        {
+            count.replace_uses(count.ty().const_int(length as i64));
+        }
     }
     if let Some(size) = threads {
         dimensions::assume_team_size(entry, size as i32);

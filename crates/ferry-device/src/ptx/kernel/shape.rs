@@ -86,7 +86,8 @@ impl Lowering<'_> {
         let (nest, trips) = (Loop::of(call), launch::cover(self.main, &self.scopes, &loops));
         if let (Some(serial), Some(trips)) = (proved(&self.plan.cover), trips) {
             self.kernel.is_transposed = strides::is_transposed(&nest);
-            let size = launch::constant_block(&trips, self.kernel.tuned_threads);
+            self.kernel.block = launch::constant_block(&trips, self.kernel);
+            let size = self.kernel.block.map(|block| block.iter().product());
             self.kernel.threads = size.map_or(Threads::Any { useful: None }, Threads::Fixed);
             (self.kernel.serial, self.kernel.grid) = (serial, Grid::Cover { trips });
         } else if let Grid::OverThreads { trips } = &mut self.kernel.grid {

@@ -106,8 +106,23 @@ pub fn call_libdevice(module: &Module, libdevice: &Module) {
     }
 }
 
+/// The intrinsics that LLVM doesn't compute for constants. Programs write π as `acos(-1.0)`.
+fn fold(stem: &str, operands: &[Value]) -> Option<f64> {
+    let values: Vec<f64> = operands.iter().map(|it| it.as_real()).collect::<Option<_>>()?;
+    match (stem, &values[..]) {
+        ("acos", [x]) => Some(x.acos()),
+        ("asin", [x]) => Some(x.asin()),
+        ("tanh", [x]) => Some(x.tanh()),
+        ("atan2", [y, x]) => Some(y.atan2(*x)),
+        _ => None,
+    }
+}
+
 fn replace(instruction: Value, stem: &str, operands: &[Value]) {
     let (builder, ty) = (Builder::before(instruction), instruction.ty());
+    if let Some(value) = fold(stem, operands) {
+        return instruction.replace(ty.const_real(value));
+    }
     if ty.kind() != TypeKind::LLVMVectorTypeKind {
         return instruction.replace(call(&builder, stem, operands, ty));
     }

@@ -3,15 +3,12 @@
 use super::Function;
 use crate::device::{Launch, MAX_THREADS, Result, Shape};
 use crate::settings::SETTINGS;
+use ferry_abi::block::{self, WARP, whole_warps};
 use ferry_abi::formula::Formula;
 use ferry_abi::side_table::{self, Kernel, Spread, Threads};
 
-const WARP: u32 = 32;
 /// Enough warps to hide latency, and few enough that several teams share a multiprocessor.
 const USUAL_THREADS: u32 = 256;
-/// One sector of `float`s.
-const TILE_WIDTH: u32 = 8;
-const MAX_BLOCK_Z: u32 = 64;
 const MAX_GRID: [u64; 3] = [i32::MAX as u64, 65_535, 65_535];
 /// The largest [`side_table::Parameter::Count`]: whole blocks of any width reach 2^31.
 const MAX_COUNT: u64 = (1 << 31) + MAX_THREADS as u64;
@@ -108,17 +105,9 @@ impl Geometry {
         let asked = launch.thread_limit.filter(|&size| size >= 2 * WARP);
         let size =
             SETTINGS.trial_threads.or(kernel.tuned_threads).or(asked).unwrap_or(USUAL_THREADS);
-        let threads = match (&kernel.threads, size.min(max_threads)) {
-            (&Threads::Fixed(size), _) => [size, 1, 1],
-            (_, size)
-                if kernel.is_transposed
-                    && extent[0] >= (2 * WARP).into()
-                    && size >= WARP
-                    && extent[1] >= (size / TILE_WIDTH).into() =>
-            {
-                [TILE_WIDTH, size / TILE_WIDTH, 1]
-            }
-            (_, size) => shape_block(extent, size),
+        let threads = match kernel.threads {
+            Threads::Fixed(size) => kernel.block.unwrap_or([size, 1, 1]),
+            _ => block::shape(extent, size.min(max_threads), kernel.is_transposed),
         };
         Self::tiled(threads, threads, extent, limit(launch))
     }
@@ -245,27 +234,6 @@ fn team_count(
     }
 }
 
-/// A block of at most `size` threads that leaves few of them outside `extent`.
-fn shape_block(extent: [u64; 3], size: u32) -> [u32; 3] {
-    let up_to = |trips: u64, most: u32| trips.clamp(1, most.max(1).into()) as u32;
-    // Short rows lie side by side in a warp. Longer ones are cut into whole warps.
-    let is_short = extent[0] < (2 * WARP).into() && (extent[1], extent[2]) != (1, 1);
-    let narrowest = up_to(if is_short { extent[0] } else { WARP.into() }, size);
-    let y = up_to(extent[1], size / narrowest);
-    let z = up_to(extent[2], MAX_BLOCK_Z.min(size / (narrowest * y)));
-    let room = size / (y * z);
-    let x = if is_short || room < WARP {
-        narrowest
-    } else {
-        whole_warps(extent[0], room / WARP * WARP)
-    };
-    [x, y, z]
-}
-
-fn whole_warps(threads: u64, most: u32) -> u32 {
-    (threads.clamp(1, most.into()) as u32).next_multiple_of(WARP).min(most)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -340,7 +308,7 @@ mod tests {
             let mut covered = 0_u128;
             for Tile { grid, count, .. } in cover([x, y, z], thread_limit, max_threads).tiles() {
                 prop_assert!(grid.threads.iter().product::<u32>() <= max_threads);
-                prop_assert!(grid.threads[2] <= MAX_BLOCK_Z);
+                prop_assert!(grid.threads[2] <= block::MAX_Z);
                 for axis in 0..3 {
                     let teams = u64::from(grid.teams[axis]);
                     let threads = teams * u64::from(grid.threads[axis]);
