@@ -8,6 +8,7 @@
 #include "clang/CodeGen/ModuleBuilder.h"
 #include "clang/Frontend/CompilerInstance.h"
 #include "clang/Sema/Sema.h"
+#include "clang/Sema/Template.h"
 #include "clang/Sema/TemplateDeduction.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/Module.h"
@@ -72,26 +73,91 @@ class Counterparts : public ASTConsumer {
     return found;
   }
 
-  FunctionDecl *counterpart_of(FunctionDecl *function, size_t offset) {
+  // The type that a counterpart must have. Interop objects are `void *`.
+  QualType wanted_type(FunctionDecl *function, size_t appended) {
+    ASTContext &context = compiler.getASTContext();
+    auto *type = function->getType()->getAs<FunctionProtoType>();
+    if (!type || !appended)
+      return function->getType();
+    SmallVector<QualType> parameters(type->param_types());
+    parameters.append(appended, context.VoidPtrTy);
+    FunctionProtoType::ExtProtoInfo details = type->getExtProtoInfo();
+    details.ExtParameterInfos = nullptr;
+    return context.getFunctionType(type->getReturnType(), parameters, details);
+  }
+
+  bool has_parameters(FunctionDecl *function, QualType wanted) {
+    auto *own = function->getType()->getAs<FunctionProtoType>(), *other = wanted->getAs<FunctionProtoType>();
+    auto is_same = [&](QualType a, QualType b) {
+      return compiler.getASTContext().typesAreCompatible(a.getUnqualifiedType(), b.getUnqualifiedType());
+    };
+    return !own || !other || llvm::equal(own->param_types(), other->param_types(), is_same);
+  }
+
+  // A function that can stand for `function`, made from a declaration.
+  FunctionDecl *fit(Decl *declaration, FunctionDecl *function, QualType wanted) {
     Sema &sema = compiler.getSema();
-    Decl *found = find_beside(function, offset);
-    if (auto *alias = dyn_cast_if_present<TypedefDecl>(found)) {
-      auto *named = dyn_cast<TypeOfExprType>(alias->getUnderlyingType().getTypePtr());
-      auto *address = named ? dyn_cast<UnaryOperator>(named->getUnderlyingExpr()->IgnoreParens()) : nullptr;
-      found = address ? address->getSubExpr()->getReferencedDeclOfCallee() : nullptr;
-    }
-    auto *generic = dyn_cast_if_present<FunctionTemplateDecl>(found);
+    auto if_fits = [&](FunctionDecl *it) {
+      ConstraintSatisfaction constraints;
+      return it && has_parameters(it, wanted) &&
+                     (!it->getTrailingRequiresClause() ||
+                      (!sema.CheckFunctionConstraints(it, constraints) && constraints.IsSatisfied))
+                 ? it
+                 : nullptr;
+    };
+    auto *generic = dyn_cast<FunctionTemplateDecl>(declaration);
     if (!generic)
-      return dyn_cast_if_present<FunctionDecl>(found);
+      return if_fits(dyn_cast<FunctionDecl>(declaration));
+    // Not every template argument can be deduced from the function's type.
     const TemplateArgumentList *arguments = function->getTemplateSpecializationArgs();
     if (arguments && sema.TemplateParameterListsAreEqual(function->getPrimaryTemplate()->getTemplateParameters(),
                                                          generic->getTemplateParameters(), false,
                                                          Sema::TPL_TemplateMatch))
-      return sema.InstantiateFunctionDeclaration(generic, arguments, function->getLocation());
+      if (FunctionDecl *it = if_fits(sema.InstantiateFunctionDeclaration(generic, arguments, function->getLocation())))
+        return it;
     FunctionDecl *instance = nullptr;
     sema::TemplateDeductionInfo reason(function->getLocation());
-    auto result = sema.DeduceTemplateArguments(generic, nullptr, function->getType(), instance, reason, true);
+    auto result = sema.DeduceTemplateArguments(generic, nullptr, wanted, instance, reason, true);
     return result == TemplateDeductionResult::Success ? instance : nullptr;
+  }
+
+  // Of two that take the same arguments, by the rules of overload resolution.
+  bool is_better(FunctionDecl *one, FunctionDecl *other, FunctionDecl *function) {
+    auto is_alike = [&](FunctionDecl *it) {
+      auto *own = dyn_cast<CXXMethodDecl>(it), *base = dyn_cast<CXXMethodDecl>(function);
+      return !own || !base ||
+             (own->getMethodQualifiers() == base->getMethodQualifiers() && own->getRefQualifier() == base->getRefQualifier());
+    };
+    if (is_alike(one) != is_alike(other))
+      return is_alike(one);
+    FunctionTemplateDecl *first = one->getPrimaryTemplate(), *second = other->getPrimaryTemplate();
+    if (first && second)
+      return compiler.getSema().getMoreSpecializedTemplate(first, second, function->getLocation(), TPOC_Other, 0) == first;
+    return first || second ? !first : compiler.getSema().getMoreConstrainedFunction(one, other) == one;
+  }
+
+  // Nothing if the request doesn't concern this function, and null if no counterpart fits.
+  std::optional<FunctionDecl *> counterpart_of(FunctionDecl *function, const Counterpart &request) {
+    Decl *found = find_beside(function, request.counterpart);
+    if (auto *alias = dyn_cast_if_present<TypedefDecl>(found)) {
+      auto *named = dyn_cast<TypeOfExprType>(alias->getUnderlyingType().getTypePtr());
+      auto *address = named ? dyn_cast<UnaryOperator>(named->getUnderlyingExpr()->IgnoreParens()) : nullptr;
+      return dyn_cast_if_present<FunctionDecl>(address ? address->getSubExpr()->getReferencedDeclOfCallee() : nullptr);
+    }
+    if (!found)
+      return nullptr;
+    if (request.pairing == Counterpart::IfRedeclared &&
+        compiler.getSema().IsOverload(cast<FunctionDecl>(pattern_of(found)), cast<FunctionDecl>(pattern_of(function)), false))
+      return std::nullopt;
+    QualType wanted = wanted_type(function, request.appended);
+    if (request.pairing != Counterpart::ByName)
+      return isa<FunctionDecl>(found) ? cast<FunctionDecl>(found) : fit(found, function, wanted);
+    FunctionDecl *best = fit(found, function, wanted);
+    if (compiler.getLangOpts().CPlusPlus)
+      for (NamedDecl *other : llvm::to_vector(found->getDeclContext()->getRedeclContext()->lookup(cast<NamedDecl>(found)->getDeclName())))
+        if (FunctionDecl *it = fit(other->getUnderlyingDecl(), function, wanted); it && it != function)
+          best = !best || (!declaresSameEntity(it, best) && is_better(it, best, function)) ? it : best;
+    return best;
   }
 
   void record(size_t request, FunctionDecl *function, FunctionDecl *counterpart) {
@@ -130,7 +196,7 @@ public:
     llvm::DenseSet<std::pair<size_t, FunctionDecl *>> seen;
     // A counterpart's own body may use more instances.
     while (generator && !requests.empty() && !compiler.getDiagnostics().hasErrorOccurred()) {
-      std::vector<std::tuple<size_t, FunctionDecl *, FunctionDecl *>> found;
+      std::vector<std::tuple<size_t, FunctionDecl *, std::optional<FunctionDecl *>>> found;
       for_each_declaration(context.getTranslationUnitDecl(), [&](Decl *declaration) {
         auto *function = dyn_cast<FunctionDecl>(declaration);
         if (!function || !function->isUsed(false) || function->isDependentContext() ||
@@ -143,14 +209,14 @@ public:
       if (found.empty())
         return;
       for (auto &[index, function, counterpart] : found)
-        if ((counterpart = counterpart_of(function, requests[index].counterpart)))
-          sema.MarkFunctionReferenced(function->getLocation(), counterpart);
+        if ((counterpart = counterpart_of(function, requests[index])) && *counterpart)
+          sema.MarkFunctionReferenced(function->getLocation(), *counterpart);
       do
         sema.PerformPendingInstantiations();
       while (sema.DefineUsedVTables());
       for (auto [index, function, counterpart] : found)
-        if (!compiler.getDiagnostics().hasErrorOccurred())
-          record(index, function, counterpart);
+        if (counterpart && !compiler.getDiagnostics().hasErrorOccurred())
+          record(index, function, *counterpart);
     }
   }
 };

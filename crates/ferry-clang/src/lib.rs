@@ -59,9 +59,7 @@ pub struct Job<'a> {
     pub staging: Option<(&'a Path, &'a Path)>,
     /// Text to compile in place of the input file's.
     pub source: Option<&'a [u8]>,
-    /// The offsets in `source` of the names of a function and of its counterpart. The second may
-    /// also be that of a `typedef __typeof__(&counterpart)`.
-    pub counterparts: &'a [[usize; 2]],
+    pub counterparts: &'a [Counterpart],
     /// Decides whether each of the compiler's diagnostics is printed.
     pub show: Option<&'a dyn Fn(Report) -> bool>,
     /// Hears the notes that follow a diagnostic, printed or not.
@@ -72,6 +70,30 @@ pub struct Job<'a> {
     pub transform: Option<&'a dyn Fn(&Module)>,
     /// Changes it where the sanitisers do.
     pub after_optimizer: Option<&'a dyn Fn(&Module)>,
+}
+
+/// Asks for another function wherever one is used.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Counterpart {
+    /// The offsets in [`Job::source`] of their names. The second may also be that of a
+    /// `typedef __typeof__(&counterpart)`.
+    pub function: usize,
+    pub counterpart: usize,
+    /// How many more parameters the counterpart has, each a `void *`.
+    pub appended: usize,
+    pub pairing: Pairing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Pairing {
+    /// The best of the name's overloads that take the function's arguments.
+    ByName,
+    /// That very declaration.
+    Declared,
+    /// The same, if it would redeclare the function but for its name. Otherwise the request is void.
+    IfRedeclared,
 }
 
 /// A diagnostic that Clang is about to print.
@@ -236,7 +258,7 @@ struct Hooks<'a> {
     output: *const c_char,
     staged_output: *const c_char,
     source: Text,
-    counterparts: *const [usize; 2],
+    counterparts: *const Counterpart,
     counterpart_count: usize,
     context: &'a Job<'a>,
     show: Option<extern "C" fn(&Job, &RawReport) -> bool>,

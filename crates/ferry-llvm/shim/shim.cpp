@@ -91,15 +91,21 @@ LLVMValueRef FerryAppendArgument(LLVMValueRef handle, LLVMValueRef argument) {
   auto *call = unwrap<CallBase>(handle);
   SmallVector<Value *> arguments(call->args());
   SmallVector<Type *> parameters(call->getFunctionType()->params());
-  arguments.push_back(unwrap(argument));
-  parameters.push_back(arguments.back()->getType());
-  FunctionCallee callee(FunctionType::get(call->getType(), parameters, false), call->getCalledOperand());
+  AttributeList attributes = call->getAttributes();
+  SmallVector<AttributeSet> each;
+  for (unsigned index = 0; index < arguments.size(); index++)
+    each.push_back(attributes.getParamAttrs(index));
+  each.insert(each.begin() + parameters.size(), AttributeSet());
+  arguments.insert(arguments.begin() + parameters.size(), unwrap(argument));
+  parameters.push_back(unwrap(argument)->getType());
+  FunctionCallee callee(FunctionType::get(call->getType(), parameters, call->getFunctionType()->isVarArg()),
+                        call->getCalledOperand());
   CallBase *longer;
   if (auto *invoke = dyn_cast<InvokeInst>(call))
     longer = InvokeInst::Create(callee, invoke->getNormalDest(), invoke->getUnwindDest(), arguments);
   else
     longer = CallInst::Create(callee, arguments);
-  longer->setAttributes(call->getAttributes());
+  longer->setAttributes(AttributeList::get(call->getContext(), attributes.getFnAttrs(), attributes.getRetAttrs(), each));
   ReplaceInstWithInst(call, longer);
   return wrap(longer);
 }

@@ -119,7 +119,7 @@ impl Value {
         }
     }
 
-    /// Replaces a call of a function that isn't variadic by one with a further argument, which it returns.
+    /// Replaces a call by one with a further argument before any variadic ones, and returns that.
     pub fn append_argument(self, argument: Self) -> Self {
         Self::new(llvm!(FerryAppendArgument(self.raw(), argument.raw())))
     }

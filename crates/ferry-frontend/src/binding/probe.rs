@@ -63,13 +63,13 @@ impl Writer<'_> {
         let directive = &construct.directive;
         match directive.association() {
             Association::None => self.declarative(construct),
-            Association::Function | Association::Delimiter => {}
+            Association::Function | Association::Delimiter => self.scores(construct),
             _ if construct.statement.is_some() => {
                 self.write("if (0) {");
                 self.operands(construct, directive);
                 self.write("} else");
             }
-            Association::Variant if !has_operands(directive) => {}
+            Association::Variant if !has_operands(directive) => self.scores(construct),
             _ => {
                 self.write("{");
                 self.operands(construct, directive);
@@ -136,12 +136,19 @@ impl Writer<'_> {
             directive.kind(),
             DirectiveKind::Threadprivate | DirectiveKind::Groupprivate | DirectiveKind::Allocate
         ) {
-            for span in directive.operands() {
-                self.write("_Static_assert(sizeof((void)(");
-                self.copy(construct.locate(span));
-                self.write("), 0), \"\");");
-            }
+            directive.operands().into_iter().for_each(|span| self.assertion(construct, span));
         }
+    }
+
+    fn scores(&mut self, construct: &Construct) {
+        let traits = construct.directive.clauses.iter().flat_map(Clause::selector);
+        traits.filter_map(|it| it.score).for_each(|span| self.assertion(construct, span));
+    }
+
+    fn assertion(&mut self, construct: &Construct, span: Span) {
+        self.write("_Static_assert(sizeof((void)(");
+        self.copy(construct.locate(span));
+        self.write("), 0), \"\");");
     }
 }
 
@@ -150,12 +157,15 @@ fn selector_operands(construct: &Construct, clause: &Clause) -> Vec<Span> {
     let traits = clause.selector().iter();
     let dynamic =
         traits.filter(|t| matches!(t.name.of(&construct.text), "condition" | "device_num"));
-    dynamic.flat_map(|selected| selected.properties.iter().copied()).collect()
+    let scores = clause.selector().iter().filter_map(|it| it.score);
+    dynamic.flat_map(|selected| selected.properties.iter().copied()).chain(scores).collect()
 }
 
 fn has_operands(metadirective: &Directive) -> bool {
     let does_something = |clause: &Clause| match &clause.argument {
-        Argument::Variant(variant) => variant.association() != Association::None,
+        Argument::Variant(variant) => {
+            !matches!(variant.association(), Association::None | Association::Function)
+        }
         _ => false,
     };
     metadirective.clauses.iter().any(does_something)

@@ -133,6 +133,11 @@ impl Symbols {
         named.iter().copied().filter(is_same).collect()
     }
 
+    /// The innermost that is no lambda.
+    pub fn function_around(&self, offset: usize) -> Option<&Symbol> {
+        self.all.iter().rfind(|it| it.is_function && it.extent.contains(offset))
+    }
+
     /// The innermost.
     pub fn class_around(&self, offset: usize) -> Option<Extent> {
         self.classes.iter().copied().filter(|it| it.contains(offset)).max_by_key(|it| it.start)

@@ -1,6 +1,7 @@
 //! The calls of `dispatch` constructs, whose variants may take other arguments.
 
-use super::VariantEntry;
+use super::{VariantEntry, is_among};
+use crate::variants::Devices;
 use ferry_abi::map::DEFAULT_DEVICE;
 use ferry_builder::region;
 use ferry_diagnostic::{Diagnostic, Location};
@@ -85,10 +86,10 @@ impl Dispatch {
             let host = call.operand(index);
             if host.operand(2).is_zero() {
                 let builder = Builder::before(call);
-                call.set_operand(
-                    index,
-                    builder.call_named("__ferry_device_pointer", module.ptr(), &[host]),
-                );
+                let translate =
+                    || builder.call_named("__ferry_device_pointer", module.ptr(), &[host]);
+                let ways = builder.if_else(is_among(&builder, Devices::HOST), translate, || host);
+                call.set_operand(index, Builder::before(call).phi(module.ptr(), &ways));
             }
         }
         for &has_stream in &variant.interops {

@@ -20,8 +20,7 @@ const CONTEXT: &str = "__ferry_context";
 /// What the rewritten source leaves to the import.
 #[derive(Debug, Default)]
 pub struct VariantTable {
-    /// For `ferry_clang::Job::counterparts`.
-    pub counterparts: Vec<[usize; 2]>,
+    pub counterparts: Vec<ferry_clang::Counterpart>,
     pub(crate) variants: Vec<VariantEntry>,
     /// For each context, the variants that may be chosen. Those of one function are best first.
     pub(crate) contexts: Vec<Vec<Choice>>,
@@ -142,8 +141,8 @@ fn take_calls<T, C: FromIterator<T>>(
 /// A C function without a prototype takes any.
 fn takes_arguments(function: Function, call: Value, appended: usize) -> bool {
     let (own, called) = (function.value_type(), call.called_type());
-    if own.is_variadic() || called.is_variadic() {
-        return appended == 0;
+    if appended == 0 && (own.is_variadic() || called.is_variadic()) {
+        return true;
     }
     let passed = [called.parameters(), vec![function.module().ptr(); appended]].concat();
     own.result() == called.result() && own.parameters() == passed

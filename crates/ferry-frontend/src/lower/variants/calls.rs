@@ -19,7 +19,7 @@ impl<'a> Lowering<'a> {
         let calls = calls[first..].iter().take_while(|call| call.extent.start < extent.end);
         let calls = calls.filter_map(|call| self.variant_call(call, extent));
         let calls = calls.chain(self.indirect_calls(extent));
-        calls.chain(self.constant_uses(extent)).chain(self.lambda_markers(extent)).collect()
+        calls.chain(self.constant_uses(extent)).chain(self.function_markers(extent)).collect()
     }
 
     /// Clang would make direct calls of these, and those alone take variants.

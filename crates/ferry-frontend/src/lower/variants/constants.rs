@@ -12,6 +12,7 @@ use crate::emit::{Code, call};
 use crate::lower::Lowering;
 use crate::syntax::{Extent, TokenKind};
 use crate::variants::Devices;
+use ferry_clang::Pairing;
 use ferry_directive::{DirectiveKind, TraitSet};
 use std::collections::HashSet;
 
@@ -111,7 +112,10 @@ impl<'a> Lowering<'a> {
             self.source.kind(token) == Some(TokenKind::Word)
                 && !matches!(self.source.spelling(token), "true" | "false" | "nullptr")
         };
-        !self.tests_parameters(variant) && namesakes.all(is_paired) && !defaults.any(is_name)
+        variant.pairing != Pairing::IfRedeclared
+            && !self.tests_parameters(variant)
+            && namesakes.all(is_paired)
+            && !defaults.any(is_name)
     }
 
     fn device_classes(&self) -> Vec<Devices> {

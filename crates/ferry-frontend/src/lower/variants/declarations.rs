@@ -2,15 +2,16 @@
 
 use super::constants::Constants;
 use super::selector;
-use crate::binding::Symbol;
+use crate::binding::{Call, Symbol};
 use crate::import::VariantTable;
 use crate::lower::Lowering;
 use crate::syntax::{Construct, Extent};
 use crate::variants::{Devices, VARIANT_INFIX, as_identifier};
 use crate::{Options, Outcome};
+use ferry_clang::Pairing;
 use ferry_directive::{Argument, Clause, ClauseKind, Directive, DirectiveKind};
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 #[derive(Default)]
 pub(in crate::lower) struct Variants<'a> {
@@ -21,6 +22,8 @@ pub(in crate::lower) struct Variants<'a> {
     pub(super) chosen: HashMap<usize, Option<&'a Directive>>,
     /// Where the call ends that is being dispatched.
     pub(super) dispatched_end: Option<usize>,
+    /// The offsets just inside the bodies of functions that call a base function before its directive.
+    pub(super) early_bodies: BTreeSet<usize>,
     pub(super) constants: Constants<'a>,
     pub(super) table: RefCell<VariantTable>,
 }
@@ -28,6 +31,7 @@ pub(in crate::lower) struct Variants<'a> {
 pub(super) struct Variant<'a> {
     pub base: &'a Symbol,
     pub function: &'a Symbol,
+    pub pairing: Pairing,
     /// Those that the directive wrote after the name, with their brackets.
     pub template_arguments: &'a str,
     pub condition: Vec<(&'a Construct, &'a Clause)>,
@@ -41,9 +45,18 @@ impl<'a> Variant<'a> {
     fn new(
         base: &'a Symbol,
         function: &'a Symbol,
+        pairing: Pairing,
         condition: Vec<(&'a Construct, &'a Clause)>,
     ) -> Self {
-        Self { base, function, template_arguments: "", condition, alias_at: None, test_at: None }
+        Self {
+            base,
+            function,
+            pairing,
+            template_arguments: "",
+            condition,
+            alias_at: None,
+            test_at: None,
+        }
     }
 
     /// Whether a call of the base function means that one inside the variant itself. In a range
@@ -87,7 +100,7 @@ impl<'a> Lowering<'a> {
                     self.variants.ranges.extend(range);
                 }
                 (DirectiveKind::DeclareVariant, Some(clause)) => {
-                    match self.declared_variant(clause) {
+                    match self.declared_variant(clause, &open) {
                         Ok(variant) => self.variants.functions.push(variant),
                         Err(error) => self.report(*error),
                     }
@@ -105,7 +118,8 @@ impl<'a> Lowering<'a> {
                 it.qualifier == function.qualifier || self.source.place(it.name_at).is_system
             };
             let bases = self.bindings.symbols.all().iter().filter(is_base).filter(is_in_scope);
-            let Some(base) = bases.max_by_key(|it| it.qualifier == function.qualifier) else {
+            let Some(base) = bases.clone().max_by_key(|it| it.qualifier == function.qualifier)
+            else {
                 let error = self.source.error(
                     function.name_at,
                     format!("no base function `{name}` has this variant's type"),
@@ -113,16 +127,51 @@ impl<'a> Lowering<'a> {
                 self.report(error.help("declare one before `begin declare variant`"));
                 continue;
             };
-            let condition = self.variants.ranges_at(function.name_at).collect();
-            self.variants.functions.push(Variant::new(base, function, condition));
+            // A signature doesn't show constraints, so Clang picks among templates that share one.
+            let alike = bases.filter(|it| {
+                it.qualifier == base.qualifier && it.last_template_parameter.is_some()
+            });
+            let mut alike: BTreeMap<_, _> = alike.map(|it| (it.declared_at, it)).collect();
+            alike.insert(base.declared_at, base);
+            let pairing = if alike.len() > 1 { Pairing::IfRedeclared } else { Pairing::Declared };
+            for base in alike.into_values() {
+                let condition = self.variants.ranges_at(function.name_at).collect();
+                self.variants.functions.push(Variant::new(base, function, pairing, condition));
+            }
         }
+        self.check_scores();
+        self.variants.early_bodies = self.find_early_bodies();
         self.start_variant_table();
         self.collect_constants();
+    }
+
+    fn check_scores(&mut self) {
+        for construct in &self.tree.constructs {
+            let traits = construct.directive.clauses.iter().flat_map(Clause::selector);
+            let mut scores = traits.filter_map(|it| it.score);
+            if let Some(span) = scores.find(|&it| self.known_value(construct, it).is_none()) {
+                let message =
+                    "Ferry needs a score that is a constant, and depends on no template parameter";
+                self.report(self.error(construct, span, message));
+            }
+        }
+    }
+
+    fn find_early_bodies(&self) -> BTreeSet<usize> {
+        let calls = self.variants.functions.iter().flat_map(|it| self.calls_before(it));
+        let body = |call: &Call| {
+            let function = self.bindings.symbols.function_around(call.extent.start)?;
+            let open =
+                self.source.partner(self.source.token_at(function.extent.end).checked_sub(1)?)?;
+            Some(self.source.tokens[open].extent.end)
+        };
+        calls.filter_map(body).collect()
     }
 
     fn declared_variant(
         &self,
         (construct, clause): (&'a Construct, &'a Clause),
+        ranges: &[(&'a Construct, &'a Clause)],
     ) -> Outcome<Variant<'a>> {
         let (directive, symbols) = (&construct.directive, &self.bindings.symbols);
         let mut following = self.source.token_at(construct.pragma.end)..self.source.tokens.len();
@@ -168,7 +217,12 @@ impl<'a> Lowering<'a> {
         let template_arguments = written.find('<').map_or("", |start| &written[start..]);
         Ok(Variant {
             template_arguments,
-            ..Variant::new(base, function, vec![(construct, clause)])
+            ..Variant::new(
+                base,
+                function,
+                Pairing::ByName,
+                [ranges, &[(construct, clause)]].concat(),
+            )
         })
     }
 }

@@ -2,6 +2,7 @@
 
 use super::Context;
 use crate::Outcome;
+use crate::binding::VariableKind;
 use crate::emit::call;
 use crate::lower::target::Test;
 use crate::lower::{Lowering, Step};
@@ -24,9 +25,30 @@ impl<'a> Lowering<'a> {
             Some(chosen) => vec![(Test::Known(true), *chosen)],
             None => self.choices(construct, &self.context(construct.pragma.start)),
         };
+        self.check_copies(construct, &choices)?;
         self.choose(&choices, &mut |this, variant| this.variant(construct, variant))?;
         self.regions.extend(own);
         Ok(())
+    }
+
+    /// Each copy of the statement would have static variables of its own. A device has that anyway.
+    fn check_copies<T>(&self, construct: &Construct, choices: &[T]) -> Outcome {
+        let mut whens = construct.directive.clauses_of(ClauseKind::When);
+        if choices.len() < 2
+            || whens.all(|it| matches!(self.dynamic_test(&[(construct, it)]), Test::Known(_)))
+        {
+            return Ok(());
+        }
+        let Some(statement) = construct.statement else { return Ok(()) };
+        let used =
+            self.bindings.uses(statement).iter().map(|it| self.bindings.variable(it.variable));
+        let mut own = used.filter(|it| {
+            it.kind == VariableKind::StaticLocal && statement.contains(it.declared_at)
+        });
+        own.find(|it| !it.ty.is_read_only()).map_or(Ok(()), |variable| {
+            let message = "Ferry can't declare a static variable under a metadirective with a dynamic condition";
+            Err(self.source.error(variable.declared_at, message).help("declare it before the metadirective").into())
+        })
     }
 
     /// The directive that stands for a construct, as far as that has been settled.
@@ -55,6 +77,20 @@ impl<'a> Lowering<'a> {
         else {
             return kernel(self, step);
         };
+        let traits = inner.directive.clauses.iter().flat_map(Clause::selector);
+        let uses = traits
+            .flat_map(|it| &it.properties)
+            .flat_map(|&it| self.bindings.uses(inner.locate(it)));
+        for &used in uses {
+            let variable = self.bindings.variable(used.variable);
+            if !variable.is_constant
+                && (variable.ty.is_pointer()
+                    || self.is_private_to_kernel(step, used) == Some(false))
+            {
+                let message = "a condition that may choose `teams` is tested before the launch, so it can't use the device's data";
+                return Err(self.source.error(used.extent.start, message).into());
+            }
+        }
         self.block(|this| {
             for clause in &step.leaf.clauses {
                 if let (ClauseKind::If | ClauseKind::Device, Some(span)) =
@@ -116,6 +152,26 @@ impl<'a> Lowering<'a> {
 
     fn variant(&mut self, construct: &Construct, variant: Option<&Directive>) -> Outcome {
         let variant = variant.filter(|it| it.kind() != DirectiveKind::Nothing);
+        use DirectiveKind::{
+            DeclareMapper, DeclareReduction, DeclareTarget, DeclareVariant, Groupprivate, Requires,
+            Threadprivate,
+        };
+        if let Some(declarative) = variant.filter(|it| {
+            matches!(
+                it.kind(),
+                DeclareMapper
+                    | DeclareReduction
+                    | DeclareTarget
+                    | DeclareVariant
+                    | Groupprivate
+                    | Requires
+                    | Threadprivate
+            )
+        }) {
+            let message =
+                format!("Ferry can't choose `{}` by a metadirective", declarative.kind().name());
+            return Err(self.error(construct, declarative.name, message).into());
+        }
         match (variant, construct.statement) {
             (Some(variant), None) => self.directive(construct, variant),
             (None, None) => Ok(()),

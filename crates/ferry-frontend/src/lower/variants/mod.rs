@@ -66,11 +66,19 @@ impl Lowering<'_> {
             true => found.test,
             false => Test::Code(is_among(&context.device_kind, found.devices)).and(&found.test),
         };
-        self.matches(candidates, context).into_iter().map(|(found, at)| (test(found), at)).collect()
+        self.matches(candidates, context, &|_| false)
+            .into_iter()
+            .map(|(found, at)| (test(found), at))
+            .collect()
     }
 
     /// The same candidates. One that fits all devices that are left for it has all as its own.
-    fn matches(&self, candidates: &[&Condition], context: &Context) -> Vec<(Match, usize)> {
+    fn matches(
+        &self,
+        candidates: &[&Condition],
+        context: &Context,
+        may_be_void: &dyn Fn(usize) -> bool,
+    ) -> Vec<(Match, usize)> {
         let matched = candidates.iter().enumerate();
         let mut matched: Vec<_> =
             matched.filter_map(|(at, it)| Some((at, self.match_all(it, context)?))).collect();
@@ -92,7 +100,7 @@ impl Lowering<'_> {
                 continue;
             }
             let devices = if found.devices.contains(left) { Devices::all() } else { found.devices };
-            if found.test == Test::Known(true) {
+            if found.test == Test::Known(true) && !may_be_void(at) {
                 left -= found.devices;
             }
             ranked.push((Match { devices, ..found }, at));

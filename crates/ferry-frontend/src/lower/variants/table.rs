@@ -7,13 +7,14 @@
 use super::declarations::Variant;
 use super::{Condition, Context};
 use crate::Outcome;
-use crate::binding::Symbol;
+use crate::binding::{Call, Symbol};
 use crate::emit::{Code, call};
 use crate::import::{Choice, VariantEntry, VariantTable};
 use crate::lower::target::Test;
 use crate::lower::{Lowering, Step};
 use crate::syntax::{Extent, TokenKind};
 use crate::variants::Devices;
+use ferry_clang::{Counterpart, Pairing};
 use ferry_directive::DirectiveKind;
 use std::collections::BTreeMap;
 
@@ -28,13 +29,22 @@ impl Lowering<'_> {
         let mut table = self.variants.table.take();
         let place = |symbol: &Symbol| self.out.position_of(symbol.name_at);
         for variant in &self.variants.functions {
-            let mut request = |counterpart| {
-                table.counterparts.push([place(variant.base), counterpart]);
+            let mut request = |counterpart, appended, pairing| {
+                table.counterparts.push(Counterpart {
+                    function: place(variant.base),
+                    counterpart,
+                    appended,
+                    pairing,
+                });
                 table.counterparts.len() - 1
             };
             let entry = VariantEntry {
-                function: request(variant.alias_at.unwrap_or_else(|| place(variant.function))),
-                test: variant.test_at.map(request),
+                function: request(
+                    variant.alias_at.unwrap_or_else(|| place(variant.function)),
+                    variant.interops().len(),
+                    variant.pairing,
+                ),
+                test: variant.test_at.map(|test| request(test, 0, Pairing::Declared)),
                 extends_base: variant.extends_base(),
                 device_pointers: variant.device_pointers(),
                 interops: variant.interops(),
@@ -69,29 +79,63 @@ impl Lowering<'_> {
         })
     }
 
-    /// The insertions that mark the lambdas in `extent`.
-    pub(in crate::lower) fn lambda_markers(&self, extent: Extent) -> Vec<(Extent, String)> {
-        let bodies = &self.bindings.symbols.lambda_bodies;
-        let bodies = bodies[bodies.partition_point(|&at| at <= extent.start)..].iter();
+    /// The insertions that mark the lambdas in `extent`, and the functions that precede a variant.
+    pub(in crate::lower) fn function_markers(&self, extent: Extent) -> Vec<(Extent, String)> {
+        let lambdas = &self.bindings.symbols.lambda_bodies;
+        let lambdas = lambdas[lambdas.partition_point(|&at| at <= extent.start)..].iter();
+        let early =
+            self.variants.early_bodies.iter().filter(|&&at| extent.start < at && at < extent.end);
         let mark = |&at: &usize| {
-            let is_constant = call!("__builtin_is_constant_evaluated");
-            let marker = is_constant.choose("(void)0", self.context_marker(at)?);
+            let marker = match (self.context_marker(at)?, self.is_cxx()) {
+                (marker, true) => {
+                    call!("__builtin_is_constant_evaluated").choose("(void)0", marker)
+                }
+                (marker, false) => marker,
+            };
             Some((Extent::new(at, at), format!("{marker};")))
         };
-        bodies.take_while(|&&at| at < extent.end).filter_map(mark).collect()
+        lambdas.take_while(|&&at| at < extent.end).chain(early).filter_map(mark).collect()
+    }
+
+    /// The calls of a variant's base function from which its directive is not yet visible. A class
+    /// is complete in its own functions, and a dependent call is bound later.
+    pub(super) fn calls_before(&self, variant: &Variant) -> impl Iterator<Item = &Call> {
+        let (base, last) =
+            (variant.base, variant.condition.iter().map(|it| it.0.pragma.start).max());
+        let calls =
+            self.bindings.symbols.calls.iter().take_while(move |it| Some(it.extent.start) < last);
+        calls.filter(move |it| !base.is_member && it.callee == Some(base.declared_at))
+    }
+
+    fn comes_too_late(&self, variant: &Variant, offset: usize) -> bool {
+        let follows = |function: &Symbol| {
+            variant.condition.iter().all(|it| function.extent.end <= it.0.pragma.start)
+        };
+        let mut early = self.calls_before(variant).peekable();
+        early.peek().is_some()
+            && self
+                .bindings
+                .symbols
+                .function_around(offset)
+                .is_some_and(|own| follows(own) && early.any(|call| own.extent.covers(call.extent)))
     }
 
     /// For each base function, its variants that may be chosen, best first.
     fn choices_in(&self, context: &Context) -> Vec<Choice> {
         let mut by_base: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
         for (index, variant) in self.variants.functions.iter().enumerate() {
-            if !self.is_inside_extension(variant, context.offset) {
+            if !self.is_inside_extension(variant, context.offset)
+                && !self.comes_too_late(variant, context.offset)
+            {
                 by_base.entry(variant.base.declared_at).or_default().push(index);
             }
         }
         let choices = by_base.values().flat_map(|indices| {
             let conditions = indices.iter().map(|&it| &self.variants.functions[it].condition[..]);
-            let ranked = self.matches(&conditions.collect::<Vec<&Condition>>(), context);
+            let may_be_void =
+                |at: usize| self.variants.functions[indices[at]].pairing == Pairing::IfRedeclared;
+            let ranked =
+                self.matches(&conditions.collect::<Vec<&Condition>>(), context, &may_be_void);
             ranked
                 .into_iter()
                 .map(|(found, at)| Choice { variant: indices[at], devices: found.devices })
@@ -132,21 +176,26 @@ impl Lowering<'_> {
     }
 
     /// Likewise for the function that tests a variant's conditions. It has the base function's
-    /// parameters if they name one.
+    /// parameters if they name one, or may name a member.
     fn test_function(&self, variant: &Variant) -> Outcome<Option<[String; 2]>> {
         let Test::Code(test) = self.dynamic_test(&variant.condition) else { return Ok(None) };
-        let (construct, clause) = variant.condition[0];
+        let (construct, clause) = variant.condition[variant.condition.len() - 1];
         if variant.base.is_local && !variant.base.is_member {
             let message = "a variant that is declared in a block needs a constant condition";
             return Err(self.error(construct, clause.span, message).into());
         }
         let (mut head, mut parameters) = (Code::new(""), Code::new("(void)"));
-        if self.tests_parameters(variant) {
+        let specifiers =
+            self.source.tokens_of(Extent::new(variant.base.extent.start, variant.base.name_at));
+        let has_this = variant.base.is_member
+            && !specifiers.into_iter().any(|it| self.source.spelling(it) == "static");
+        let (storage, qualifier) = if has_this { ("", "const") } else { ("static", "") };
+        if has_this || self.tests_parameters(variant) {
             head = self.template_head(variant.base).map_or(head, |it| self.tokens(it));
             parameters = self.parameter_list(variant.base).map_or(parameters, |it| self.tokens(it));
         }
-        let definition = format!("{parameters} {{ return {}; }}", test.choose(1, 0));
-        Ok(Some([format!("{head} static __inline__ int"), definition]))
+        let definition = format!("{parameters} {qualifier} {{ return {}; }}", test.choose(1, 0));
+        Ok(Some([format!("{head} {storage} __inline__ int"), definition]))
     }
 
     /// Whether a condition may name a parameter of the base function or of its template.
