@@ -118,6 +118,32 @@ static void in_layer(void) {
   }
 }
 
+static void returned(void) {
+  int local[4] = {1, 2, 3, 4};
+#pragma omp target nowait map(to: local) map(from: b[:1]) // returned
+  b[0] = local[1];
+} // returned
+
+static void behind_task(void) {
+#pragma omp parallel num_threads(2)
+#pragma omp single
+  {
+#pragma omp task depend(out: a)
+    a[0] = 1;
+#pragma omp target nowait depend(inout: a) map(a) // pipeline
+    a[0]++;
+    b[0] = a[0]; // pipeline
+  }
+}
+
+static void moved(void) {
+  int *block = calloc(N, sizeof *block);
+#pragma omp target map(to: block[:N])
+  block[3] = 1; // moved
+  block = realloc(block, 1 << 20);
+  b[0] = block[3]; // moved
+}
+
 static void route(void) {
   struct { int *values; } row = {a}, *pointer = &row;
 #pragma omp target enter data map(to: pointer->values[:N])
@@ -143,6 +169,9 @@ int main(int argc, char **argv) {
   else if (!strcmp(mode, "routine")) routine();
   else if (!strcmp(mode, "layer")) in_layer(); // layer
   else if (!strcmp(mode, "leak")) make(4); // leak
+  else if (!strcmp(mode, "returned")) returned();
+  else if (!strcmp(mode, "pipeline")) behind_task();
+  else if (!strcmp(mode, "moved")) moved();
   else if (!strcmp(mode, "route")) route();
   else if (!strcmp(mode, "address")) address();
 }

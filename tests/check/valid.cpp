@@ -187,6 +187,30 @@ static void kernels_are_sound() {
   assert(total == 128 && grid[3][7] == 2 && parts[0] == N);
 }
 
+static void scratch_is_reused() {
+  std::vector<int> work(N);
+  int total = 0, *data = work.data();
+#pragma omp target map(alloc: data[:N]) map(total)
+  for (int i = 0; i < N; i++) data[i] = i + 1, total += data[i];
+  work.resize(4 * N);
+  std::sscanf("0", "%d", &work[0]);
+  assert(total > 0 && work[0] == 0);
+}
+
+extern "C" int MPI_Recv(void *buffer, int count, int type, int rank, int tag, int communicator, void *status);
+
+static void mpi_takes_device_memory() {
+  int *halo = b, last = 0;
+#pragma omp target data map(alloc: halo[:N])
+  {
+#pragma omp target data use_device_ptr(halo)
+    MPI_Recv(halo + 1, 2, 4, 0, 0, 0, nullptr);
+#pragma omp target map(from: last)
+    last = halo[2];
+  }
+  assert(last == 7);
+}
+
 static struct Resident {
   Resident() {
 #pragma omp target enter data map(to: values)
@@ -204,6 +228,10 @@ int main() {
   team_takes_turns();
   threads_take_turns();
   kernels_are_sound();
+  scratch_is_reused();
+#ifndef UNCHECKED
+  mpi_takes_device_memory();
+#endif
 #pragma omp target
   resident.values[0] = 1;
 }

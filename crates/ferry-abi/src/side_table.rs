@@ -98,6 +98,10 @@ pub struct Kernel {
     pub tuned_threads: Option<u32>,
     /// For a grid that covers a loop: memory is also accessed along y, so warps should be 8 by 4.
     pub is_transposed: bool,
+    /// What the user calls each argument, where that is known.
+    pub argument_names: Vec<String>,
+    /// Where the lambda is written that the kernel runs. A library's directive serves many.
+    pub lambda: Option<Location>,
     /// For a grid that covers a loop: how [`Threads::Fixed`] is divided among the axes, unless all is along x.
     pub block: Option<[u32; 3]>,
     /// The PTX entry's parameters, in order.

@@ -62,7 +62,12 @@ impl Suppressions {
     fn add(&mut self, line: &str) -> Result<(), String> {
         let (kind, rest) =
             line.split_once(char::is_whitespace).ok_or("a suppression is a kind and a place")?;
-        let rest = rest.trim();
+        // A line's text may have a `#` of its own.
+        let rest = rest
+            .split_once(" #")
+            .filter(|it| !format!("{} ", it.0).contains(": "))
+            .map_or(rest, |it| it.0)
+            .trim();
         let numbered = || {
             rest.rsplit_once(':')
                 .and_then(|(file, line)| Some((file, Place::Line(line.parse().ok()?))))

@@ -73,6 +73,7 @@ fn run(name: &str, context: &Context, module: &Module) -> String {
 
 fn plan(module: &Module, kernels: &[Function]) -> Plan {
     let source = |it: &Function| KernelSource {
+        lambda: None,
         special: <_>::default(),
         name: it.name(),
         location: Default::default(),

@@ -73,6 +73,7 @@ struct Program {
 struct KernelSource {
     name: String,
     location: Location,
+    lambda: Option<Location>,
     role: Role,
     special: specialize::Special,
 }

@@ -1,8 +1,10 @@
 //! What the user called things, and where they wrote them.
 
+use crate::analysis::call_graph::reachable;
 use ferry_builder::region::{Marker, attribute, ident_text};
 use ferry_diagnostic::Location;
-use ferry_llvm::{Builder, DebugLocation, Value};
+use ferry_llvm::{Builder, DebugLocation, Function, Value};
+use std::path::Path;
 
 /// `void (const char *message, const char *file, int line)`: stops the kernel. Each back end defines it.
 pub const STOP: &str = "__ferry_stop";
@@ -47,4 +49,15 @@ pub fn replace_by_stop(instruction: Value, message: &str) {
     }
     emit_stop(&Builder::before(first), message, &at);
     first.change_to_unreachable();
+}
+
+/// The first lambda that a kernel reaches, from another file than its directive's if there is one.
+pub fn lambda(kernel: Function, directive: &Location) -> Option<Location> {
+    let is_lambda =
+        |name: String| name.starts_with("_ZZ") && (name.contains("clE") || name.contains("clI"));
+    let lambdas = reachable(&[kernel]).into_iter().filter(|it| is_lambda(it.name()));
+    let places = lambdas.filter_map(|it| it.start_location().map(from_debug));
+    places
+        .filter(|it| !it.file.starts_with("/usr/"))
+        .min_by_key(|it| Path::new(&it.file).file_name() == Path::new(&directive.file).file_name())
 }

@@ -1,8 +1,8 @@
-//! New memory starts as [`UNSET`] words, by which `sim` tells what the host never set.
+//! The lives of variables and blocks. New memory starts as [`UNSET`] words, by which `sim` tells what the host never set.
 
 use crate::accesses::is_private;
-use crate::{after_call, hook, hook_with_frame};
-use ferry_abi::check::UNSET;
+use crate::{after_call, hook, hook_with_frame, use_code};
+use ferry_abi::check::{UNSET, Use};
 use ferry_builder::region::prologue;
 use ferry_llvm::{Builder, Function, Lifetime, Opcode, TypeKind, Value};
 
@@ -10,6 +10,16 @@ use ferry_llvm::{Builder, Function, Lifetime, Opcode, TypeKind, Value};
 const INLINE_BYTES: u64 = 128;
 
 pub fn instrument(function: Function) {
+    if function.name().starts_with("_ZSt14__relocate_a_1") {
+        function.calls().into_iter().for_each(relocation);
+    }
+    if function
+        .calls()
+        .iter()
+        .any(|it| it.callee().is_some_and(|it| it.name() == "__ferry_target_task_submit"))
+    {
+        end_locals(function);
+    }
     for instruction in function.instructions() {
         match instruction.opcode() {
             Some(Opcode::LLVMAlloca) if !function.has_flag("presplitcoroutine") => {
@@ -20,6 +30,40 @@ pub fn instrument(function: Function) {
                 .callee()
                 .into_iter()
                 .for_each(|callee| heap(instruction, &callee.name())),
+        }
+    }
+}
+
+/// How `std::vector` moves its elements when it grows.
+fn relocation(call: Value) {
+    if call.callee().is_some_and(|it| {
+        ["llvm.memmove.", "llvm.memcpy."].iter().any(|name| it.name().starts_with(name))
+    }) {
+        let void = call.function().module().void();
+        hook(&Builder::before(call), "relocating", void, &[call.operand(1), call.operand(2)]);
+        hook(&after_call(call), "relocated", void, &[call.operand(0)]);
+    }
+}
+
+/// A function that defers a construct may return while that still copies its variables.
+fn end_locals(function: Function) {
+    let module = function.module();
+    let is_fixed = |it: &Value| it.is(Opcode::LLVMAlloca) && it.operand(0).as_unsigned() == Some(1);
+    let slots =
+        function.entry().instructions().into_iter().filter(is_fixed).filter(|&it| !is_private(it));
+    let exits: Vec<_> =
+        function.instructions().into_iter().filter(|it| it.is(Opcode::LLVMRet)).collect();
+    for slot in slots {
+        let markers = slot.lifetime_markers().into_iter();
+        let ends: Vec<_> = markers.filter(|it| it.1 != Lifetime::Start).map(|it| it.0).collect();
+        let bytes = module.const_i64(module.size_of(slot.allocated_type()) as i64);
+        for &end in if ends.is_empty() { &exits } else { &ends } {
+            hook(
+                &Builder::before(end),
+                "access",
+                module.void(),
+                &[slot, bytes, use_code(&module, Use::Write)],
+            );
         }
     }
 }
@@ -105,7 +149,12 @@ fn heap(call: Value, name: &str) {
                 size(0).zip(size(1)).map(|(count, each)| Builder::before(call).mul(count, each));
             (bytes, bytes)
         }
-        "realloc" => (size(1), release()),
+        "realloc" => {
+            if let Some((old, bytes)) = pointer.zip(size(1)) {
+                hook(&Builder::before(call), "relocating", module.void(), &[old, bytes]);
+            }
+            (size(1), release())
+        }
         _ if name == "free" || name == "omp_free" || (is_delete && &name[6..] != "S_") => {
             (None, release())
         }
@@ -128,4 +177,7 @@ fn heap(call: Value, name: &str) {
         _ => call,
     };
     hook_with_frame(&builder, "allocated", &[block, bytes, kept.unwrap_or(none)]);
+    if name == "realloc" {
+        hook(&builder, "relocated", module.void(), &[block]);
+    }
 }

@@ -7,6 +7,7 @@
 
 mod accesses;
 mod births;
+mod fortran;
 mod library;
 mod order;
 

@@ -1,8 +1,8 @@
-//! The buffers of routines that are not instrumented: those of C, of MPI and of Fortran's runtime.
+//! The buffers of routines that are not instrumented: those of C and of MPI.
 
-use crate::{after_call, hook, hook_with_frame, use_code};
+use crate::{after_call, fortran, hook, use_code};
 use ferry_abi::check::Use::{self, Read, Write};
-use ferry_llvm::{Builder, Function, Linkage, Value};
+use ferry_llvm::{Builder, Function, IntPredicate, Linkage, Opcode, Value};
 
 /// Routines, the argument that is a buffer, those whose product is its size, and its use.
 const BUFFERS: &[(&[&str], usize, &[usize], Use)] = &[
@@ -52,27 +52,12 @@ const MESSAGES: &[(&[&str], [usize; 3], Use)] = &[
     (&["sendrecv"], [5, 6, 7], Write),
 ];
 
-/// How the names of routines of Fortran's runtime go on, the arguments that may be descriptors, and the
-/// use of those arrays.
-const ARRAYS: &[(&[&str], &[usize], Use)] = &[
-    (&["SumInteger", "SumReal", "ProductInteger", "ProductReal", "Norm2_"], &[0], Read),
-    (&["MaxvalInteger", "MaxvalReal", "MinvalInteger", "MinvalReal"], &[0], Read),
-    (
-        &["SumDim", "ProductDim", "MaxvalDim", "MinvalDim", "Maxloc", "Minloc", "Transpose"],
-        &[1],
-        Read,
-    ),
-    (
-        &["CppSumComplex", "Reshape", "Cshift", "Eoshift", "Spread", "Pack", "ioOutputDescriptor"],
-        &[1],
-        Read,
-    ),
-    (&["DotProduct"], &[0, 1], Read),
-    (&["Matmul", "CppDotProduct"], &[1, 2], Read),
-    (&["Assign", "CopyInAssign", "ShallowCopy"], &[1], Read),
-    (&["ioInputDescriptor"], &[1], Write),
-    (&["RandomNumber"], &[0], Write),
-];
+/// Routines that write a string, and the argument that gets it.
+const RESULTS: &[(&[&str], usize)] =
+    &[(&["strcpy", "strcat", "sprintf", "__strcpy_chk", "__sprintf_chk"], 0)];
+
+/// Routines of the `scanf` family, and the argument that is their format.
+const SCANS: &[(&[&str], usize)] = &[(&["scanf"], 0), (&["sscanf", "fscanf"], 1)];
 
 pub fn instrument(function: Function) {
     for call in function.calls() {
@@ -83,20 +68,30 @@ pub fn instrument(function: Function) {
         };
         let (site, name) =
             (Site { builder: Builder::before(call), arguments: call.arguments() }, callee.name());
-        let is_named = |names: &[&str]| names.contains(&&*name);
+        let plain = name.trim_start_matches("__isoc99_").trim_start_matches("__isoc23_");
+        let is_named = |names: &[&str]| names.contains(&plain);
         for &(_, buffer, factors, how) in BUFFERS.iter().filter(|it| is_named(it.0)) {
             site.buffer(buffer, factors, how);
         }
         for &(_, text) in STRINGS.iter().filter(|it| is_named(it.0)) {
-            site.string(text, None);
+            site.string(text, None, Read);
         }
         for &(_, format) in FORMATS.iter().filter(|it| is_named(it.0)) {
             site.format(format);
         }
+        let after = || Site { builder: after_call(call), arguments: call.arguments() };
+        for &(_, text) in RESULTS.iter().filter(|it| is_named(it.0)) {
+            after().string(text, None, Write);
+        }
+        for &(_, format) in SCANS.iter().filter(|it| is_named(it.0) && call.ty().bits() == Some(32))
+        {
+            after().scanned(format, call);
+        }
         if let Some(routine) = name.strip_prefix("_FortranA") {
-            site.arrays(call, routine);
+            fortran::instrument(call, routine);
         } else if let Some(routine) = name.to_lowercase().strip_prefix("mpi_") {
             site.messages(routine.trim_end_matches('_'), routine.ends_with('_'));
+            site.lend(call, routine.trim_end_matches('_'));
         }
     }
 }
@@ -136,18 +131,23 @@ impl Site {
         self.call("buffer", &[self.pointer(buffer)?, bytes, use_code(&module, how)])
     }
 
-    fn string(&self, text: usize, most: Option<Value>) -> Option<()> {
+    fn string(&self, text: usize, most: Option<Value>, how: Use) -> Option<()> {
         let text =
             self.pointer(text).filter(|it| !(it.is_variable() && it.is_constant_variable()))?;
-        self.call("string", &[text, most.unwrap_or(self.builder.module().const_i64(i64::MAX))])
+        let module = self.builder.module();
+        self.call(
+            "string",
+            &[text, most.unwrap_or(module.const_i64(i64::MAX)), use_code(&module, how)],
+        )
+    }
+
+    fn literal(&self, index: usize) -> Option<String> {
+        self.pointer(index).filter(|it| it.is_variable() && it.is_constant_variable())?.as_string()
     }
 
     /// The other values have been loaded by the caller.
     fn format(&self, format: usize) -> Option<()> {
-        let text = self
-            .pointer(format)
-            .filter(|it| it.is_variable() && it.is_constant_variable())?
-            .as_string()?;
+        let text = self.literal(format)?;
         let mut next = format + 1;
         for conversion in text.replace("%%", "").split('%').skip(1) {
             let rest = conversion
@@ -162,35 +162,53 @@ impl Site {
                     "*" => self.word(next - 2),
                     _ => Some(self.builder.module().const_i64(digits.parse().unwrap_or(0))),
                 });
-                self.string(next - 1, most.flatten());
+                self.string(next - 1, most.flatten(), Read);
             }
         }
         Some(())
     }
 
-    fn arrays(&self, call: Value, routine: &str) -> Option<()> {
-        let module = self.builder.module();
-        let array = |builder: &Builder, index, how| {
-            self.pointer(index)
-                .inspect(|&it| hook_with_frame(builder, "array", &[it, use_code(&module, how)]));
-        };
-        for &(_, indices, how) in
-            ARRAYS.iter().filter(|it| it.0.iter().any(|it| routine.starts_with(it)))
+    /// The numbers among the first `count` items that a format has read.
+    fn scanned(&self, format: usize, count: Value) -> Option<()> {
+        let (text, module) = (self.literal(format)?.replace("%%", ""), self.builder.module());
+        for (index, conversion) in
+            text.split('%').skip(1).filter(|it| !it.starts_with('*')).enumerate()
         {
-            indices.iter().for_each(|&index| array(&self.builder, index, how));
-        }
-        // These may allocate.
-        if routine.starts_with("Assign") || routine.starts_with("ShallowCopy") {
-            array(&after_call(call), 0, Write);
-        } else if ["AllocatableAllocate", "PointerAllocate"].contains(&routine)
-            && call.ty().bits().is_some()
-        {
-            let builder = after_call(call);
-            let new =
-                builder.select(builder.is_nonzero(call), module.ptr().zero(), self.pointer(0)?);
-            hook_with_frame(&builder, "array", &[new, use_code(&module, Use::Begin)]);
+            let rest = conversion.trim_start_matches(|it: char| it.is_ascii_digit());
+            let kind = rest.trim_start_matches(['h', 'l', 'j', 'z', 't']);
+            let bytes = match (&rest[..rest.len() - kind.len()], kind.chars().next()?) {
+                (_, 's' | 'c') => 0,
+                (_, letter) if !"diouxXaefgEG".contains(letter) => return None,
+                ("", _) => 4,
+                ("h", _) => 2,
+                ("hh", _) => 1,
+                _ => 8,
+            };
+            let is_set = self.builder.compare(
+                IntPredicate::LLVMIntSGT,
+                count,
+                module.const_i32(index as i32),
+            );
+            let bytes = self.builder.select(is_set, module.const_i64(bytes), module.const_i64(0));
+            self.call(
+                "buffer",
+                &[self.pointer(format + 1 + index)?, bytes, use_code(&module, Write)],
+            );
         }
         Some(())
+    }
+
+    /// Lets the runtime replace each pointer that may be a device's.
+    fn lend(&self, call: Value, routine: &str) {
+        let module = self.builder.module();
+        for index in (0..self.arguments.len()).filter(|&it| {
+            self.pointer(it).is_some_and(|it| !it.is_constant() && !it.is(Opcode::LLVMAlloca))
+        }) {
+            let is_described =
+                MESSAGES.iter().any(|it| it.0.contains(&routine) && it.1[0] == index);
+            let arguments = [self.arguments[index], module.const_i32(is_described.into())];
+            call.set_operand(index, hook(&self.builder, "pointer", module.ptr(), &arguments));
+        }
     }
 
     /// Fortran passes numbers by reference.

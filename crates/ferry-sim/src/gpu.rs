@@ -317,6 +317,28 @@ impl Gpu {
         Ok(())
     }
 
+    /// Where a library of the host's can reach a range, as a GPU-aware MPI does. It may do so until the
+    /// memory is freed. Without a size, it may use the rest of the allocation.
+    pub fn lend(
+        &self,
+        address: u64,
+        bytes: Option<u64>,
+        reads: bool,
+        writes: bool,
+    ) -> Result<*mut u8, Error> {
+        let (allocation, offset) = self.range("a message of", address, bytes.unwrap_or(0))?;
+        let rest = (allocation.object.start + allocation.object.bytes).saturating_sub(address);
+        let (length, mirror) = (bytes.unwrap_or(rest) as usize, allocation.mirror.get());
+        if reads {
+            mirror.inspect(|it| it.fetched(offset..offset + length));
+        }
+        if writes {
+            allocation.define(offset, length);
+            mirror.inspect(|it| it.overwritten(offset..offset + length));
+        }
+        Ok(allocation.data.at(offset, length))
+    }
+
     /// Whether a range lies within one allocation that the host can reach.
     pub fn holds(&self, address: u64, bytes: u64) -> bool {
         self.reachable(address, bytes).is_some()

@@ -59,6 +59,7 @@ impl<'m> StartUp<'m> {
                     special: <_>::default(),
                     name: kernel.name(),
                     location: Default::default(),
+                    lambda: None,
                     role,
                 });
             }

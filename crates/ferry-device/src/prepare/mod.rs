@@ -41,7 +41,15 @@ pub fn prepare(
     let region = |name: &String| {
         let ident = module.function(name).and_then(|kernel| kernel.attribute(attribute::KERNEL));
         let location = ident.and_then(|ident| Location::from_ident(&ident)).unwrap_or_default();
-        KernelSource { name: name.clone(), location, role: Role::Region, special: <_>::default() }
+        let lambda =
+            module.function(name).and_then(|kernel| crate::source::lambda(kernel, &location));
+        KernelSource {
+            name: name.clone(),
+            location,
+            lambda,
+            role: Role::Region,
+            special: <_>::default(),
+        }
     };
     let mut kernels: Vec<KernelSource> = gathered.kernels.iter().map(region).collect();
 

@@ -36,7 +36,7 @@ pub use library::Library;
 
 use crate::analysis::call_graph::{reachable, recursive};
 use crate::analysis::effects::Effects;
-use crate::analysis::{formula, locals};
+use crate::analysis::{arguments, formula, locals};
 use crate::dump::Dump;
 use crate::plan::Plan;
 use crate::{KernelSource, Program, Result, captures, internal};
@@ -196,6 +196,8 @@ fn lower_kernels(
             role,
             plan: own.decisions.clone(),
             scalars: own.scalars.clone(),
+            argument_names: main.parameters().into_iter().map(arguments::name).collect(),
+            lambda: source.lambda.clone(),
             never_waits: !own.effects.contains(Effects::WAITS),
             ..Kernel::default()
         };

@@ -1,7 +1,7 @@
 //! Lets `sim` check each index of unoptimised code against the length in its array's type, and so find
 //! an overrun from one row or member into the next.
 
-use ferry_llvm::{Builder, Function, Module, Opcode, TypeKind, Value};
+use ferry_llvm::{Builder, Function, Module, Opcode, Position, TypeKind, Value};
 
 const CHECKED: &str = "ferry.subscript";
 
@@ -21,6 +21,10 @@ pub fn annotate(function: Function) {
                 access.operand(0)
             }
             Some(Opcode::LLVMStore) => access.operand(1),
+            // C++'s `operator[]` returns a reference, which must name an object.
+            Some(Opcode::LLVMRet) if function.has_flag_at(Position::Result, "dereferenceable") => {
+                access.operand(0)
+            }
             _ => continue,
         };
         let steps = std::iter::successors(Some(address), |step| {

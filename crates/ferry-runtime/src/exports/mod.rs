@@ -10,7 +10,7 @@ mod interop;
 mod pause;
 mod routines;
 
-use crate::device::sim::host::hooks;
+use crate::device::sim::host::{fortran, hooks, mpi};
 use crate::interop::Interop;
 use crate::libomp::{Dependence, Ident, Task, TaskEntry};
 use crate::mapping::{Dimension, List};
@@ -173,14 +173,14 @@ exports! {
     fn __ferry_check_start() -> *const u8 = hooks::start, else hooks::idle_filter;
     fn __ferry_check_access(address: usize, bytes: usize, how: Use) = hooks::access, else hooks::access;
     fn __ferry_check_buffer(address: usize, bytes: usize, how: Use) = hooks::buffer, else hooks::buffer;
-    fn __ferry_check_string(text: Chars, most: usize) = hooks::string, else hooks::string;
-    fn __ferry_check_array(array: *const hooks::Descriptor, how: Use, frame: usize) =
-        hooks::array, else hooks::array;
+    fn __ferry_check_string(text: Chars, most: usize, how: Use) = hooks::string, else hooks::string;
+    fn __ferry_check_array(array: *const fortran::Descriptor, how: Use, frame: usize) =
+        fortran::array, else fortran::array;
     fn __ferry_check_message(
-        address: usize, count: c_int, ty: usize, size: hooks::Query, extent: hooks::Query, how: Use
-    ) = hooks::message, else hooks::message;
-    fn __ferry_check_role(rank: hooks::Query, communicator: usize, root: c_int) -> Use =
-        hooks::role, else hooks::role;
+        address: usize, count: c_int, ty: usize, size: mpi::Query, extent: mpi::Query, how: Use
+    ) = mpi::message, else mpi::message;
+    fn __ferry_check_role(rank: mpi::Query, communicator: usize, root: c_int) -> Use =
+        mpi::role, else mpi::role;
     fn __ferry_check_allocated(address: usize, bytes: usize, kept: usize, frame: usize) =
         hooks::allocated, else hooks::allocated;
     fn __ferry_check_release(address: usize) -> usize = hooks::release, else hooks::release;
@@ -194,6 +194,10 @@ exports! {
     fn __ferry_launch_on_ancestor(
         site: Chars, list: *mut List, device: c_int, name: Chars, arguments: *mut u64, count: u32
     ) = constructs::launch_on_ancestor, else constructs::lack_ancestor;
+    fn __ferry_check_pointer(address: usize, described: c_int) -> usize = mpi::pointer, else mpi::pointer;
+    fn __ferry_check_namelist(group: &fortran::Namelist) = fortran::namelist, else fortran::namelist;
+    fn __ferry_check_relocating(address: usize, bytes: usize) = hooks::relocating, else hooks::relocating;
+    fn __ferry_check_relocated(address: usize) = hooks::relocated, else hooks::relocated;
 }
 
 /// The size of the functions that every released copy has.

@@ -22,7 +22,9 @@ use crate::{lock, ompt, threads};
 use std::cell::RefCell;
 use std::ffi::c_void;
 use std::mem::ManuallyDrop;
+use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 /// No program has an object here.
 const FIRST_TOKEN: usize = 1 << 62;
@@ -160,10 +162,10 @@ pub unsafe extern "C" fn submit(
             let size = size_of::<Task>();
             let empty =
                 libomp::__kmpc_omp_task_alloc(place, thread, tiedness(), size, 0, do_nothing);
-            follower = Some((empty, token));
+            follower = Some((empty, token, number));
         }
         tool::note_deferral();
-        let Some((empty, token)) = follower else {
+        let Some((empty, token, number)) = follower else {
             return libomp::submit(place, thread, task, &mut dependences);
         };
         chains::unnoticed(|| {
@@ -172,6 +174,8 @@ pub unsafe extern "C" fn submit(
         });
         if let Some((link, (controls, work))) = chained {
             link.start(controls, work);
+        } else if tool::runs_tasks_at_once() && libomp::omp_get_num_threads() > 1 {
+            ledger.let_run(number);
         }
     }
 }
@@ -304,6 +308,19 @@ impl Ledger {
             if tokens.unwrap_or_else(PoisonError::into_inner).finished.is_empty() {
                 return;
             }
+        }
+    }
+
+    /// Gives other threads time to run a task and its predecessors, so that the checks of this thread's code
+    /// come after it. They may be waiting for this thread, so it gives up, and soon for good.
+    fn let_run(&self, token: usize) {
+        const PATIENCE: Duration = Duration::from_millis(200);
+        static TRIES_LEFT: AtomicI32 = AtomicI32::new(5);
+        if TRIES_LEFT.load(Relaxed) > 0 {
+            let is_pending = |tokens: &mut Tokens| !tokens.finished.contains(&token);
+            let waited =
+                self.has_finished.wait_timeout_while(lock(&self.tokens), PATIENCE, is_pending);
+            TRIES_LEFT.fetch_sub(waited.is_ok_and(|it| it.1.timed_out()).into(), Relaxed);
         }
     }
 

@@ -151,6 +151,43 @@ pub(crate) fn note_release(object: &Object, place: &Location) {
     }
 }
 
+/// The stale bytes of values that are on their way to another address.
+pub struct Stale {
+    start: u64,
+    digests: Vec<u8>,
+    writes: Vec<Write>,
+}
+
+impl Stale {
+    /// The range is no longer stale.
+    pub fn take(range: Range<u64>) -> Option<Self> {
+        first_with(range.clone(), DIGEST)?;
+        let digest =
+            |at| shadow::states(&(at..at + 1)).map_or(0, |it| it[0].load(Relaxed) & DIGEST);
+        let digests = range.clone().map(digest).collect();
+        let writes = lock(&WRITES).extract_if(range.clone(), |_, _| true).map(|it| it.1).collect();
+        refresh(range.clone());
+        Some(Self { start: range.start, digests, writes })
+    }
+
+    pub fn put(self, start: u64) {
+        for piece in pieces(start..start + self.digests.len() as u64) {
+            shadow::set(&piece, |states| {
+                let digests = &self.digests[(piece.start - start) as usize..];
+                states
+                    .iter()
+                    .zip(digests)
+                    .for_each(|(state, &digest)| _ = state.fetch_or(digest, Relaxed));
+            });
+        }
+        for mut write in self.writes {
+            let host = write.original().start - self.start + start;
+            write.object.description.host = Some(host);
+            lock(&WRITES).insert(host, write);
+        }
+    }
+}
+
 impl Write {
     /// Counts a stale read. After a few, the host's values pass for the latest, so that a loop is not slowed.
     pub fn note_miss(&self) {

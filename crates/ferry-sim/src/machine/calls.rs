@@ -8,6 +8,7 @@ use crate::check::unset;
 use crate::lanes::{LANES, Mask, Row, first, lanes, select};
 use crate::program::{Action, Call, Callee, Function, Register};
 use crate::{Cause, Error, Finding, Frame, Object, Purpose, address};
+use ferry_abi::side_table::Parameter;
 
 /// The rows before a function's first register, counted back from it: the address of its locals,
 /// the top of the stack before the call, and the caller's function and operation.
@@ -40,8 +41,10 @@ impl Core<'_> {
         }
         for (row, &word) in (HEADER..).zip(self.run.launch.parameters) {
             if unset::in_parameter(word) != 0 && self.run.machine.options.checks.uninitialized {
-                let stain =
-                    Stain { bits: unset::in_parameter(word), origin: self.unset_parameter() };
+                let stain = Stain {
+                    bits: unset::in_parameter(word),
+                    origin: self.unset_parameter(row - HEADER),
+                };
                 lanes(mask).for_each(|lane| self.warp.taint.set(row, lane, stain));
             }
         }
@@ -49,7 +52,11 @@ impl Core<'_> {
     }
 
     #[cold]
-    fn unset_parameter(&self) -> Origin {
+    fn unset_parameter(&self, index: usize) -> Origin {
+        let name = self.run.known.and_then(|kernel| match kernel.parameters.get(index)? {
+            &Parameter::Argument(argument) => kernel.argument_names.get(argument as usize),
+            _ => None,
+        });
         let place = self.run.kernel().location.clone();
         self.run.machine.first_reads.add(FirstRead {
             kernel: place.clone(),
@@ -60,7 +67,9 @@ impl Core<'_> {
                 purpose: Purpose::Stack,
                 description: <_>::default(),
             },
-            part: "a firstprivate scalar".into(),
+            part: name
+                .filter(|it| !it.is_empty())
+                .map_or("a firstprivate scalar".into(), |it| format!("`{it}`")),
             reader: "this construct".into(),
             may_be_padding: false,
             is_from_host: true,

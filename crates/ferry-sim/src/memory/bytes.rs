@@ -119,7 +119,7 @@ impl Bytes {
         self.fill(0, self.length, 0);
     }
 
-    fn at(&self, offset: usize, length: usize) -> *mut u8 {
+    pub fn at(&self, offset: usize, length: usize) -> *mut u8 {
         assert!(offset <= self.length && length <= self.length - offset);
         self.start.wrapping_add(offset)
     }

@@ -21,7 +21,7 @@ pub struct Arguments {
     /// Print JSON
     #[arg(long)]
     json: bool,
-    /// Explain only the kernels whose `file:line` or name contains this
+    /// Explain only the kernels whose `file:line`, lambda or name contains this
     #[arg(long, value_name = "TEXT")]
     kernel: Option<String>,
     /// Give the details of each kernel, however many there are
@@ -46,6 +46,8 @@ struct Explanation<'a> {
 struct KernelReport<'a> {
     name: &'a str,
     location: &'a Location,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    lambda: Option<&'a Location>,
     role: Role,
     mode: Mode,
     mode_reasons: &'a [Remark],
@@ -77,7 +79,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     kernels.sort_by_key(|kernel| kernel.location);
     if let Some(text) = &arguments.kernel {
         let count = kernels.len();
-        kernels.retain(|it| it.location.to_string().contains(text) || it.name.contains(text));
+        kernels.retain(|it| it.place().contains(text) || it.name.contains(text));
         if kernels.is_empty() {
             return Err(Failure::new(format!("none of the {count} kernels matches `{text}`")));
         }
@@ -130,6 +132,7 @@ impl<'a> KernelReport<'a> {
         Self {
             name: kernel.entry(true),
             location: &kernel.location,
+            lambda: kernel.lambda.as_ref(),
             role: kernel.role,
             mode: kernel.mode,
             mode_reasons: &kernel.mode_reasons,
@@ -148,6 +151,11 @@ impl<'a> KernelReport<'a> {
             resources: resources.get(kernel.entry(true)).copied().unwrap_or_default(),
             variables: variables.collect(),
         }
+    }
+
+    fn place(&self) -> String {
+        let lambda = self.lambda.map(|it| format!(", for {it}"));
+        format!("{}{}", self.location, lambda.unwrap_or_default())
     }
 
     /// What it pays for, the dearest kind first, each with its amount and its words.
@@ -180,6 +188,7 @@ impl<'a> KernelReport<'a> {
             Mode::Spmd => "SPMD: all threads run the team's code, and one has its side effects",
             Mode::Generic => "generic: a main thread hands regions to waiting workers",
         };
+        self.lambda.iter().try_for_each(|place| writeln!(f, "  lambda         {place}"))?;
         writeln!(f, "  mode           {mode}")?;
         write_remarks(f, "  because        ", self.mode_reasons)?;
         writeln!(f, "  launch         {}", self.launch)?;
@@ -252,11 +261,8 @@ fn write_remarks(f: &mut fmt::Formatter, heading: &str, remarks: &[Remark]) -> f
 
 impl Explanation<'_> {
     fn summarize(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let mut rows: Vec<_> = self
-            .kernels
-            .iter()
-            .map(|it| (it.location.to_string(), it.launch, it.costs()))
-            .collect();
+        let mut rows: Vec<_> =
+            self.kernels.iter().map(|it| (it.place(), it.launch, it.costs())).collect();
         rows.sort_by_cached_key(|(.., costs)| {
             std::cmp::Reverse(costs.each_ref().map(|cost| cost.0))
         });

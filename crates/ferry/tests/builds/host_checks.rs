@@ -12,13 +12,16 @@ const BUGS: &[(&str, &str)] = &[
     ("remapped", "warning[stale]: element 0 of `a` was copied from the host"),
     ("early", "error[race]: the host and a deferred copy"),
     ("freed", "error[race]: the host and a deferred copy"),
+    ("returned", "error[race]: the host and a deferred copy race on `local`"),
+    ("pipeline", "error[race]: the host and a deferred copy"),
+    ("moved", "warning[stale]: the host reads element 3"),
     ("routine", "error[race]: the host and a deferred copy"),
     ("tasks", "error[race]: a kernel and a copy"),
     ("threads", "error[race]: two kernels"),
     ("iterations", "error[race]: two threads"),
     ("heap", "error[uninitialized]: element 63 of `heap[:N]` was never set on the host"),
     ("stack", "error[uninitialized]: element 63 of `stack` was never set on the host"),
-    ("scalar", "error[uninitialized]: a firstprivate scalar"),
+    ("scalar", "error[uninitialized]: `scale`"),
     ("row", "error[out-of-bounds]: index 4"),
     ("member", "error[out-of-bounds]: index 4"),
     ("layer", "error[out-of-bounds]: a write to element 4"),
@@ -66,7 +69,7 @@ fn each_bug_is_reported_with_its_lines() {
         project.passes(&format!("ferry check --strict --suppress known a.out -- {mode}"), &[clean]);
     }
     project.expect("ferry check --suppress known a.out -- freed", 66, &["error[race]"]);
-    project.write("saved", "\u{feff}# a comment\r\n\r\n*\tb*.c\r\n");
+    project.write("saved", "\u{feff}# a comment\r\n\r\n*\tb*.c # all\r\n");
     project.passes("ferry check --suppress saved a.out -- row", &[clean]);
     project.write("wrong", "races bugs.c\n");
     project.fails("ferry check --suppress wrong a.out", &["`races` is no kind", "wrong:1"]);
@@ -84,9 +87,39 @@ fn each_bug_is_reported_with_its_lines() {
 
 #[test]
 fn valid_host_code_draws_no_finding() {
-    let project = project_with("check", "true");
-    project.passes("ferry check --strict -std=c++20 valid.cpp", &["no errors and no warnings"]);
-    project.passes("ferry check -fno-ferry-check -std=c++20 valid.cpp", &["no errors"]);
+    let project = project_with("check", "cc -c mpi.c");
+    project
+        .passes("ferry check --strict -std=c++20 valid.cpp mpi.o", &["no errors and no warnings"]);
+    project.passes(
+        "ferry check -fno-ferry-check -DUNCHECKED -std=c++20 valid.cpp mpi.o",
+        &["no errors"],
+    );
+}
+
+#[test]
+fn a_librarys_kernels_are_known_by_their_lambdas() {
+    let project = project_with("check", "ferry-cxx -fferry-check lambdas.cpp");
+    let report =
+        project.passes("ferry explain a.out --kernel lambdas.cpp:17", &["lambda         "]);
+    assert_eq!(report.matches("  mode ").count(), 1);
+    project.expect(
+        "ferry check a.out",
+        66,
+        &["index 3 is outside an array of 3", "lambdas.cpp:17"],
+    );
+}
+
+#[test]
+fn fortrans_runtime_is_checked() {
+    let project = project_with("check", "ferry-fc -fferry-check bugs.f90");
+    let texts = [
+        "bugs.f90:17",
+        "bugs.f90:18",
+        "bugs.f90:19",
+        "never set on the host",
+        "1 error and 3 warnings",
+    ];
+    project.expect("ferry check a.out", 66, &texts);
 }
 
 #[test]

@@ -6,6 +6,7 @@ use ferry_abi::check::{self, FAILURE_STATUS, Record};
 use ferry_diagnostic::{Diagnostic, Location};
 use std::collections::BTreeSet;
 use std::io::Write;
+use std::path::Path;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, Once};
@@ -54,8 +55,14 @@ pub fn open() {
     });
 }
 
-pub fn report(finding: Diagnostic) {
+pub fn report(mut finding: Diagnostic) {
     static SEEN: Mutex<BTreeSet<(Vec<Location>, String)>> = Mutex::new(BTreeSet::new());
+    let folder = std::env::current_dir().unwrap_or_default();
+    for file in finding.labels.iter_mut().map(|label| &mut label.location.file) {
+        if let Some(relative) = Path::new(file).strip_prefix(&folder).ok().and_then(Path::to_str) {
+            *file = relative.to_owned();
+        }
+    }
     let lines = finding.labels.iter().map(|label| Location { column: 0, ..label.location.clone() });
     let wording = finding.message.split('`').enumerate().map(|(index, part)| match index % 2 {
         0 => part.replace(|it: char| it.is_ascii_digit(), ""),
@@ -110,6 +117,9 @@ pub fn note_fatal(error: Diagnostic) {
 
 /// Ends a program that can't go on after a finding.
 pub fn stop() -> ! {
+    if !has_failed() {
+        Diagnostic::error("the program can't go on after a finding that is suppressed").emit();
+    }
     close();
     crate::stop::end_process(FAILURE_STATUS.into())
 }

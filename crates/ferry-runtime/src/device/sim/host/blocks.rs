@@ -52,6 +52,10 @@ pub fn remove(start: usize) -> Option<usize> {
     Some(lock(shard(start)).remove(&start)?.0)
 }
 
+pub fn end_of(start: usize) -> Option<usize> {
+    Some(lock(shard(start)).get(&start)?.0)
+}
+
 pub fn add_array(range: Range<usize>, caller: usize) {
     ARRAYS.with_borrow_mut(|(count, arrays)| {
         let new = [range.start, range.end, caller];

@@ -46,6 +46,10 @@ pub fn report(address: u64) {
     if let Some(location) = object.as_ref().and_then(|object| object.description.location.clone()) {
         error = error.label(location, "the device memory comes from here");
     }
+    if !ferry_sim::host_state::is_enabled() {
+        error = error
+            .note("a GPU-aware MPI may take such an address: `-fferry-check` lets any MPI do so");
+    }
     let help = "use the address only in a region with `is_device_ptr`, or copy the data with `omp_target_memcpy`";
     verdict::report(advice::with_origins(stacks, object.as_ref()).show(error.help(help)));
 }

@@ -3,7 +3,9 @@
 mod blocks;
 mod deferred;
 mod faults;
+pub mod fortran;
 pub mod hooks;
+pub mod mpi;
 
 pub use blocks::origin;
 pub use deferred::note_copy;
