@@ -10,7 +10,7 @@
 //!
 //! **Types.** In each instance of its class template `__ferry::facts<T>`, the enumerator `is_closure`
 //! says whether `T` is a lambda's type, and `is_constant_closure` whether it is one that nothing can change.
-//! `has_mutable_member` looks into arrays, bases and members.
+//! `has_virtual_base` is true of a class that has one, and `has_mutable_member` looks into arrays, bases and members.
 //!
 //! An argument `__ferry_type(mapper, (T *)pointer)` becomes a number `n`, unevaluated. Node `n - 1` of
 //! `!ferry.types` describes `T`, or its element if it is an array, as it is mapped at that place:

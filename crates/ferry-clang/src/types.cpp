@@ -361,7 +361,8 @@ public:
           value = llvm::StringSwitch<bool>(answer->getName())
                       .Case("is_closure", is_closure(type))
                       .Case("is_constant_closure", is_constant_closure(type))
-                      .Default(record && record->hasMutableFields());
+                      .Case("has_virtual_base", record && record->hasDefinition() && record->getNumVBases())
+                      .Default(record && record->hasDefinition() && record->hasMutableFields());
           answer->setInitVal(compiler.getASTContext(), value);
         }
   }

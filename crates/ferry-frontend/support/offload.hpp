@@ -56,7 +56,7 @@ template <class _Type> struct league_copy<_Type, true> {
 // Ferry sets these in each instance, from Clang's tree. The values here only give them their range.
 template <class _Type> struct facts {
   typedef char instantiated[sizeof(typename object<_Type>::type) + 1];
-  enum { is_closure = 1, is_constant_closure = 1, has_mutable_member = 1 };
+  enum { is_closure = 1, is_constant_closure = 1, has_mutable_member = 1, has_virtual_base = 1 };
 };
 
 }

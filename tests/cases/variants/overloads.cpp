@@ -2,6 +2,7 @@
 // FLAGS: -O2 -std=c++20
 #include "check.h"
 #include <stdarg.h>
+#include <stdlib.h>
 
 template <class T> concept Narrow = sizeof(T) == 4;
 template <class T> concept Wide = sizeof(T) == 8;
@@ -46,6 +47,16 @@ template <Wide T> int width(T) { return 12; }
 int nested();
 #pragma omp end declare variant
 
+namespace own {
+#pragma omp begin declare variant match(device = {kind(nohost)})
+inline int abs(int) { return 5; }
+#pragma omp end declare variant
+} // namespace own
+
+#pragma omp declare variant(one) match(device = {kind(any)})
+#pragma omp declare variant(two) match(construct = {target})
+int anywhere() { return 0; }
+
 enum { HIGH = 50 };
 #pragma omp declare variant(one) match(user = {condition(score(1) : true)})
 #pragma omp declare variant(two) match(implementation = {vendor(score(HIGH + 1) : llvm)})
@@ -60,7 +71,7 @@ struct Solver {
 
 int main() {
   double data[1] = {};
-  int result, cell = 1, there[4];
+  int result, cell = 1, there[5];
 #pragma omp dispatch
   result = multiply(data);
   CHECK(result == 2);
@@ -73,9 +84,10 @@ int main() {
 #pragma omp target map(from : there)
   {
     there[0] = width(1), there[1] = width(1.0), there[2] = nested();
+    there[4] = own::abs(cell) + ::abs(cell) + anywhere();
 #pragma omp dispatch
     there[3] = peek(&cell);
   }
-  CHECK(there[0] == 11 && there[1] == 12 && there[2] == 1 && there[3] == 11);
+  CHECK(there[0] == 11 && there[1] == 12 && there[2] == 1 && there[3] == 11 && there[4] == 8);
   return failures;
 }

@@ -100,13 +100,18 @@ fn take_base(tokens: &mut Tokens) -> Option<(Span, BaseKind)> {
             return Some((token.span, kind));
         }
     }
+    Some((take_name(tokens)?, BaseKind::Name))
+}
+
+/// It may be qualified.
+fn take_name(tokens: &mut Tokens) -> Option<Span> {
     let start = tokens.span();
     tokens.take("::");
     loop {
         let word = tokens.take_if(|token| token.is_word())?;
         let end = take_template_arguments(tokens).unwrap_or(word.span);
         if tokens.take("::").is_none() {
-            return Some((start.to(end), BaseKind::Name));
+            return Some(start.to(end));
         }
     }
 }
@@ -116,7 +121,9 @@ fn take_template_arguments(tokens: &mut Tokens) -> Option<Span> {
     let list = Some(tokens.list).filter(|list| list.first().is_some_and(|it| it.text == "<"))?;
     let end = (1..list.len()).find(|&at| {
         matches!(list[at].text, ">" | ">>")
-            && list.get(at + 1).is_none_or(|next| matches!(next.text, "::" | "[" | "." | "->"))
+            && list
+                .get(at + 1)
+                .is_none_or(|next| matches!(next.text, "::" | "[" | "." | "->" | "("))
     })?;
     *tokens = tokens.after(end);
     Some(list[end].span)
@@ -128,8 +135,7 @@ fn take_accessors(tokens: &mut Tokens, into: &mut Vec<Accessor>) -> Result<Optio
         if let Some(group) = tokens.take("[") {
             into.push(Accessor { span: group.span, kind: subscript(group.contents())? });
         } else if let Some(dot) = tokens.take_if(|token| matches!(token.text, "." | "->")) {
-            let name = tokens.take_if(|token| token.is_word());
-            let name = name.ok_or_else(|| tokens.expected("a member's name"))?.span;
+            let name = take_name(tokens).ok_or_else(|| tokens.expected("a member's name"))?;
             let kind = AccessorKind::Member { name, arrow: dot.text == "->" };
             into.push(Accessor { span: dot.span.to(name), kind });
         } else {

@@ -345,7 +345,7 @@ impl Walker<'_> {
             }
             _ if children.iter().any(|child| child.is_expression()) => return false,
             [name] if self.is_surely_data(name, extent, context) => Some(name.to_owned()),
-            _ => None,
+            _ => self.used_from_base(extent, context),
         };
         let member = cursor.referenced();
         let is_called = self.source.spelling(self.source.token_at(extent.end)) == "(";
@@ -381,6 +381,20 @@ impl Walker<'_> {
             || self.known.contains_key(&Identity::OfFunction(context.method, name.to_owned()))
     }
 
+    /// The `m` of `Base<T>::m`, if the class has `using Base<T>::m` and `m` is known to be a variable.
+    fn used_from_base(&self, extent: Extent, context: Context) -> Option<String> {
+        let source = self.source;
+        let words: Vec<_> = source.lex(extent).iter().map(|it| source.text(it.extent)).collect();
+        let name =
+            words.last().filter(|_| context.has_dependent_base && words.len() > 2)?.to_string();
+        let is_using = |token: usize| {
+            source.spelling(token) == "using"
+                && (token + 1..).zip(&words).all(|(at, word)| source.spelling(at) == *word)
+        };
+        let is_known = self.known.contains_key(&Identity::OfFunction(context.method, name.clone()));
+        (is_known && (0..source.token_at(extent.start)).rev().any(is_using)).then_some(name)
+    }
+
     /// The extent of the construct that has a list item with this base.
     fn construct_listing(&self, base: Extent) -> Option<Extent> {
         let construct = self.tree.within(Extent::new(0, base.start)).last()?;
@@ -401,6 +415,17 @@ impl Walker<'_> {
             cx::CXCursor_OverloadedDeclRef | cx::CXCursor_UnexposedDecl | cx::CXCursor_InvalidFile
         );
         let tokens = is_open.then(|| self.source.lex(extent)).filter(|it| it.len() > 1)?;
+        if let Some(name) = self.used_from_base(extent, context) {
+            let ty = Type::of_kind(TypeKind::Dependent);
+            return Some(self.undeclared(
+                name.clone(),
+                name,
+                VariableKind::Member,
+                ty,
+                extent,
+                context,
+            ));
+        }
         let words: Vec<_> = tokens.iter().map(|token| self.source.text(token.extent)).collect();
         let key = words.join(" ");
         if !self.listed.get(&key).is_some_and(|construct| construct.covers(extent)) {

@@ -29,24 +29,38 @@ pub(super) struct Function {
     /// Its last token: that of an operator's symbol.
     pub last: usize,
     pub is_defined: bool,
+    /// The namespaces in which lookup finds it, as `outer::inner::`.
+    pub namespace: String,
 }
 
-pub(super) fn declared(source: &Source) -> Vec<Function> {
-    let mut functions = Vec::new();
-    let mut scopes = vec![Range { start: 0, end: source.tokens.len() }];
-    while let Some(scope) = scopes.pop() {
+#[derive(Default)]
+pub(super) struct Declared {
+    /// With those that a `using` declaration names.
+    pub functions: Vec<Function>,
+    /// The name's token in each explicit specialisation that defines a function.
+    pub specializations: Vec<usize>,
+}
+
+pub(super) fn declared(source: &Source) -> Declared {
+    let mut all = Declared::default();
+    let mut scopes = vec![(0..source.tokens.len(), String::new())];
+    while let Some((scope, namespace)) = scopes.pop() {
         let mut start = scope.start;
         for token in source.outermost(scope) {
-            let end = source.partner(token).unwrap_or(token).max(token);
+            let (head, end) = (start..token, source.partner(token).unwrap_or(token).max(token));
             let is_block = source.kind(token) == Some(TokenKind::OPEN_CURLY);
-            if is_block && opens_scope(source, start..token) {
-                scopes.push(token + 1..end);
+            if is_block && opens_scope(source, head.clone()) {
+                scopes.push((token + 1..end, namespace.clone() + &namespace_in(source, head)));
             } else if is_block || source.spelling(token) == ";" {
-                let name = name_in(source, start..token);
-                functions.extend(name.map(|(name, last)| Function {
+                all.specializations
+                    .extend(specialized_in(source, head.clone()).filter(|_| is_block));
+                let name = used_in(source, head.clone()).or_else(|| name_in(source, head));
+                let namespace = namespace.clone();
+                all.functions.extend(name.map(|(name, last)| Function {
                     name,
                     last,
                     is_defined: is_block,
+                    namespace,
                 }));
             } else {
                 continue;
@@ -54,8 +68,56 @@ pub(super) fn declared(source: &Source) -> Vec<Function> {
             start = end + 1;
         }
     }
-    functions.sort_by_key(|function| function.name);
-    functions
+    all.functions.sort_by_key(|function| function.name);
+    all
+}
+
+/// Nothing for an inline namespace, an unnamed one or a linkage block, which lookup sees through.
+fn namespace_in(source: &Source, head: Range<usize>) -> String {
+    let mut words = source
+        .outermost(head)
+        .filter(|&it| source.kind(it) == Some(TokenKind::Word))
+        .map(|it| source.spelling(it));
+    let names = words
+        .find(|it| matches!(*it, "inline" | "namespace"))
+        .filter(|&it| it == "namespace")
+        .map(|_| words);
+    names
+        .into_iter()
+        .flatten()
+        .take_while(|it| !matches!(*it, "inline" | "__attribute__"))
+        .flat_map(|it| [it, "::"])
+        .collect()
+}
+
+fn used_in(source: &Source, head: Range<usize>) -> Option<(usize, usize)> {
+    let name = head.end.checked_sub(1)?;
+    let words = || source.outermost(head.clone()).map(|it| source.spelling(it));
+    (source.spelling(name.wrapping_sub(1)) == "::"
+        && words().any(|it| it == "using")
+        && !words().any(|it| matches!(it, "=" | "namespace")))
+    .then_some((name, name))
+}
+
+fn specialized_in(source: &Source, head: Range<usize>) -> Option<usize> {
+    let mut tokens = source.outermost(head).skip_while(|&it| source.spelling(it) != "template");
+    tokens.next().filter(|&it| [1, 2].map(|ahead| source.spelling(it + ahead)) == ["<", ">"])?;
+    let (mut depth, mut name) = (0, None);
+    for token in tokens {
+        match source.spelling(token) {
+            "(" if depth == 0
+                && name.is_some_and(|it| !SPECIFIERS.contains(&source.spelling(it))) =>
+            {
+                return name;
+            }
+            "<" => depth += 1,
+            ">" => depth -= 1,
+            ">>" => depth -= 2,
+            _ if depth == 0 && source.kind(token) == Some(TokenKind::Word) => name = Some(token),
+            _ => {}
+        }
+    }
+    None
 }
 
 fn opens_scope(source: &Source, head: Range<usize>) -> bool {
@@ -82,6 +144,12 @@ fn name_in(source: &Source, head: Range<usize>) -> Option<(usize, usize)> {
 }
 
 impl Function {
+    /// What its overloads have in common. An operator's base may be a friend, which has no namespace here.
+    pub fn key(&self, source: &Source) -> String {
+        let namespace = if self.last == self.name { &*self.namespace } else { "" };
+        format!("{namespace}{}", self.identifier(source))
+    }
+
     pub fn identifier(&self, source: &Source) -> String {
         as_identifier(&(self.name..=self.last).map(|it| source.spelling(it)).collect::<String>())
     }

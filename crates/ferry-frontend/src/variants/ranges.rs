@@ -40,15 +40,29 @@ pub(super) fn separate(source: &Source, options: &Options) -> Outcome<Edits> {
     in_ranges.retain(|&token| devices(token) == Devices::GPU);
     edits.extend(ptx::disguise(source, &in_ranges, options)?);
 
+    let functions::Declared { mut functions, specializations } = functions::declared(source);
+    // It has no name of its own to change, and would serve every device.
+    for name in specializations
+        .into_iter()
+        .filter(|&it| !devices(it).is_empty() && around(it).next().is_some())
+    {
+        if (0..name)
+            .any(|it| source.spelling(it) == source.spelling(name) && around(it).next().is_none())
+        {
+            let message = "Ferry can't make an explicit specialisation a variant";
+            let help = "define a variant of the template, and branch in it with `if constexpr`";
+            return Err(source.error(source.tokens[name].extent.start, message).help(help).into());
+        }
+    }
+
     // Where there is no base function, the first variant stands for it.
-    let mut functions = functions::declared(source);
     functions.retain(|function| !devices(function.name).is_empty());
     let suffix = |token| around(token).map(|range| range.suffix.as_str()).collect::<String>();
     let outside = functions.iter().filter(|function| around(function.name).next().is_none());
-    let mut bases: HashSet<_> = outside.map(|function| function.identifier(source)).collect();
+    let mut bases: HashSet<_> = outside.map(|function| function.key(source)).collect();
     let mut stand_ins = HashSet::new();
     for function in functions.iter().filter(|function| function.is_defined) {
-        let (name, suffix) = (function.identifier(source), suffix(function.name));
+        let (name, suffix) = (function.key(source), suffix(function.name));
         if suffix.is_empty() || stand_ins.contains(&(name.clone(), suffix.clone())) {
             continue;
         }
@@ -56,7 +70,8 @@ pub(super) fn separate(source: &Source, options: &Options) -> Outcome<Edits> {
             stand_ins.insert((name, suffix));
         } else {
             let written = source.extent_of(function.name..function.last + 1);
-            edits.push((written, format!("{name}{VARIANT_INFIX}{suffix}")));
+            edits
+                .push((written, format!("{}{VARIANT_INFIX}{suffix}", function.identifier(source))));
         }
     }
     Ok(edits)
@@ -66,6 +81,12 @@ fn range(begin: &Delimiter, end: &Delimiter, options: &Options) -> VariantRange 
     let clause = begin.directive.clause(ClauseKind::Match);
     let selector = Selector::new(clause.map_or(&[], |clause| clause.selector()), &begin.text);
     let written = clause.map_or("", |clause| clause.span.of(&begin.text));
+    let spell = |letter: char| match "<>!+-*/%&|^".contains(letter) {
+        true => format!(" x{:x} ", letter as u32),
+        false => letter.into(),
+    };
+    let written: String =
+        written.replace("<=", " le ").replace(">=", " ge ").chars().map(spell).collect();
     let words = written.split(|letter: char| !letter.is_ascii_alphanumeric()).skip(1);
     VariantRange {
         tokens: begin.token..end.token + 1,

@@ -24,7 +24,12 @@ pub struct Selector<'a> {
 
 impl<'a> Selector<'a> {
     pub fn new(traits: &'a [Trait], text: &'a str) -> Self {
-        Self { traits: traits.iter().map(|one| (one, text)).collect() }
+        // `kind(any)` is as if there were no `kind`.
+        let is_void = |one: &Trait| {
+            one.name.of(text) == "kind"
+                && one.properties.iter().all(|it| it.of(text).trim_matches('"') == "any")
+        };
+        Self { traits: traits.iter().filter(|one| !is_void(one)).map(|one| (one, text)).collect() }
     }
 
     pub fn of_set(&self, set: TraitSet) -> impl Iterator<Item = (&'a str, &'a Trait)> {

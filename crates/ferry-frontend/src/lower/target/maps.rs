@@ -193,6 +193,20 @@ impl Lowering<'_> {
         if let Some(call) = self.references_call(place, mapping) {
             self.statement_when(&mapping.follows_references, call);
         }
+        // Code finds a virtual base through its object's vtable pointer.
+        for holder in place.holders().filter(|_| !mapping.is_exact) {
+            let flags = mapping.flags.binary("&", MapFlags::DELETE.bits());
+            let flags = flags.binary("|", (MapFlags::TO | MapFlags::MEMBER).bits());
+            let call = mapping.with_flags(flags).call(
+                &holder,
+                &Code::new(-1),
+                &Code::new("sizeof(void *)"),
+            );
+            self.statement_when(
+                &self.fact(&holder, "has_virtual_base").and(&place.is_inside(&holder)),
+                call,
+            );
+        }
         let mapping = mapping.with_flags(self.item_flags(place, mapping));
         let call =
             self.objects_call(place, &mapping, &argument_code(argument_of, place), &place.size());

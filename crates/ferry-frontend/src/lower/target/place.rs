@@ -51,7 +51,7 @@ struct Hop {
 #[derive(Clone)]
 enum HopKind {
     Member,
-    /// `&x`, whose elements are then taken to be those of the variable itself.
+    /// `&x`, whose elements are then taken to be in the same object as `x`.
     Address,
     Dereference,
     Element,
@@ -189,6 +189,20 @@ impl Place {
         });
         let pointer = |at: usize| Self { hops: self.hops[..at].to_vec(), ..self.clone() };
         pointers.map(|at| (pointer(at), self.hops[at].follows_pointer.clone())).collect()
+    }
+
+    /// The objects that it is a member of, up to the first section.
+    pub fn holders(&self) -> impl Iterator<Item = Self> {
+        let plain = self.hops.iter().take_while(|hop| !matches!(hop.kind, HopKind::Section { .. }));
+        let members = plain.enumerate().filter(|(_, hop)| matches!(hop.kind, HopKind::Member));
+        members.map(|(at, _)| Self { hops: self.hops[..at].to_vec(), ..self.clone() })
+    }
+
+    /// Whether it is stored in one of [`Place::holders`].
+    pub fn is_inside(&self, holder: &Self) -> Test {
+        self.hops[holder.hops.len()..]
+            .iter()
+            .fold(Test::Known(true), |all, hop| all.and(&hop.stays))
     }
 
     /// Each member that is followed as a pointer before the first section.
@@ -413,14 +427,21 @@ impl Lowering<'_> {
 
     /// Looks into `(item)`, `*item` and `(&variable)`.
     fn place_inside(&self, construct: &Construct, base: Span) -> Outcome<Option<Place>> {
-        if let Some(place) = self.place_of_address(construct, base) {
+        if let Some(place) =
+            self.place_of_address(construct, base).or_else(|| self.place_of_sum(construct, base))
+        {
             return Ok(Some(place));
         }
         let is_dereference = base.of(&construct.text).starts_with('*');
         let span = Span::new(base.start + usize::from(is_dereference), base.end);
         let Ok(inner) = parse_item(&construct.text, span) else { return Ok(None) };
         let is_opaque = inner.base_kind == BaseKind::Expression && inner.accessors.is_empty();
-        if inner.base == base || (is_opaque && !inner.base.of(&construct.text).starts_with('*')) {
+        let is_enclosed = is_dereference
+            && span.of(&construct.text).trim_start().starts_with('(')
+            && inner.span.end < span.end;
+        if inner.base == base
+            || (is_opaque && !is_enclosed && !inner.base.of(&construct.text).starts_with('*'))
+        {
             return Ok(None);
         }
         let mut place = self.place(construct, &inner)?;
@@ -439,9 +460,26 @@ impl Lowering<'_> {
         let is_address = signs(extent.start, used.extent.start) == "&"
             && signs(used.extent.end, extent.end).is_empty();
         let mut place = Some(self.place_of(used)).filter(|it| is_address && it.is_whole())?;
-        let result = Value { code: place.start.code.address(), ty: None };
-        let (stays, follows_pointer) = (Test::Known(true), Test::Known(false));
-        place.hops.push(Hop { kind: HopKind::Address, result, stays, follows_pointer });
+        place.take_address();
+        Some(place)
+    }
+
+    /// `(p + offset)`, which is `&p[offset]`.
+    fn place_of_sum(&self, construct: &Construct, base: Span) -> Option<Place> {
+        let inner = parse_item(&construct.text, base).ok().filter(|it| it.accessors.is_empty())?;
+        let extent = construct.locate(inner.span);
+        let used =
+            *self.bindings.uses(extent).first().filter(|it| it.extent.start == extent.start)?;
+        let (rest, ty) =
+            (Extent::new(used.extent.end, extent.end), &self.bindings.variable(used.variable).ty);
+        let words: Vec<_> =
+            self.source.lex(rest).iter().map(|it| self.source.text(it.extent)).collect();
+        let is_sum = matches!(&**words.first()?, "+" | "-")
+            && !words.iter().any(|it| matches!(&**it, "?" | ","));
+        let mut place =
+            (is_sum && (ty.is_pointer() || ty.is_array())).then(|| self.place_of(used))?;
+        self.subscript(&mut place, Code::new(format_args!("(0 {})", self.tokens(rest))));
+        place.take_address();
         Some(place)
     }
 
@@ -471,7 +509,7 @@ impl Lowering<'_> {
 
     fn element(&self, place: &mut Place, kind: HopKind, code: Code) {
         let operand = place.first();
-        let is_of_address = matches!(place.hops[..], [Hop { kind: HopKind::Address, .. }]);
+        let is_of_address = matches!(place.hops[..], [.., Hop { kind: HopKind::Address, .. }]);
         let (stays, follows_pointer) = match place.root {
             _ if is_of_address => (Test::Known(true), Test::Known(false)),
             Root::This(_) if place.is_whole() => (Test::Known(false), Test::Known(true)),
@@ -484,7 +522,7 @@ impl Lowering<'_> {
             _ => None,
         });
         let ty = ty.filter(|_| !matches!(place.root, Root::This(_)) || !place.is_whole());
-        let ty = if is_of_address { place.start.ty.clone() } else { ty };
+        let ty = if is_of_address { place.operand(place.hops.len() - 1).ty.clone() } else { ty };
         place.hops.push(Hop { kind, result: Value { code, ty }, stays, follows_pointer });
     }
 
@@ -567,6 +605,12 @@ impl Lowering<'_> {
 impl Place {
     fn new(root: Root, start: Value) -> Self {
         Self { name: String::new(), root, start, hops: Vec::new() }
+    }
+
+    fn take_address(&mut self) {
+        let result = Value { code: self.first().code.address(), ty: None };
+        let (stays, follows_pointer) = (Test::Known(true), Test::Known(false));
+        self.hops.push(Hop { kind: HopKind::Address, result, stays, follows_pointer });
     }
 }
 

@@ -113,9 +113,11 @@ impl<'a> Lowering<'a> {
             let is_base = |it: &&Symbol| {
                 as_identifier(&it.name) == name && plain_signature(it) == plain_signature(function)
             };
-            // A library's function may come into the variant's namespace by a `using` declaration.
+            // The standard library's `using` declarations lead between these two namespaces.
             let is_in_scope = |it: &&Symbol| {
-                it.qualifier == function.qualifier || self.source.place(it.name_at).is_system
+                it.qualifier == function.qualifier
+                    || matches!(&*function.qualifier, "::" | "::std::")
+                        && self.source.place(it.name_at).is_system
             };
             let bases = self.bindings.symbols.all().iter().filter(is_base).filter(is_in_scope);
             let Some(base) = bases.clone().max_by_key(|it| it.qualifier == function.qualifier)
