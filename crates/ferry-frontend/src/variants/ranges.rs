@@ -59,14 +59,21 @@ pub(super) fn separate(source: &Source, options: &Options) -> Outcome<Edits> {
     functions.retain(|function| !devices(function.name).is_empty());
     let suffix = |token| around(token).map(|range| range.suffix.as_str()).collect::<String>();
     let outside = functions.iter().filter(|function| around(function.name).next().is_none());
-    let mut bases: HashSet<_> = outside.map(|function| function.key(source)).collect();
+    let mut bases: HashSet<_> = outside.clone().map(|function| function.key(source)).collect();
+    let own: Vec<_> =
+        outside.filter(|it| !source.place(source.tokens[it.name].extent.start).is_system).collect();
     let mut stand_ins = HashSet::new();
     for function in functions.iter().filter(|function| function.is_defined) {
         let (name, suffix) = (function.key(source), suffix(function.name));
         if suffix.is_empty() || stand_ins.contains(&(name.clone(), suffix.clone())) {
             continue;
         }
-        if bases.insert(name.clone()) {
+        // Clang would take such a function for the base. As a variant, this one is refused for want of one.
+        let is_hidden = |it: &&functions::Function| {
+            function.namespace.starts_with(&it.namespace)
+                && source.spelling(it.name) == source.spelling(function.name)
+        };
+        if !own.iter().any(is_hidden) && bases.insert(name.clone()) {
             stand_ins.insert((name, suffix));
         } else {
             let written = source.extent_of(function.name..function.last + 1);
