@@ -3,6 +3,8 @@
 struct __ferry_maps;
 typedef const volatile void *__ferry_address;
 
+void __ferry_may_throw(void);
+
 __attribute__((__nothrow__)) struct __ferry_maps *__ferry_maps_new(void);
 
 __attribute__((__nothrow__)) void

@@ -22,7 +22,19 @@ template <class Pointer> void set_first(Pointer pointer) {
   }
 }
 
+struct Workspace {
+  int scratch[2] = {}, result = 0;
+  bool keeps_its_scratch() {
+    int local[2] = {};
+    auto body = [&] { result = scratch[0] = local[1] = 5; };
+#pragma omp target map(to : scratch, local)
+    body();
+    return result == 5 && scratch[0] == 0 && local[1] == 0;
+  }
+};
+
 int main() {
+  if (!Workspace().keeps_its_scratch()) return 1;
   int cells[2] = {};
   Row row{2, cells};
   constexpr Counter counter{1};

@@ -57,6 +57,20 @@ inline int abs(int) { return 5; }
 #pragma omp declare variant(two) match(construct = {target})
 int anywhere() { return 0; }
 
+void validate() {}
+#pragma omp begin declare variant match(device = {kind(host)})
+void validate() { throw 1; }
+#pragma omp end declare variant
+
+bool is_caught() {
+  try {
+    validate();
+  } catch (int) {
+    return true;
+  }
+  return false;
+}
+
 enum { HIGH = 50 };
 #pragma omp declare variant(one) match(user = {condition(score(1) : true)})
 #pragma omp declare variant(two) match(implementation = {vendor(score(HIGH + 1) : llvm)})
@@ -80,6 +94,7 @@ int main() {
   CHECK(result == 6);
   CHECK(general(1) == 1 && general(data) == 2 && general(1.0) == 3);
   CHECK(before_directive() == 0 && late() == 2 && nested() == 0);
+  CHECK(is_caught());
   CHECK(Solver{true}.solve(2) == 4 && Solver{false}.solve(2) == 2);
 #pragma omp target map(from : there)
   {

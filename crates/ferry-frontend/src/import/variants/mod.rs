@@ -76,6 +76,7 @@ pub(super) fn redirect_calls(module: &Module, table: &VariantTable) -> Result<bo
 
     let contexts: HashMap<_, _> =
         take_calls(module, CONTEXT, |call| Some((call.function(), call.operand(0).as_unsigned()?)));
+    take_calls::<(), ()>(module, "__ferry_may_throw", |_| None);
     let dispatched = dispatch::find(module);
 
     let mut redirected = Vec::new();

@@ -2,7 +2,7 @@
 
 use super::constants::Constants;
 use super::selector;
-use crate::binding::{Call, Symbol};
+use crate::binding::Symbol;
 use crate::import::VariantTable;
 use crate::lower::Lowering;
 use crate::syntax::{Construct, Extent};
@@ -11,7 +11,7 @@ use crate::{Options, Outcome};
 use ferry_clang::Pairing;
 use ferry_directive::{Argument, Clause, ClauseKind, Directive, DirectiveKind};
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 #[derive(Default)]
 pub(in crate::lower) struct Variants<'a> {
@@ -24,6 +24,8 @@ pub(in crate::lower) struct Variants<'a> {
     pub(super) dispatched_end: Option<usize>,
     /// The offsets just inside the bodies of functions that call a base function before its directive.
     pub(super) early_bodies: BTreeSet<usize>,
+    /// Likewise for the base functions, in C++.
+    pub(super) base_bodies: BTreeSet<usize>,
     pub(super) constants: Constants<'a>,
     pub(super) table: RefCell<VariantTable>,
 }
@@ -142,7 +144,7 @@ impl<'a> Lowering<'a> {
             }
         }
         self.check_scores();
-        self.variants.early_bodies = self.find_early_bodies();
+        self.find_bodies();
         self.start_variant_table();
         self.collect_constants();
     }
@@ -159,15 +161,28 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    fn find_early_bodies(&self) -> BTreeSet<usize> {
-        let calls = self.variants.functions.iter().flat_map(|it| self.calls_before(it));
-        let body = |call: &Call| {
-            let function = self.bindings.symbols.function_around(call.extent.start)?;
-            let open =
-                self.source.partner(self.source.token_at(function.extent.end).checked_sub(1)?)?;
-            Some(self.source.tokens[open].extent.end)
+    fn find_bodies(&mut self) {
+        let (source, symbols, variants) =
+            (self.source, &self.bindings.symbols, &self.variants.functions);
+        let body = |function: &Symbol| {
+            let last = source
+                .token_at(function.extent.end)
+                .checked_sub(1)
+                .filter(|&it| source.spelling(it) == "}")?;
+            Some(source.tokens[source.partner(last)?].extent.end)
         };
-        calls.filter_map(body).collect()
+        let calls = variants.iter().flat_map(|it| self.calls_before(it));
+        let early =
+            calls.filter_map(|call| body(symbols.function_around(call.extent.start)?)).collect();
+        let bases: HashSet<_> =
+            variants.iter().filter(|_| self.is_cxx()).map(|it| it.base.declared_at).collect();
+        let bases = symbols
+            .all()
+            .iter()
+            .filter(|it| bases.contains(&it.declared_at))
+            .filter_map(body)
+            .collect();
+        (self.variants.early_bodies, self.variants.base_bodies) = (early, bases);
     }
 
     fn declared_variant(

@@ -79,22 +79,26 @@ impl Lowering<'_> {
         })
     }
 
-    /// The insertions that mark the lambdas in `extent`, and the functions that precede a variant.
+    /// The insertions that open the lambdas in `extent`, the functions that precede a variant, and base functions.
     pub(in crate::lower) fn function_markers(&self, extent: Extent) -> Vec<(Extent, String)> {
         let lambdas = &self.bindings.symbols.lambda_bodies;
         let lambdas = lambdas[lambdas.partition_point(|&at| at <= extent.start)..].iter();
-        let early =
-            self.variants.early_bodies.iter().filter(|&&at| extent.start < at && at < extent.end);
-        let mark = |&at: &usize| {
-            let marker = match (self.context_marker(at)?, self.is_cxx()) {
-                (marker, true) => {
-                    call!("__builtin_is_constant_evaluated").choose("(void)0", marker)
-                }
-                (marker, false) => marker,
+        let inside = extent.start + 1..extent.end.max(extent.start + 1);
+        let with_context = lambdas
+            .take_while(|&&at| at < extent.end)
+            .chain(self.variants.early_bodies.range(inside.clone()));
+        let contexts = with_context.filter_map(|&at| Some((at, self.context_marker(at)?)));
+        let bases =
+            self.variants.base_bodies.range(inside).map(|&at| (at, call!("__ferry_may_throw")));
+        let mut markers = BTreeMap::<_, String>::new();
+        for (at, marker) in contexts.chain(bases) {
+            let marker = match self.is_cxx() {
+                true => call!("__builtin_is_constant_evaluated").choose("(void)0", marker),
+                false => marker,
             };
-            Some((Extent::new(at, at), format!("{marker};")))
-        };
-        lambdas.take_while(|&&at| at < extent.end).chain(early).filter_map(mark).collect()
+            *markers.entry(Extent::new(at, at)).or_default() += &format!("{marker};");
+        }
+        markers.into_iter().collect()
     }
 
     /// The calls of a variant's base function from which its directive is not yet visible. A class
