@@ -5,6 +5,11 @@ namespace __ferry {
 template <class _Type, bool = __is_function(_Type)> struct object { typedef _Type type; };
 template <class _Type> struct object<_Type, true> { typedef char type; };
 
+// Clang uses the variable itself in place of a reference whose initialiser is constant.
+template <class _Type> __attribute__((__always_inline__, __nodebug__)) inline _Type &unfolded(_Type &__object) {
+  return __object;
+}
+
 // A kernel's copy of an object whose bytes it was sent, unless those will do.
 template <class _Type, bool = __is_trivially_copyable(_Type) ||
                               __is_trivially_constructible(boxed<_Type>, boxed<_Type> &)>

@@ -33,7 +33,21 @@ struct Workspace {
   }
 };
 
+int table[4];
+
+bool lambdas_see_mapped_statics() {
+  static int weights[4], scale;
+  weights[3] = 2, scale = 5;
+#pragma omp target teams distribute parallel for map(to : weights) map(from : table)
+  for (int i = 0; i < 4; i++) {
+    auto weight = [](int k) { return weights[k] * [=] { return scale; }(); };
+    [&] { table[i] = weight(i); }();
+  }
+  return table[3] == 10;
+}
+
 int main() {
+  if (!lambdas_see_mapped_statics()) return 1;
   if (!Workspace().keeps_its_scratch()) return 1;
   int cells[2] = {};
   Row row{2, cells};

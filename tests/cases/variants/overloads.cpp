@@ -71,6 +71,17 @@ bool is_caught() {
   return false;
 }
 
+#pragma omp declare variant(two) match(construct = {parallel})
+int inner() { return 0; }
+int outer_in_team() { return inner(); }
+#pragma omp declare variant(outer_in_team) match(construct = {parallel})
+int outer() { return 0; }
+
+#pragma omp declare variant(one) match(construct = {target})
+#pragma omp declare variant(two) match(device = {kind(nohost)})
+int ranked() { return 0; }
+int calls_ranked() { return ranked(); }
+
 enum { HIGH = 50 };
 #pragma omp declare variant(one) match(user = {condition(score(1) : true)})
 #pragma omp declare variant(two) match(implementation = {vendor(score(HIGH + 1) : llvm)})
@@ -94,15 +105,17 @@ int main() {
   CHECK(result == 6);
   CHECK(general(1) == 1 && general(data) == 2 && general(1.0) == 3);
   CHECK(before_directive() == 0 && late() == 2 && nested() == 0);
+#pragma omp parallel num_threads(1)
+  CHECK(outer() == 2);
   CHECK(is_caught());
   CHECK(Solver{true}.solve(2) == 4 && Solver{false}.solve(2) == 2);
 #pragma omp target map(from : there)
   {
     there[0] = width(1), there[1] = width(1.0), there[2] = nested();
-    there[4] = own::abs(cell) + ::abs(cell) + anywhere();
+    there[4] = own::abs(cell) + ::abs(cell) + anywhere() + calls_ranked();
 #pragma omp dispatch
     there[3] = peek(&cell);
   }
-  CHECK(there[0] == 11 && there[1] == 12 && there[2] == 1 && there[3] == 11 && there[4] == 8);
+  CHECK(there[0] == 11 && there[1] == 12 && there[2] == 1 && there[3] == 11 && there[4] == 10);
   return failures;
 }

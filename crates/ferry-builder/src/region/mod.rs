@@ -38,6 +38,8 @@ pub mod attribute {
     /// On a variable: it is a part of the tables that describe a Fortran type. With the value
     /// `"root"`, descriptors hold its address, and it has an entry.
     pub const TYPE_TABLE: &str = "ferry-type-table";
+    /// On a static local that a lambda names: the function that it belongs to.
+    pub const OWNER: &str = "ferry-owner";
     pub const SOURCE_NAME: &str = "ferry-source-name";
     pub const DEVICE_TYPE: &str = "ferry-device-type";
     /// On a function that only a GPU can run: it holds inline PTX or NVVM intrinsics.

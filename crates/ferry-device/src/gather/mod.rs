@@ -72,6 +72,7 @@ pub fn gather(context: &Context, units: &[Unit], library_units: &[Unit]) -> Resu
         requires.extend(clauses.filter_map(|clause| clause.as_string()));
     }
     search.run().map_err(internal)?;
+    modules.iter().for_each(|module| search.check_owners(module));
 
     let mut variables: Vec<String> = search.declared.keys().cloned().collect();
     variables.sort();
@@ -269,6 +270,19 @@ impl Search {
         let copied =
             !variable.is_declaration() && (variable.is_constant_variable() || static_local);
         !copied && !self.declared.contains_key(&name)
+    }
+
+    /// A static local is the host's if a device runs only a lambda of its function.
+    fn check_owners(&self, module: &Module) {
+        for variable in module.variables().into_iter().filter(|it| self.reached.contains(it)) {
+            let Some(owner) = variable.attribute(attribute::OWNER) else { continue };
+            let is_run = module
+                .function(&owner)
+                .is_some_and(|it| self.reached.contains(&self.definition(*it)));
+            if !is_run && !self.declared.contains_key(&variable.name()) {
+                variable.set_attribute(HOST_VARIABLE, "");
+            }
+        }
     }
 
     /// Leaves a unit only the definitions that were reached, and says whether there are any.

@@ -24,7 +24,7 @@ use crate::syntax::{Extent, Source, Tree};
 use crate::{Language, Options};
 use base_names::BaseNames;
 use ferry_diagnostic::Diagnostic;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -129,6 +129,8 @@ pub struct Bindings {
     named_types: HashMap<usize, Rc<Type>>,
     /// Outer ones first.
     functions: Vec<Function>,
+    /// Those in and around constructs.
+    pub lambdas: BTreeSet<Extent>,
     /// In the order of the text.
     jumps: Vec<Jump>,
     gotos: Vec<Jump>,

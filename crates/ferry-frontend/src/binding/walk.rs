@@ -200,6 +200,9 @@ impl Walker<'_> {
     fn function(&mut self, cursor: Cursor, outer: Context) -> Context {
         let extent = self.loose_extent(cursor);
         let is_lambda = cursor.kind() == cx::CXCursor_LambdaExpr;
+        if is_lambda {
+            self.bindings.lambdas.insert(extent);
+        }
         if !self.tree.within(extent).is_empty() {
             let around = self.bindings.function_at(extent.start);
             let name = match around {

@@ -14,6 +14,7 @@ mod names;
 mod ptx;
 mod references;
 mod results;
+mod statics;
 mod types;
 mod unbound;
 mod variants;
@@ -68,6 +69,7 @@ pub fn import(module: &Module, variants: &VariantTable) -> Result<(), Vec<Diagno
     if !errors.is_empty() {
         return Err(errors);
     }
+    statics::note_owners(module);
     region::make_target_tasks(module)
         .map_err(|request| vec![internal_error(request, "nothing follows that can be deferred")])?;
     for name in [PARAMETER, POINTER_PARAMETER, FUNCTION, BIND, BIND_REST, COPY, TYPE] {

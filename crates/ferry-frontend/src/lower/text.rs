@@ -58,6 +58,7 @@ impl Lowering<'_> {
             replacements.extend(spelling.map(|spelling| (used.extent, spelling)));
         }
         replacements.extend(self.variant_edits(extent));
+        replacements.extend(self.static_captures(extent));
         // An insertion comes before what starts there, and a call before what it starts with.
         replacements
             .sort_by_key(|(at, _)| (at.start, at.start < at.end, std::cmp::Reverse(at.end)));

@@ -17,7 +17,7 @@ const LARGEST_VALUE: u64 = 128;
 const LARGEST_CLOSURE: u64 = 768;
 
 /// Every device has its own, so a kernel is not given the host's.
-const STREAMS: [&str; 2] = ["stdout", "stderr"];
+pub(super) const STREAMS: [&str; 2] = ["stdout", "stderr"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Passing {

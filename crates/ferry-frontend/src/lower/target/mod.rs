@@ -6,6 +6,7 @@ mod constructed;
 mod data;
 mod declared;
 mod kernel;
+mod lambdas;
 mod mappers;
 mod maps;
 mod place;

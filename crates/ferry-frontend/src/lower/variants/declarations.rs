@@ -9,7 +9,7 @@ use crate::syntax::{Construct, Extent};
 use crate::variants::{Devices, VARIANT_INFIX, as_identifier};
 use crate::{Options, Outcome};
 use ferry_clang::Pairing;
-use ferry_directive::{Argument, Clause, ClauseKind, Directive, DirectiveKind};
+use ferry_directive::{Argument, Clause, ClauseKind, Directive, DirectiveKind, TraitSet};
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
@@ -22,8 +22,9 @@ pub(in crate::lower) struct Variants<'a> {
     pub(super) chosen: HashMap<usize, Option<&'a Directive>>,
     /// Where the call ends that is being dispatched.
     pub(super) dispatched_end: Option<usize>,
-    /// The offsets just inside the bodies of functions that call a base function before its directive.
-    pub(super) early_bodies: BTreeSet<usize>,
+    /// The offsets just inside the bodies of functions that have a context of their own: they call a
+    /// base function before its directive, or are variants for some constructs.
+    pub(super) context_bodies: BTreeSet<usize>,
     /// Likewise for the base functions, in C++.
     pub(super) base_bodies: BTreeSet<usize>,
     pub(super) constants: Constants<'a>,
@@ -59,6 +60,20 @@ impl<'a> Variant<'a> {
             alias_at: None,
             test_at: None,
         }
+    }
+
+    /// Those of its `construct` selectors that surround its body.
+    pub fn constructs(&self) -> Vec<DirectiveKind> {
+        use DirectiveKind::{For, Parallel, Simd, Target, Teams};
+        let names = self
+            .condition
+            .iter()
+            .flat_map(|&part| selector(part).of_set(TraitSet::Construct).collect::<Vec<_>>());
+        names
+            .filter_map(|(name, _)| {
+                [Target, Teams, Parallel, For, Simd].into_iter().find(|it| it.name() == name)
+            })
+            .collect()
     }
 
     /// Whether a call of the base function means that one inside the variant itself. In a range
@@ -172,8 +187,17 @@ impl<'a> Lowering<'a> {
             Some(source.tokens[source.partner(last)?].extent.end)
         };
         let calls = variants.iter().flat_map(|it| self.calls_before(it));
-        let early =
-            calls.filter_map(|call| body(symbols.function_around(call.extent.start)?)).collect();
+        let inheriting: HashSet<_> = variants
+            .iter()
+            .filter(|it| !it.constructs().is_empty())
+            .map(|it| it.function.declared_at)
+            .collect();
+        let inheriting = symbols.all().iter().filter(|it| inheriting.contains(&it.declared_at));
+        let early = calls
+            .filter_map(|call| symbols.function_around(call.extent.start))
+            .chain(inheriting)
+            .filter_map(body)
+            .collect();
         let bases: HashSet<_> =
             variants.iter().filter(|_| self.is_cxx()).map(|it| it.base.declared_at).collect();
         let bases = symbols
@@ -182,7 +206,7 @@ impl<'a> Lowering<'a> {
             .filter(|it| bases.contains(&it.declared_at))
             .filter_map(body)
             .collect();
-        (self.variants.early_bodies, self.variants.base_bodies) = (early, bases);
+        (self.variants.context_bodies, self.variants.base_bodies) = (early, bases);
     }
 
     fn declared_variant(

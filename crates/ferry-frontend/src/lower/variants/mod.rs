@@ -52,11 +52,22 @@ impl Lowering<'_> {
         use DirectiveKind::{Dispatch, Simd, Target};
         let leaves = self.regions.iter().map(|region| &region.leaf);
         let kinds = leaves.flat_map(|leaf| [Some(leaf.kind), leaf.simd.then_some(Simd)]);
-        let mut constructs: Vec<_> = kinds.flatten().collect();
+        let mut constructs: Vec<_> = self.inherited_constructs(offset);
+        constructs.extend(kinds.flatten());
         constructs.retain(|kind| *kind != Dispatch);
         constructs.drain(..constructs.iter().rposition(|kind| *kind == Target).unwrap_or(0));
         let devices = self.variants.devices_at(offset, self.options);
         Context { offset, constructs, devices, device_kind: call!("__ferry_device_kind") }
+    }
+
+    /// A variant's body is in the constructs that its selector asks for.
+    fn inherited_constructs(&self, offset: usize) -> Vec<DirectiveKind> {
+        let mut variants =
+            self.variants.functions.iter().filter(|it| !it.constructs().is_empty()).peekable();
+        let function = variants.peek().and_then(|_| self.bindings.symbols.function_around(offset));
+        let own =
+            function.and_then(|own| variants.find(|it| it.function.declared_at == own.declared_at));
+        own.map(|it| it.constructs()).unwrap_or_default()
     }
 
     /// The candidates that may be chosen, best first, each with its test. None follows one that is
@@ -143,11 +154,18 @@ impl Lowering<'_> {
     ) -> Option<(Devices, u128)> {
         let mut devices = selector.possible_devices(self.options);
         // A function that runs on a device is inside a `target` construct.
-        let mut score = selector.construct_score(&context.constructs).or_else(|| {
+        let on_device = [&[DirectiveKind::Target], &context.constructs[..]].concat();
+        if selector.construct_score(&context.constructs).is_none() {
             devices -= Devices::HOST;
-            selector.construct_score(&[&[DirectiveKind::Target], &context.constructs[..]].concat())
-        })?;
-        score += selector.device_score(context.constructs.len());
+        }
+        let is_in_kernel = context.constructs.first() == Some(&DirectiveKind::Target);
+        let constructs = if is_in_kernel || devices.contains(Devices::HOST) {
+            &context.constructs
+        } else {
+            &on_device
+        };
+        let mut score =
+            selector.construct_score(constructs)? + selector.device_score(constructs.len());
         if !selector.requirements().iter().all(|clause| self.is_required(clause, context.offset)) {
             return None;
         }

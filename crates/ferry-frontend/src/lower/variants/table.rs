@@ -79,14 +79,14 @@ impl Lowering<'_> {
         })
     }
 
-    /// The insertions that open the lambdas in `extent`, the functions that precede a variant, and base functions.
+    /// The insertions that open the lambdas in `extent`, the functions with a context of their own, and base functions.
     pub(in crate::lower) fn function_markers(&self, extent: Extent) -> Vec<(Extent, String)> {
         let lambdas = &self.bindings.symbols.lambda_bodies;
         let lambdas = lambdas[lambdas.partition_point(|&at| at <= extent.start)..].iter();
         let inside = extent.start + 1..extent.end.max(extent.start + 1);
         let with_context = lambdas
             .take_while(|&&at| at < extent.end)
-            .chain(self.variants.early_bodies.range(inside.clone()));
+            .chain(self.variants.context_bodies.range(inside.clone()));
         let contexts = with_context.filter_map(|&at| Some((at, self.context_marker(at)?)));
         let bases =
             self.variants.base_bodies.range(inside).map(|&at| (at, call!("__ferry_may_throw")));
