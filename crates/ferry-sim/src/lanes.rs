@@ -146,7 +146,7 @@ pub fn any(values: &[u64; LANES]) -> u64 {
 pub fn wide<T>(work: impl FnOnce() -> T) -> T {
     #[cfg(target_arch = "x86_64")]
     if has_wide_vectors() {
-        #[target_feature(enable = "avx2,fma")]
+        #[target_feature(enable = "avx2,fma,bmi1,bmi2,popcnt")]
         #[inline(never)]
         fn widely<T>(work: impl FnOnce() -> T) -> T {
             work()
@@ -164,7 +164,14 @@ pub fn wide<T>(work: impl FnOnce() -> T) -> T {
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
 fn has_wide_vectors() -> bool {
-    is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")
+    static HAS_ALL: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
+        is_x86_feature_detected!("avx2")
+            && is_x86_feature_detected!("fma")
+            && is_x86_feature_detected!("bmi1")
+            && is_x86_feature_detected!("bmi2")
+            && is_x86_feature_detected!("popcnt")
+    });
+    *HAS_ALL
 }
 
 /// For an operation that is common enough to deserve a vector loop of its own.

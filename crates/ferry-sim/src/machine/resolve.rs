@@ -92,7 +92,7 @@ impl Core<'_> {
         while mask != 0 {
             let lane = first(mask);
             let address = addresses[lane];
-            let (mut held, mut inside) = (None, 0);
+            let (mut held, mut inside, mut layout) = (None, 0, Layout::Scattered);
             if fits_space(address & UNTAGGED, access.space) {
                 if LOCAL.contains(&(address & UNTAGGED)) {
                     inside = self.on_stack(addresses, &mut offsets, access, mask);
@@ -100,7 +100,10 @@ impl Core<'_> {
                     .allocation_at(address & UNTAGGED, access.site)
                     .filter(|found| found.writable || !writes)
                 {
-                    inside = self.within(&found, addresses, &mut offsets, access, mask);
+                    if mask == ALL {
+                        layout = self::layout(addresses, access.width() as u64);
+                    }
+                    inside = self.within(&found, addresses, &mut offsets, access, (mask, layout));
                     if !self.team.departed.is_empty() {
                         inside &=
                             !select(inside, |lane| self.departed(lane, addresses[lane]).is_some());
@@ -113,11 +116,7 @@ impl Core<'_> {
                 (faulty, mask) = (faulty | 1 << lane, mask & !(1 << lane));
                 continue;
             }
-            let layout = if inside == ALL && held.is_some() {
-                layout(&offsets, access.width() as u64)
-            } else {
-                Layout::Scattered
-            };
+            let layout = if inside == ALL { layout } else { Layout::Scattered };
             let part = Part {
                 allocation: held.as_deref(),
                 addresses,
@@ -142,7 +141,7 @@ impl Core<'_> {
         addresses: &Addresses,
         offsets: &mut Addresses,
         access: &Access,
-        mask: Mask,
+        (mask, layout): (Mask, Layout),
     ) -> Mask {
         let address = addresses[first(mask)];
         // What the address has that the allocation's own lacks: a tag, or the team's window.
@@ -167,7 +166,12 @@ impl Core<'_> {
             from_start | last.wrapping_sub(from_start) | (address & (alignment - 1)).wrapping_neg()
         };
         *offsets = per_lane(|lane| addresses[lane].wrapping_sub(origin));
-        if mask.count_ones() > 4 && any(&per_lane(|lane| flaw(addresses[lane]))) >> 63 == 0 {
+        let flaws = match layout {
+            Layout::Scattered if mask.count_ones() <= 4 => u64::MAX,
+            Layout::Scattered => any(&per_lane(|lane| flaw(addresses[lane]))),
+            _ => flaw(addresses[0]) | flaw(addresses[1]) | flaw(addresses[LANES - 1]),
+        };
+        if flaws >> 63 == 0 {
             return mask;
         }
         select(mask, |lane| flaw(addresses[lane]) >> 63 == 0)
@@ -332,17 +336,15 @@ impl Part<'_> {
 }
 
 #[inline(always)]
-fn layout(offsets: &Addresses, width: u64) -> Layout {
-    let step = offsets[1].wrapping_sub(offsets[0]);
+fn layout(addresses: &Addresses, width: u64) -> Layout {
+    let step = addresses[1].wrapping_sub(addresses[0]);
     if step != 0 && step != width {
         return Layout::Scattered;
     }
-    let (mut flaws, mut expected) = (0, offsets[0]);
-    for offset in offsets {
-        flaws |= offset ^ expected;
-        expected = expected.wrapping_add(step);
-    }
-    match (flaws, step) {
+    // As a shift and a mask, the product stays in vector registers.
+    let (shift, keep) = (width.trailing_zeros(), if step == 0 { 0 } else { u64::MAX });
+    let distances = per_lane(|lane| addresses[lane].wrapping_sub(addresses[0]));
+    match (any(&per_lane(|lane| distances[lane] ^ ((lane as u64) << shift & keep))), step) {
         (0, 0) => Layout::Same,
         (0, _) => Layout::Adjacent,
         _ => Layout::Scattered,

@@ -18,7 +18,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 /// A launch that is over sooner isn't worth other threads.
-const ALONE: Duration = Duration::from_micros(200);
+const ALONE: Duration = Duration::from_micros(50);
 /// A kernel that has gone wrong this often is stopped: garbage may keep it in a loop.
 const MOST_FAULTS: u64 = 1 << 22;
 

@@ -99,6 +99,7 @@ fn between_floats(
     style: Style,
 ) -> Lanewise {
     let plain = style.is_plain() && integral.is_none();
+    let only_saturates = style.saturate && !style.flush && integral.is_none();
     // `.ftz` applies to single precision alone.
     let flush_source = style.flush && old == Format::Single;
     let style = Style { flush: style.flush && new == Format::Single, ..style };
@@ -111,6 +112,9 @@ fn between_floats(
         (Format::Single, Format::Double) if plain => {
             vector(|a, _, _| single::write(double::read(a) as f32))
         }
+        (Format::Single, Format::Single) if only_saturates => vector(|a, _, _| {
+            single::write(if single::read(a) > 0.0 { single::read(a).min(1.0) } else { 0.0 })
+        }),
         _ if pair => scalar(move |a, b, _| one(a) << 16 | one(b)),
         _ => scalar(move |a, _, _| one(a)),
     }

@@ -21,6 +21,9 @@ impl<'a> Decoder<'a, '_> {
         };
         let propagate_nan = self.has("NaN");
         let common = match format {
+            Format::Single if style.flush && (Style { flush: false, ..style }).is_plain() => {
+                flushing(name)
+            }
             _ if !style.is_plain() || propagate_nan => None,
             Format::Single => single::common(name),
             Format::Double => double::common(name),
@@ -83,7 +86,7 @@ macro_rules! host_format {
             }
 
             #[inline(always)]
-            fn result(value: $float) -> u64 {
+            pub fn result(value: $float) -> u64 {
                 Option::filter($only_nan, |_| value.is_nan()).unwrap_or(write(value))
             }
 
@@ -118,6 +121,19 @@ macro_rules! host_format {
 // In single precision the hardware gives one NaN, whatever the operands were.
 host_format!(single, f32, u32, Some(0x7fff_ffff));
 host_format!(double, f64, u64, None);
+
+/// The arithmetic of a program that is built with fast math.
+fn flushing(name: &str) -> Option<Lanewise> {
+    let read = |word| single::read(Format::Single.flush(word, true));
+    let write = |value| Format::Single.flush(single::result(value), true);
+    Some(match name {
+        "add" => vector(move |a, b, _| write(read(a) + read(b))),
+        "sub" => vector(move |a, b, _| write(read(a) - read(b))),
+        "mul" => vector(move |a, b, _| write(read(a) * read(b))),
+        "fma" => vector(move |a, b, c| write(read(a).mul_add(read(b), read(c)))),
+        _ => return None,
+    })
+}
 
 /// The approximate instructions that lose more than their last bits.
 fn coarse(name: &str, format: Format, style: Style) -> Option<Scalar> {

@@ -80,10 +80,12 @@ impl Format {
         word & self.exponent() == 0
     }
 
+    #[inline(always)]
     pub fn flush(self, word: u64, flush: bool) -> u64 {
         if flush && self.is_subnormal_or_zero(word) { word & self.sign() } else { word }
     }
 
+    #[inline(always)]
     pub fn read(self, word: u64, flush: bool) -> f64 {
         let word = self.flush(word, flush);
         match self {
@@ -98,6 +100,7 @@ impl Format {
         }
     }
 
+    #[inline(always)]
     pub fn write(self, mut value: f64, style: Style) -> u64 {
         if style.saturate {
             value = if value > 0.0 { value.min(1.0) } else { 0.0 };
@@ -125,6 +128,7 @@ impl Format {
     }
 
     /// `a * b + c`, with enough precision that [`Format::write`] rounds it as if it were exact.
+    #[inline(always)]
     pub fn multiply_add(self, a: f64, b: f64, c: f64, round: Round) -> f64 {
         if self == Self::Double {
             return hard(soft(a).mul_add_r(soft(b), soft(c), round).value);
