@@ -6,7 +6,7 @@
 use crate::Result;
 use crate::analysis::pointers::{Access, accesses, roots};
 use ferry_builder::region::{Body, Marker, change_parameters};
-use ferry_llvm::{Builder, Function, Opcode, Use, Value};
+use ferry_llvm::{Builder, Function, Opcode, Position, Use, Value};
 
 /// For the marker calls in a function, and those in their bodies. `promote` puts a function's
 /// variables in registers.
@@ -65,6 +65,8 @@ fn rewrite(call: Value, body: &Body, chosen: &[bool]) -> Function {
         let value = builder.load(capture.allocated_type(), capture);
         value.set_alignment(capture.alignment());
         operands[body.operand + 1 + index] = value;
+        // What LLVM has found out about the address is not true of the value.
+        call.remove_flags_at(Position::Parameter(body.operand + 1 + index));
     }
     let copy = body.function.duplicate(&body.function.name());
     let new = change_parameters(copy, &types, |builder, values| {

@@ -6,9 +6,8 @@ template <class _Type, bool = __is_function(_Type)> struct object { typedef _Typ
 template <class _Type> struct object<_Type, true> { typedef char type; };
 
 // Clang uses the variable itself in place of a reference whose initialiser is constant.
-template <class _Type> __attribute__((__always_inline__, __nodebug__)) inline _Type &unfolded(_Type &__object) {
-  return __object;
-}
+// A call of this keeps one from being constant.
+__attribute__((__always_inline__, __nodebug__, __nothrow__)) inline void opaque() {}
 
 // A kernel's copy of an object whose bytes it was sent, unless those will do.
 template <class _Type, bool = __is_trivially_copyable(_Type) ||

@@ -241,18 +241,38 @@ impl Value {
 
     /// Adds all the attributes that another function or call has at a position.
     pub fn copy_attributes(self, position: Position, from: Self, from_position: Position) {
-        let index = from_position.index();
-        let count = if from.is_call() {
+        from.attributes_at(from_position).into_iter().for_each(|it| self.attach(position, it));
+    }
+
+    /// Removes all but the string attributes at a position.
+    pub fn remove_flags_at(self, position: Position) {
+        let remove = if self.is_call() {
+            LLVMRemoveCallSiteEnumAttribute
+        } else {
+            LLVMRemoveEnumAttributeAtIndex
+        };
+        let flags = self
+            .attributes_at(position)
+            .into_iter()
+            .filter(|&it| llvm!(LLVMIsStringAttribute(it)) == 0);
+        flags.for_each(|it| {
+            llvm!(remove(self.function_or_call(), position.index(), LLVMGetEnumAttributeKind(it)))
+        });
+    }
+
+    fn attributes_at(self, position: Position) -> Vec<llvm_sys::prelude::LLVMAttributeRef> {
+        let index = position.index();
+        let count = if self.is_call() {
             LLVMGetCallSiteAttributeCount
         } else {
             LLVMGetAttributeCountAtIndex
         };
         let list =
-            if from.is_call() { LLVMGetCallSiteAttributes } else { LLVMGetAttributesAtIndex };
+            if self.is_call() { LLVMGetCallSiteAttributes } else { LLVMGetAttributesAtIndex };
         let mut attributes =
-            vec![null_mut(); llvm!(count(from.function_or_call(), index)) as usize];
-        llvm!(list(from.raw(), index, attributes.as_mut_ptr()));
-        attributes.into_iter().for_each(|attribute| self.attach(position, attribute));
+            vec![null_mut(); llvm!(count(self.function_or_call(), index)) as usize];
+        llvm!(list(self.raw(), index, attributes.as_mut_ptr()));
+        attributes
     }
 }
 

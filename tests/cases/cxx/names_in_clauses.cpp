@@ -46,7 +46,21 @@ bool lambdas_see_mapped_statics() {
   return table[3] == 10;
 }
 
+struct {
+  double u[4], v[4], step;
+} fields;
+
+bool references_name_their_parts() {
+  auto &u = fields.u, &v{fields.v};
+  double &step = fields.step;
+  step = 2;
+#pragma omp target teams distribute parallel for firstprivate(step)
+  for (int i = 0; i < 4; i++) u[i] = 1, [&] { v[i] = step; }();
+  return fields.u[3] == 1 && fields.v[3] == 2;
+}
+
 int main() {
+  if (!references_name_their_parts()) return 1;
   if (!lambdas_see_mapped_statics()) return 1;
   if (!Workspace().keeps_its_scratch()) return 1;
   int cells[2] = {};

@@ -135,7 +135,10 @@ fn take_accessors(tokens: &mut Tokens, into: &mut Vec<Accessor>) -> Result<Optio
         if let Some(group) = tokens.take("[") {
             into.push(Accessor { span: group.span, kind: subscript(group.contents())? });
         } else if let Some(dot) = tokens.take_if(|token| matches!(token.text, "." | "->")) {
-            let name = take_name(tokens).ok_or_else(|| tokens.expected("a member's name"))?;
+            let keyword = tokens.take("template").map(|it| it.span);
+            let name = take_name(tokens)
+                .map(|name| keyword.map_or(name, |it| it.to(name)))
+                .ok_or_else(|| tokens.expected("a member's name"))?;
             let kind = AccessorKind::Member { name, arrow: dot.text == "->" };
             into.push(Accessor { span: dot.span.to(name), kind });
         } else {

@@ -52,6 +52,8 @@ pub struct Variable {
     pub has_deduced_bounds: bool,
     /// The offset of the name in its first declaration.
     pub declared_at: usize,
+    /// That of a local reference, without the `=` or brackets.
+    pub initializer: Option<Extent>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

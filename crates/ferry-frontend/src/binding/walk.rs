@@ -479,6 +479,7 @@ impl Walker<'_> {
                 constexpr_at: None,
                 is_in_capture_list: false,
                 has_deduced_bounds: false,
+                initializer: None,
                 declared_at,
             });
             VariableId(variables.len() - 1)
@@ -518,7 +519,29 @@ impl Walker<'_> {
                     let found = tokens.find(|&token| words.contains(&source.spelling(token)));
                     found.map(|token| source.tokens[token].extent.start)
                 };
+                let initializer = || {
+                    let tokens = source.tokens_of(Extent::new(
+                        declared_at,
+                        probe.origin(declaration.range().1.checked_sub(1)?)? + 1,
+                    ));
+                    let (name, last) = (tokens.start, tokens.end.checked_sub(1)?);
+                    let after_sign = source
+                        .outermost(tokens)
+                        .find(|&it| source.spelling(it) == "=")
+                        .map(|it| it + 1);
+                    let first = after_sign.unwrap_or(name + 1);
+                    let is_enclosed = source.partner(first) == Some(last)
+                        && (after_sign.is_none() || source.spelling(first) == "{");
+                    let range = if is_enclosed { first + 1..last } else { after_sign?..last + 1 };
+                    let is_list = is_enclosed
+                        && source.outermost(range.clone()).any(|it| source.spelling(it) == ",");
+                    (!range.is_empty() && !is_list).then(|| source.extent_of(range))
+                };
+                let is_local_reference = declaration.kind() == cx::CXCursor_VarDecl
+                    && kind == VariableKind::Local
+                    && types::is_reference(written);
                 variables.push(Variable {
+                    initializer: is_local_reference.then(initializer).flatten(),
                     constexpr_at: specifier(&["constexpr"]),
                     is_in_capture_list: false,
                     has_deduced_bounds: ty.is_variably_modified() && specifier(DEDUCERS).is_some(),

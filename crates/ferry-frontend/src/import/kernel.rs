@@ -123,7 +123,7 @@ fn after(value: Value) -> Builder {
 
 /// Reads and removes the body's `__ferry_bind` calls.
 fn take_bindings(module: &Module, target: Value, body: &Body) -> Result<Vec<Binding>, Diagnostic> {
-    let mut bindings = Vec::new();
+    let (mut bindings, mut parts) = (Vec::new(), Vec::new());
     for call in body.function.calls() {
         if call.callee().is_none_or(|callee| callee.name() != BIND) {
             continue;
@@ -136,6 +136,25 @@ fn take_bindings(module: &Module, target: Value, body: &Body) -> Result<Vec<Bind
             }
             _ => call.operand(0),
         };
+        if let (global, offset) = inside.strip_offsets(module)
+            && global.is_variable()
+        {
+            // Uses of a global are told apart by their place alone.
+            let is_whole = call.operand(2).as_unsigned().is_none_or(|size| {
+                !global.value_type().is_sized() || size >= module.size_of(global.value_type())
+            });
+            if parts.iter().any(|&(other, start, whole)| {
+                other == global && (start == offset || !(whole || is_whole))
+            }) {
+                let message = format!(
+                    "Ferry can't tell `{name}` from another reference into `{}`",
+                    global.name()
+                );
+                let help = "name the variable itself, or capture the references with `[&]`";
+                return Err(Diagnostic::error(message).at(location(target)).help(help));
+            }
+            parts.push((global, offset, is_whole));
+        }
         let outside = match body.parameters().iter().position(|&it| it == inside) {
             Some(index) => body.captures[index],
             None if inside.is_constant() => inside,

@@ -183,6 +183,7 @@ impl Lowering<'_> {
         self.make_constants_static();
         self.check_assumption_ranges();
         self.collect_declarations();
+        self.unfold_references();
         self.collect_variants();
     }
 

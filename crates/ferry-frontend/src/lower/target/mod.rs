@@ -6,10 +6,10 @@ mod constructed;
 mod data;
 mod declared;
 mod kernel;
-mod lambdas;
 mod mappers;
 mod maps;
 mod place;
+mod statics;
 mod test;
 
 pub(super) use constructed::Constructed;
