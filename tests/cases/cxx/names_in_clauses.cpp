@@ -56,7 +56,12 @@ bool references_name_their_parts() {
   step = 2;
 #pragma omp target teams distribute parallel for firstprivate(step)
   for (int i = 0; i < 4; i++) u[i] = 1, [&] { v[i] = step; }();
-  return fields.u[3] == 1 && fields.v[3] == 2;
+#pragma omp target map(table)
+  {
+    auto &same = table;
+    same[0] = 4;
+  }
+  return table[0] == 4 && fields.u[3] == 1 && fields.v[3] == 2;
 }
 
 int main() {

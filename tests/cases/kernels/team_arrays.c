@@ -11,11 +11,20 @@ static int pair[2];
 #pragma omp declare target enter(pair)
 #pragma omp allocate(pair) allocator(omp_pteam_mem_alloc)
 
+// The variants of a kernel that calls this must not bring along a copy of the other.
+static void clear_from_host(int last) {
+  if (omp_is_initial_device()) {
+#pragma omp target teams distribute parallel for map(rows)
+    for (int j = 0; j <= last; j++) rows[0][j] = 0;
+  }
+}
+
 int main(void) {
   int n = length, wrong = 0;
 #pragma omp target teams distribute thread_limit(32) map(from : rows)
   for (int row = 0; row < ROWS; row++) {
     int mirror[n];
+    if (n < 0) clear_from_host(n);
 #pragma omp parallel for
     for (int j = 0; j < n; j++) mirror[n - 1 - j] = row * j;
 #pragma omp parallel for

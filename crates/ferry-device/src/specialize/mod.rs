@@ -238,6 +238,8 @@ fn copy_kernel(
             call.set_operand(operand, *copy);
         }
     }
+    // Code that only the host runs may lead to other kernels, whose copies must go when it does.
+    copies[1..].iter().for_each(|(_, copy)| copy.make_internal());
     let copy = copy_of[&kernel];
     copy.set_name(&name);
     let mut variant = KernelSource { name: copy.name(), ..source.clone() };

@@ -24,13 +24,12 @@ impl Lowering<'_> {
         references.dedup();
         references.retain(|&(initializer, id)| self.may_unfold(initializer, id));
         for (Extent { start, end }, _) in references {
-            self.edits
-                .entry(Extent::new(start, start))
-                .or_default()
-                .push_str(&format!("({OPAQUE}, "));
-            // An insertion at the very end of some text would be left out.
-            let last = self.source.tokens[self.source.token_at(end)].extent.start;
-            self.edits.entry(Extent::new(last, last)).or_default().insert(0, ')');
+            // The brackets join the tokens around it, since its own may be spelt elsewhere too.
+            let [before, after] = [self.source.token_at(start) - 1, self.source.token_at(end)];
+            let [before, after] =
+                [before, after].map(|it| (self.source.tokens[it].extent, self.source.spelling(it)));
+            self.edits.insert(before.0, format!("{}({OPAQUE}, ", before.1));
+            self.edits.insert(after.0, format!("){}", after.1));
         }
     }
 
