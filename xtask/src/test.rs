@@ -36,7 +36,7 @@ pub fn run() -> Result<()> {
         let _ = shell::show(&mut shell::cargo("test --workspace --locked --no-run"));
         installing.join().expect("installing doesn't panic")
     })?;
-    let (mut passed, mut failed) = run_tests()?;
+    let (mut passed, mut failed, failures) = run_tests()?;
     for check in ["fmt --all --check", "clippy --workspace --all-targets --locked -- -D warnings"] {
         match shell::show(&mut shell::cargo(check)) {
             Ok(()) => passed += 1,
@@ -46,6 +46,7 @@ pub fn run() -> Result<()> {
             }
         }
     }
+    failures.iter().for_each(|line| println!("{line}"));
     println!("\n{passed} passed, {failed} failed");
     std::process::exit(i32::from(failed > 0))
 }
@@ -73,12 +74,12 @@ pub fn generated(arguments: &Generated) -> Result<()> {
     shell::show(command.env("FERRY_SEEDS", &arguments.seeds).arg(&arguments.filter))
 }
 
-/// Adds up the totals that each test program prints.
-fn run_tests() -> Result<(u64, u64)> {
+/// Adds up the totals that each test program prints, and keeps the lines that name failures.
+fn run_tests() -> Result<(u64, u64, Vec<String>)> {
     let mut command = shell::cargo("test --workspace --locked --no-fail-fast");
     command.env("FERRY_TEST_DRIVER", shell::build_test_driver()?);
     let mut child = command.stdout(Stdio::piped()).spawn()?;
-    let (mut passed, mut failed) = (0, 0);
+    let (mut passed, mut failed, mut failures) = (0, 0, Vec::new());
     for line in BufReader::new(child.stdout.take().expect("it is piped")).split(b'\n') {
         let line = String::from_utf8_lossy(&line?).into_owned();
         println!("{line}");
@@ -86,8 +87,10 @@ fn run_tests() -> Result<(u64, u64)> {
             let count = |word| line.split_once(word)?.0.rsplit(' ').next()?.parse::<u64>().ok();
             passed += count(" passed;").unwrap_or(0);
             failed += count(" failed;").unwrap_or(0);
+        } else if line.ends_with("... FAILED") {
+            failures.push(line);
         }
     }
     // A program that doesn't build, or that crashes, prints no totals.
-    Ok((passed, failed.max(u64::from(!child.wait()?.success()))))
+    Ok((passed, failed.max(u64::from(!child.wait()?.success())), failures))
 }
