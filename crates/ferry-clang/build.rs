@@ -7,8 +7,9 @@ use std::process::Command;
 /// The unversioned name is in a package of its own, which nothing else here needs.
 const LIBRARY: &str = "libclang-cpp.so.22.1";
 
-const SOURCES: [&str; 6] = [
+const SOURCES: [&str; 7] = [
     "src/shim.cpp",
+    "src/alignment.cpp",
     "src/counterparts.cpp",
     "src/dispatch.cpp",
     "src/mappers.cpp",
@@ -37,6 +38,7 @@ fn main() -> Result<()> {
             .compile("ferry_clang_shim");
     }
     for file in SOURCES.into_iter().chain([
+        "src/alignment.h",
         "src/dispatch.h",
         "src/mappers.h",
         "src/queries.h",

@@ -1,5 +1,6 @@
 // Answers the source's questions about types: `__ferry::facts<T>` and `__ferry_type`.
 
+#include "alignment.h"
 #include "dispatch.h"
 #include "mappers.h"
 #include "queries.h"
@@ -257,7 +258,7 @@ public:
   Questions(ASTContext &context, Table &table) : context(context), table(table) {
     const SourceManager &sources = context.getSourceManager();
     StringRef text = sources.getBufferData(sources.getMainFileID());
-    for (StringRef question : {"__ferry_type(", "__ferry_dispatch("})
+    for (StringRef question : {"__ferry_type(", "__ferry_dispatch(", "__debug captured"})
       for (size_t at = 0; (at = text.find(question, at)) != StringRef::npos; at++)
         places.push_back(sources.getComposedLoc(sources.getMainFileID(), at));
     llvm::sort(places);
@@ -295,6 +296,12 @@ public:
       TraverseStmt(statement);
     }
     blocks.pop_back();
+    return true;
+  }
+
+  bool TraverseCapturedStmt(CapturedStmt *region) override {
+    DynamicRecursiveASTVisitor::TraverseCapturedStmt(region);
+    align_captures_by_type(context, *region);
     return true;
   }
 
