@@ -157,6 +157,17 @@ static void address(void) {
   *remote = 1; // address
 }
 
+static void pool(const char *mode) {
+  int *block = omp_target_alloc(4096, 0), first[8] = {0}, second[8] = {0};
+  omp_target_associate_ptr(first, block, sizeof first, 12, 0);
+  omp_target_associate_ptr(second, block, sizeof second, 64, 0);
+#pragma omp target update to(first, second)
+  if (!strcmp(mode, "unsent")) first[1] = 1;
+#pragma omp target
+  second[2] = first[1] + 1; // pooled, unsent
+  if (!strcmp(mode, "pooled")) b[0] = first[2] + second[2]; // pooled
+}
+
 int main(int argc, char **argv) {
   const char *mode = argv[argc - 1];
   sink = tmpfile();
@@ -165,6 +176,7 @@ int main(int argc, char **argv) {
   else if (strstr("heap stack scalar", mode)) unset(mode);
   else if (strstr("tasks threads", mode)) concurrent(mode);
   else if (strstr("row member iterations lock", mode)) in_kernels(mode, 2 * argc);
+  else if (strstr("pooled unsent", mode)) pool(mode);
   else if (!strcmp(mode, "remapped")) remapped();
   else if (!strcmp(mode, "routine")) routine();
   else if (!strcmp(mode, "layer")) in_layer(); // layer

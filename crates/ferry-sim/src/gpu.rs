@@ -112,26 +112,32 @@ impl Gpu {
 
     /// Says that the allocation or variable at `address` is a copy of the host's at `host`.
     pub fn mirror(&self, address: u64, host: u64) {
-        if self.machine.options.checks.stale
-            && let Some((allocation, 0..8)) = self.machine.memory.range(address, 1)
-            && let Some(mirror) = Mirror::new(&allocation, host)
+        if let Some((allocation, offset @ 0..8)) = self.machine.memory.range(address, 1)
+            && let Some(mirror) = self.mirror_of(&allocation)
         {
+            mirror.associate(&allocation, offset..allocation.length(), Some(host));
             if allocation.object.purpose != Purpose::Allocation {
                 mirror.initialised(&allocation);
             }
-            allocation.mirror.get_or_init(|| mirror);
         }
     }
 
-    /// Says what a range is a copy of from now on. Only a whole allocation is followed.
+    /// Says what a range is a copy of from now on.
     pub fn associate(&self, address: u64, bytes: u64, host: Option<u64>) {
-        if let Some((allocation, _)) = self.machine.memory.range(address, bytes)
-            && (allocation.object.purpose, allocation.object.bytes) == (Purpose::Allocation, bytes)
+        if let Some((allocation, offset)) = self.machine.memory.range(address, bytes)
+            && allocation.object.purpose == Purpose::Allocation
             && allocation.object.description.host.is_none()
+            && let Some(mirror) = self.mirror_of(&allocation)
         {
-            host.into_iter().for_each(|host| self.mirror(address, host));
-            allocation.mirror.get().inspect(|mirror| mirror.move_to(&allocation, host));
+            mirror.associate(&allocation, offset..offset + bytes as usize, host);
         }
+    }
+
+    fn mirror_of<'a>(&self, allocation: &'a Allocation) -> Option<&'a Mirror> {
+        allocation.mirror.get().or_else(|| {
+            let new = self.machine.options.checks.stale.then(|| Mirror::new(allocation))??;
+            Some(allocation.mirror.get_or_init(|| new))
+        })
     }
 
     pub fn free(&self, address: u64, location: Option<Location>) -> Result<(), Error> {
@@ -169,7 +175,7 @@ impl Gpu {
         };
         let Some(mirror) = allocation.mirror.get() else { return Vec::new() };
         let parts = mirror.written_parts(offset..offset + bytes as usize);
-        parts.iter().map(|part| mirror.original(part)).collect()
+        parts.into_iter().flat_map(|part| mirror.originals(part)).collect()
     }
 
     /// The allocations that are copies of host memory.
@@ -290,7 +296,7 @@ impl Gpu {
             && let Some(mirror) = allocation.mirror.get()
         {
             let range = offset..offset + bytes as usize;
-            host_state::refresh(mirror.original(&range));
+            mirror.originals(range.clone()).for_each(host_state::refresh);
             mirror.copied(&allocation, range, None);
         }
     }

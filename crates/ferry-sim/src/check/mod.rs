@@ -3,6 +3,7 @@
 pub mod counters;
 pub mod jobs;
 pub mod order;
+mod originals;
 pub mod race;
 pub mod results;
 pub mod stale;

@@ -130,7 +130,8 @@ pub fn judge(allocation: &Allocation, end: Option<&Location>) -> Option<Suspicio
     let results = &mirror.results;
     let (launch, last) = (results.written_in.load(Relaxed), lock(&results.last).clone());
     let is_fetched = last.fetched_words != 0;
-    if launch == 0 || (is_fetched && last.is_read_later) {
+    // The rest of a pool may be scratch.
+    if launch == 0 || mirror.is_pool() || (is_fetched && last.is_read_later) {
         return None;
     }
     let finding = if is_fetched {

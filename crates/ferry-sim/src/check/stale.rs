@@ -4,14 +4,15 @@
 //! is stale if it differs from the host's. For a word that a kernel wrote, a digest says what the
 //! host had when that launch ended. Each launch compares a page when it first reads from it.
 
+use super::originals::{Originals, Part};
 use super::results::{Results, Worth};
 use crate::lanes::wide;
 use crate::memory::{Allocation, Bytes, host};
-use crate::{host_state, is_device_address, lock};
+use crate::{Object, host_state, is_device_address, lock};
 use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU8};
 
 const WORD: usize = 4;
 pub const PAGE: usize = 4096;
@@ -30,8 +31,9 @@ const USED: u8 = 1;
 /// Ties an allocation to the host memory that it is a copy of.
 pub struct Mirror {
     pub results: Results,
-    /// The host address of offset 0, or 0 once an association has ended.
-    host: AtomicU64,
+    originals: Originals,
+    /// Only parts of it have been copies.
+    is_pool: AtomicBool,
     words: Bytes,
     digests: Bytes,
     /// For each page, twice the number of the launch that compared it, plus one if it was stale.
@@ -62,12 +64,13 @@ struct Sides {
 }
 
 impl Mirror {
-    pub fn new(allocation: &Allocation, host: u64) -> Option<Self> {
+    pub fn new(allocation: &Allocation) -> Option<Self> {
         let (words, pages) =
             (allocation.length().div_ceil(WORD), allocation.length().div_ceil(PAGE));
         Some(Self {
             results: Results::default(),
-            host: host.wrapping_sub(allocation.object.start - allocation.base).into(),
+            originals: Originals::default(),
+            is_pool: false.into(),
             words: Bytes::zeroed(words)?,
             digests: Bytes::zeroed(words)?,
             pages: Bytes::zeroed(8 * pages)?,
@@ -80,19 +83,29 @@ impl Mirror {
         })
     }
 
-    /// From now on it is a copy of other memory, or of none.
-    pub fn move_to(&self, allocation: &Allocation, host: Option<u64>) {
-        let lead = allocation.object.start - allocation.base;
-        self.host.store(host.map_or(0, |host| host.wrapping_sub(lead)), Relaxed);
-        self.is_exchanged.store(false, Relaxed);
-        self.words.clear();
+    /// From now on a range is a copy of the memory at `host`, or of none.
+    pub fn associate(&self, allocation: &Allocation, range: Range<usize>, host: Option<u64>) {
+        if range.len() as u64 == allocation.object.bytes {
+            self.is_exchanged.store(false, Relaxed);
+        } else {
+            self.is_pool.store(true, Relaxed);
+        }
+        // A mapping's are new, and writing them would take memory.
+        if allocation.object.description.host.is_none() {
+            self.overwritten(range.clone());
+        }
+        self.originals.set(range, host);
+    }
+
+    pub fn is_pool(&self) -> bool {
+        self.is_pool.load(Relaxed)
     }
 
     /// After a copy between a range and the host memory at `other`.
     pub fn copied(&self, allocation: &Allocation, range: Range<usize>, other: Option<u64>) {
         self.is_exchanged.store(true, Relaxed);
         let touched = words(&range);
-        if other != Some(self.host().wrapping_add(range.start as u64)) {
+        if other.is_none() || other != self.originals.address(range.clone()) {
             // What went through a buffer may have been changed on its way.
             return self.compare(allocation, touched);
         }
@@ -105,18 +118,20 @@ impl Mirror {
     }
 
     /// The host's addresses for a range.
-    pub fn original(&self, range: &Range<usize>) -> Range<u64> {
-        self.host().wrapping_add(range.start as u64)..self.host().wrapping_add(range.end as u64)
+    pub fn originals(&self, range: Range<usize>) -> impl Iterator<Item = Range<u64>> {
+        self.originals.within(range).map(|part| part.original())
     }
 
     /// Before a copy from the host. That replaces this copy's results, but not those of another.
     pub fn will_receive(&self, allocation: &Allocation, range: &Range<usize>) {
-        match host_state::first_stale(self.original(range)) {
-            Some((_, write)) if write.object.start == allocation.object.start => {
-                host_state::refresh(self.original(range))
+        for original in self.originals(range.clone()) {
+            match host_state::first_stale(original.clone()) {
+                Some((_, write)) if allocation.object.contains(write.object.start, 1) => {
+                    host_state::refresh(original)
+                }
+                Some(_) => self.is_outdated.store(true, Relaxed),
+                None => {}
             }
-            Some(_) => self.is_outdated.store(true, Relaxed),
-            None => {}
         }
     }
 
@@ -124,7 +139,7 @@ impl Mirror {
     pub fn missed_write(&self, range: Range<usize>) -> Option<host_state::Write> {
         let is_copied = self.states()[range.start / WORD].load(Relaxed) == COPIED;
         let is_suspect = is_copied && self.is_outdated.load(Relaxed);
-        Some(is_suspect.then(|| host_state::first_stale(self.original(&range)))??.1)
+        Some(is_suspect.then(|| self.originals(range).find_map(host_state::first_stale))??.1)
     }
 
     /// The parts of a range that kernels have written since they were last copied.
@@ -143,7 +158,8 @@ impl Mirror {
     pub fn initialised(&self, allocation: &Allocation) {
         self.words.fill(0, allocation.length().div_ceil(WORD), COPIED);
         let mut theirs = vec![0; allocation.length()];
-        host::read(self.host(), &mut theirs);
+        let lead = (allocation.object.start - allocation.base) as usize;
+        self.originals.read(lead, &mut theirs[lead..]);
         for (offset, &theirs) in (0..).step_by(8).zip(theirs.as_chunks().0) {
             let (ours, theirs) = (allocation.data.load(offset, 8), u64::from_ne_bytes(theirs));
             // Device code may know a function by a number.
@@ -216,11 +232,7 @@ impl Mirror {
         self.has_fresh_pages.store(false, Relaxed);
         let pages = std::mem::take(&mut *fresh);
         drop(fresh);
-        let lead = (allocation.object.start - allocation.base) as usize;
-        if outdates_host && self.host() != 0 {
-            let host = self.host().wrapping_add(lead as u64);
-            host_state::note_write(host, &allocation.object, self.results.place());
-        }
+        let mut noted = None;
         for page in pages {
             self.is_fresh.store(page, 1, 0);
             let bytes = page_bytes(allocation, page);
@@ -228,13 +240,25 @@ impl Mirror {
             if self.fetch(allocation, bytes.clone(), &mut sides) && outdates_host {
                 // The rest of a word that was written in part may never have been set.
                 let unset = allocation.definedness.as_ref().filter(|it| !it.is_complete());
-                let is_written = |at: usize| {
-                    bytes.start + at >= lead
-                        && unset.is_none_or(|it| it.load(bytes.start + at, 1) != 0xff)
-                        && states[at / WORD].load(Relaxed) & !USED == FRESH
-                };
-                let (ours, theirs) = (&sides.ours[..bytes.len()], &sides.theirs[..bytes.len()]);
-                host_state::compare(self.original(&bytes).start, ours, theirs, is_written);
+                for whole in self.originals.overlapping(&bytes) {
+                    let part = whole.within(&bytes);
+                    let indices = part.indices(bytes.start);
+                    let is_written = |at: usize| {
+                        unset.is_none_or(|it| it.load(part.offsets.start + at, 1) != 0xff)
+                            && states[(indices.start + at) / WORD].load(Relaxed) & !USED == FRESH
+                    };
+                    if noted != Some(whole.host) && (0..indices.len()).any(is_written) {
+                        noted = Some(whole.host);
+                        host_state::note_write(copy(allocation, &whole), self.results.place());
+                    }
+                    let ours = &sides.ours[indices.clone()];
+                    host_state::compare(
+                        part.host,
+                        ours,
+                        &sides.theirs[indices.clone()],
+                        is_written,
+                    );
+                }
             }
             let (first, old) = (bytes.start / WORD, states[0].load(Relaxed));
             if old & !USED == FRESH && self.words.span().is_uniform(first, states.len()) {
@@ -302,7 +326,7 @@ impl Mirror {
     /// If the host has changed a value: whether a kernel had written it.
     pub fn staleness(&self, allocation: &Allocation, offset: usize, width: usize) -> Option<bool> {
         let mut theirs = [0; 8];
-        if !host::read(self.host().wrapping_add(offset as u64), &mut theirs[..width]) {
+        if !self.originals.read(offset, &mut theirs[..width]) {
             return None;
         }
         let ours = allocation.data.load(offset, width).to_le_bytes();
@@ -319,8 +343,7 @@ impl Mirror {
     /// Whether the host has one of its own addresses at `offset`.
     pub fn has_pointer(&self, offset: usize) -> bool {
         let mut word = [0; 8];
-        host::read(self.host().wrapping_add(offset as u64), &mut word)
-            && host::is_pointer(u64::from_ne_bytes(word))
+        self.originals.read(offset, &mut word) && host::is_pointer(u64::from_ne_bytes(word))
     }
 
     /// The offset of a word that the host has changed, and that a copy of `range` would set back.
@@ -371,20 +394,21 @@ impl Mirror {
                 .any(|(word, (ours, theirs))| self.has_changed(word, ours, theirs));
         let stale = stale
             || (self.is_outdated.load(Relaxed)
-                && host_state::may_have_state(self.original(&bytes)));
+                && self.originals(bytes).any(host_state::may_have_state));
         self.pages.store(page * 8, 8, 2 * launch + u64::from(stale));
         stale
     }
 
     /// Whether the host has the same as the device on a page, or what it had after a launch wrote all of it.
     fn is_plainly_current(&self, allocation: &Allocation, bytes: &Range<usize>) -> bool {
-        let first =
-            ((allocation.object.start - allocation.base) as usize).clamp(bytes.start, bytes.end);
         let (mut page, words) = ([0; PAGE], words(bytes));
-        let theirs = &mut page[first - bytes.start..bytes.len()];
-        if !host::read(self.host().wrapping_add(first as u64), theirs)
-            || allocation.data.equals(first, theirs)
-        {
+        let mut is_same = true;
+        for part in self.originals.within(bytes.clone()) {
+            let theirs = &mut page[part.indices(bytes.start)];
+            is_same &= !host::read(part.host, theirs)
+                || allocation.data.equals(part.offsets.start, theirs);
+        }
+        if is_same {
             return true;
         }
         self.states()[words.start].load(Relaxed) != COPIED
@@ -406,22 +430,20 @@ impl Mirror {
         }
     }
 
-    /// Reads both sides of at most a page, but for what lies before the object.
+    /// Reads both sides of at most a page. What is no copy is zero on both. False if nothing is one.
     fn fetch(&self, allocation: &Allocation, bytes: Range<usize>, sides: &mut Sides) -> bool {
-        let lead = (allocation.object.start - allocation.base) as usize;
-        let first = lead.clamp(bytes.start, bytes.end);
-        let part = first - bytes.start..bytes.len();
         for side in [&mut sides.ours, &mut sides.theirs] {
+            side.clear();
             side.resize(bytes.len().next_multiple_of(WORD), 0);
-            side[..part.start].fill(0);
-            side[part.end..].fill(0);
         }
-        allocation.data.read(first, &mut sides.ours[part.clone()]);
-        host::read(self.host().wrapping_add(first as u64), &mut sides.theirs[part])
-    }
-
-    fn host(&self) -> u64 {
-        self.host.load(Relaxed)
+        let mut parts = self.originals.within(bytes.clone()).peekable();
+        parts.peek().is_some()
+            && parts.all(|part| {
+                allocation
+                    .data
+                    .read(part.offsets.start, &mut sides.ours[part.indices(bytes.start)]);
+                host::read(part.host, &mut sides.theirs[part.indices(bytes.start)])
+            })
     }
 
     #[inline(always)]
@@ -438,6 +460,14 @@ impl Sides {
     fn pairs(&self) -> impl Iterator<Item = ([u8; WORD], [u8; WORD])> {
         self.ours.as_chunks().0.iter().copied().zip(self.theirs.as_chunks().0.iter().copied())
     }
+}
+
+/// A part, as reports speak of it.
+fn copy(allocation: &Allocation, part: &Part) -> Object {
+    let (start, bytes) = (allocation.base + part.offsets.start as u64, part.offsets.len() as u64);
+    let mut object = Object { start, bytes, ..allocation.object.clone() };
+    object.description.host = Some(part.host);
+    object
 }
 
 /// The words that a range of bytes touches.

@@ -138,10 +138,9 @@ pub(crate) fn compare(start: u64, ours: &[u8], theirs: &[u8], is_written: impl F
     }
 }
 
-pub(crate) fn note_write(host: u64, object: &Object, place: Location) {
-    let mut object = object.clone();
-    object.description.host = Some(host);
-    lock(&WRITES).insert(host, Write { object, place, end: None, misses: Arc::default() });
+pub(crate) fn note_write(object: Object, place: Location) {
+    let write = Write { object, place, end: None, misses: Arc::default() };
+    lock(&WRITES).insert(write.original().start, write);
 }
 
 pub(crate) fn note_release(object: &Object, place: &Location) {

@@ -15,6 +15,8 @@ const BUGS: &[(&str, &str)] = &[
     ("returned", "error[race]: the host and a deferred copy race on `local`"),
     ("pipeline", "error[race]: the host and a deferred copy"),
     ("moved", "warning[stale]: the host reads element 3"),
+    ("pooled", "warning[stale]: the host reads element 2"),
+    ("unsent", "warning[stale]: the host has changed element"),
     ("routine", "error[race]: the host and a deferred copy"),
     ("tasks", "error[race]: a kernel and a copy"),
     ("threads", "error[race]: two kernels"),

@@ -52,10 +52,14 @@ pub fn portability(kind: Leniency, name: Text, place: Location) -> Diagnostic {
     Stacks::default().with("the host's stack", stacks::frames(&tool::callers())).show(finding)
 }
 
+/// What a clause would list.
+pub fn list_item(object: Option<&Object>) -> &str {
+    object.map(|it| it.description.name.as_str()).filter(|name| !name.is_empty()).unwrap_or("...")
+}
+
 fn add_help(finding: Finding, unmapped: &[Unmapped]) -> Diagnostic {
     let Finding { cause, object, mut diagnostic, .. } = finding;
-    let section = object.as_ref().map_or("", |object| &object.description.name);
-    let section = if section.is_empty() { "..." } else { section };
+    let section = list_item(object.as_ref());
     let name = variable(section);
     let storage = object.as_ref().map(Storage::of);
     let is_static = object.as_ref().is_some_and(|object| object.purpose == Purpose::Variable);

@@ -44,7 +44,8 @@ fn report_stale(address: u64, width: u64, write: &Write) {
     let Write { object, place, end, .. } = write;
     let width = if width.is_power_of_two() && width <= 16 { width } else { 1 };
     let offset = (address - write.original().start) / width * width;
-    let (part, section) = (object.part(object.start + offset, width), &object.description.name);
+    let (part, section) =
+        (object.part(object.start + offset, width), advice::list_item(Some(object)));
     let message =
         format!("the host reads {part}, but a kernel has since changed the device's copy");
     let (mut finding, stacks) =
