@@ -41,6 +41,10 @@ bitflags::bitflags! {
         const CONSTANT = 1 << 13;
         /// For a mapper: what the references in its items name is mapped too. The runtime ignores it.
         const REFERENTS = 1 << 14;
+        /// With `CONSTANT`: the kernel has its own copy of the item's bytes, which are not mapped.
+        const BY_VALUE = 1 << 15;
+        /// A lambda has captured it, or its holder, by reference.
+        const CAPTURED = 1 << 16;
     }
 }
 

@@ -14,7 +14,7 @@
 //!
 //! An argument `__ferry_type(mapper, (T *)pointer)` becomes a number `n`, unevaluated. Node `n - 1` of
 //! `!ferry.types` describes `T`, or its element if it is an array, as it is mapped at that place:
-//! `{mapper, size, data_size, parts, slots, statics}`.
+//! `{mapper, size, data_size, parts, slots, statics, virtual_bases}`.
 //!
 //! - `mapper` is the function `__ferry_mapper_NAME` that is visible there and whose third parameter is
 //!   a `T *`. If that name has none it is the one for `default`, and if the name is empty there is none.
@@ -30,6 +30,7 @@
 //!   each offset in `bounds`. Its `type` is 0 if there is nothing to say.
 //! - `statics` has `{variable, type}` for the variables with static storage that a captured statement
 //!   names after it has passed this number to `__ferry_bind_rest`.
+//! - `virtual_bases` has the size of a `T` without them, and then each one's `vtable_offset` and like size.
 //!
 //! **Dispatched calls.** In `__ferry_dispatch(0, __ferry_argument, ...)`, the 0 becomes the function that
 //! the next statement calls. Each pointer that this call passes by value goes through

@@ -77,11 +77,30 @@ class Table {
     });
   }
 
-  // A union's active member is unknown, and what a lambda has copied is its own.
+  uint64_t vtable_offset(const CXXRecordDecl *derived, const CXXRecordDecl *base) {
+    return bytes(-cast<ItaniumVTableContext>(context().getVTableContext())->getVirtualBaseOffsetOffset(derived, base));
+  }
+
+  std::vector<uint64_t> virtual_bases(const Use &use) {
+    const CXXRecordDecl *record = is_sized(use.type) ? use.type->getAsCXXRecordDecl() : nullptr;
+    if (!record || record->isInvalidDecl() || record->isEffectivelyFinal() || !record->getNumVBases())
+      return {0};
+    auto own_size = [&](const CXXRecordDecl *part) {
+      return part->isEmpty() ? 0 : bytes(context().getASTRecordLayout(part).getNonVirtualSize());
+    };
+    std::vector<uint64_t> words{own_size(record)};
+    for (const CXXBaseSpecifier &base : record->vbases()) {
+      const CXXRecordDecl *part = base.getType()->getAsCXXRecordDecl();
+      words.insert(words.end(), {vtable_offset(record, part), own_size(part)});
+    }
+    return words;
+  }
+
+  // A union's active member is unknown.
   std::vector<Part> parts_of(const Use &use) {
     const RecordDecl *record = use.type->getAsRecordDecl();
     record = record && use.site.scope ? record->getDefinition() : nullptr;
-    if (!record || record->isInvalidDecl() || record->isUnion() || record->isLambda())
+    if (!record || record->isInvalidDecl() || record->isUnion())
       return {};
     std::vector<Part> parts;
     const ASTRecordLayout &layout = context().getASTRecordLayout(record);
@@ -93,11 +112,8 @@ class Table {
         if (!base.isVirtual())
           parts.push_back({bytes(layout.getBaseClassOffset(base.getType()->getAsCXXRecordDecl())), 1, base_use(base)});
       for (const CXXBaseSpecifier &base : derived->vbases())
-        if (const CXXRecordDecl *part = base.getType()->getAsCXXRecordDecl(); use.role != Use::Base) {
-          auto &vtables = *cast<ItaniumVTableContext>(context().getVTableContext());
-          parts.push_back({bytes(layout.getVBaseClassOffset(part)), 1, base_use(base),
-                           bytes(-vtables.getVirtualBaseOffsetOffset(derived, part))});
-        }
+        if (const CXXRecordDecl *part = base.getType()->getAsCXXRecordDecl(); use.role != Use::Base)
+          parts.push_back({bytes(layout.getVBaseClassOffset(part)), 1, base_use(base), vtable_offset(derived, part)});
     }
     for (const FieldDecl *field : record->fields()) {
       const ConstantArrayType *array = context().getAsConstantArrayType(field->getType());
@@ -138,7 +154,7 @@ class Table {
     if (is_sized(slot.referent)) {
       Use referent{element(slot.referent), site, default_mapper, slot.referent->isArrayType() ? Use::Object : Use::Referent};
       words[2] = bytes(context().getTypeSizeInChars(slot.referent));
-      words[3] = is_divided(referent) || !slots(referent).empty() ? number(referent) : 0;
+      words[3] = is_divided(referent) || !slots(referent).empty() || virtual_bases(referent).size() > 1 ? number(referent) : 0;
       words[4] = is_constant_closure(slot.referent);
     }
     llvm::append_range(words, slot.flags);
@@ -199,7 +215,8 @@ public:
           ->addOperand(llvm::MDNode::get(
               ir, {mapper.function ? global(mapper.function) : word(mapper.number),
                    word(has_size ? bytes(context().getTypeSizeInChars(use.type)) : 0), word(has_size ? data_size(use) : 0),
-                   llvm::MDNode::get(ir, parts), llvm::MDNode::get(ir, own_slots), llvm::MDNode::get(ir, variables)}));
+                   llvm::MDNode::get(ir, parts), llvm::MDNode::get(ir, own_slots), llvm::MDNode::get(ir, variables),
+                   words(virtual_bases(use))}));
     }
   }
 };

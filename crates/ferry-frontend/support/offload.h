@@ -3,6 +3,8 @@
 struct __ferry_maps;
 typedef const volatile void *__ferry_address;
 
+typedef struct { int __words[32]; } __ferry_large_result;
+
 void __ferry_may_throw(void);
 
 __attribute__((__nothrow__)) struct __ferry_maps *__ferry_maps_new(void);
@@ -21,6 +23,7 @@ __attribute__((__nothrow__)) void
                         int, const __ferry_index *),
     __ferry_map_objects(struct __ferry_maps *, const char *, int, int, __ferry_address, __ferry_address,
                         __ferry_index, __ferry_address, int),
+    __ferry_look_up_references(struct __ferry_maps *, const char *, int, __ferry_address, __ferry_index, int),
     __ferry_map_references(struct __ferry_maps *, const char *, int, __ferry_address, __ferry_index, int),
     __ferry_data_begin(const char *, struct __ferry_maps *, __ferry_index),
     __ferry_data_end(const char *, struct __ferry_maps *),

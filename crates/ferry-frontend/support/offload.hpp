@@ -9,6 +9,30 @@ template <class _Type> struct object<_Type, true> { typedef char type; };
 // A call of this keeps one from being constant.
 __attribute__((__always_inline__, __nodebug__, __nothrow__)) inline void opaque() {}
 
+// The pointer that `->` ends at.
+template <class _Type, bool = __is_class(_Type)> struct arrow_of {
+  typedef __decay(_Type) type;
+  __attribute__((__always_inline__, __nodebug__)) static type get(type __pointer) { return __pointer; }
+};
+
+template <class _Type> struct arrow_of<_Type, true> {
+  typedef arrow_of<__remove_reference_t(__decltype(((_Type *)0)->operator->()))> next;
+  typedef typename next::type type;
+  __attribute__((__always_inline__, __nodebug__)) static type get(const _Type &__handle) {
+    return next::get(const_cast<_Type &>(__handle).operator->());
+  }
+};
+
+template <class _Type>
+__attribute__((__always_inline__, __nodebug__)) inline typename arrow_of<__remove_reference_t(_Type)>::type
+arrow(_Type &&__operand) {
+  return arrow_of<__remove_reference_t(_Type)>::get(__operand);
+}
+
+// The value of a pointer or an array. It compiles for a class too.
+__attribute__((__always_inline__, __nodebug__)) inline __ferry_address pointer_in(__ferry_address __value) { return __value; }
+template <class _Type> __ferry_address pointer_in(const _Type &, char (*)[__is_class(_Type) ? 1 : -1] = 0) { return 0; }
+
 // A kernel's copy of an object whose bytes it was sent, unless those will do.
 template <class _Type, bool = __is_trivially_copyable(_Type) ||
                               __is_trivially_constructible(boxed<_Type>, boxed<_Type> &)>

@@ -22,7 +22,7 @@ pub struct Slot {
     size: u64,
     bounds: Vec<u64>,
     /// The offsets of the flags that say whether each `std::optional` around it has a value.
-    flags: Vec<u64>,
+    conditions: Vec<u64>,
     /// The number of the referent's type, or of its element's.
     ty: usize,
     is_constant: bool,
@@ -46,6 +46,28 @@ impl Types {
         }
     }
 
+    /// Attaches the slots of the objects in `size` bytes to what is mapped, and maps nothing.
+    pub fn look_up_references(&self, request: Request, first: Value, size: Value, ty: usize) {
+        let (Request { builder, maps, name, .. }, ty) = (request, self.get(ty));
+        let slots = ty.slots.iter().filter(|it| !matches!(it.kind, Kind::LambdaInUnion));
+        if slots.clone().next().is_none() {
+            return;
+        }
+        ty.for_each(builder, first, size, |object| {
+            for slot in slots.clone() {
+                let look_up = || {
+                    let (address, referent) = slot.load(builder, object);
+                    let item = MapItem::look_up(builder, "", referent).attaching(address);
+                    MapItem { name, ..item }.emit(builder, maps);
+                };
+                match slot.is_engaged(builder, object) {
+                    Some(is_engaged) => builder.if_then(is_engaged, look_up),
+                    None => look_up(),
+                }
+            }
+        });
+    }
+
     /// Adds an item for each slot of the object, and of its referents. `added` hears of the object's
     /// own slots, each with its address, just after its item.
     pub fn map_references(
@@ -55,21 +77,21 @@ impl Types {
         ty: usize,
         added: impl Fn(&Slot, Value),
     ) {
-        self.map_from(request, (object, vec![ty]), &added, &mut 0);
+        self.map_from((request, object, vec![ty]), &added, &mut 0);
     }
 
-    /// Goes breadth first from an object, given with the types that lead to it.
+    /// Goes breadth first from an object, given with its own flags and the types that lead to it.
     fn map_from(
         &self,
-        request: Request,
-        start: (Value, Vec<usize>),
+        start: (Request, Value, Vec<usize>),
         added: &dyn Fn(&Slot, Value),
         opened: &mut usize,
     ) {
         let mut pending = VecDeque::from([start]);
-        while let Some((object, path)) = pending.pop_front() {
+        while let Some((request, object, path)) = pending.pop_front() {
             for slot in &self.get(path[path.len() - 1]).slots {
                 let open = |opened: &mut usize| {
+                    let request = Request { flags: slot.flags(request), ..request };
                     let (address, referent, size) = slot.map(request, object, self);
                     if path.len() == 1 {
                         added(slot, address);
@@ -85,10 +107,10 @@ impl Types {
                     *opened += 1;
                     let path = [&path[..], &[slot.ty]].concat();
                     if size.as_unsigned() == Some(inner.size) {
-                        return Some((referent, path));
+                        return Some((request, referent, path));
                     }
                     inner.for_each(request.builder, referent, size, |element| {
-                        self.map_from(request, (element, path.clone()), added, &mut opened.clone());
+                        self.map_from((request, element, path.clone()), added, &mut opened.clone());
                     });
                     None
                 };
@@ -97,7 +119,7 @@ impl Types {
                 } else if let Some(is_engaged) = slot.is_engaged(request.builder, object) {
                     request.builder.if_then(is_engaged, || {
                         if let Some(referent) = open(opened) {
-                            self.map_from(request, referent, added, opened);
+                            self.map_from(referent, added, opened);
                         }
                     });
                 } else {
@@ -137,7 +159,7 @@ impl Slot {
             kind,
             size,
             bounds: bounds.to_vec(),
-            flags: flags.to_vec(),
+            conditions: flags.to_vec(),
             ty,
             is_constant,
         })
@@ -151,7 +173,32 @@ impl Slot {
             builder.is_nonzero(builder.load(module.int(8), address))
         };
         // An inner flag is not set unless the outer one, which follows it, is.
-        self.flags.iter().map(flag).reduce(|inner, outer| builder.select(outer, inner, outer))
+        self.conditions.iter().map(flag).reduce(|inner, outer| builder.select(outer, inner, outer))
+    }
+
+    /// Those of its referent. `holder` has the flags of the object that it is in.
+    fn flags(&self, holder: Request) -> Value {
+        let builder = holder.builder;
+        let bits = |flags: MapFlags| builder.module().const_i32(flags.bits() as i32);
+        let implicit = |flags| bits(flags | MapFlags::IMPLICIT);
+        match self.kind {
+            Kind::CapturedPointer | Kind::LambdaInUnion => implicit(MapFlags::empty()),
+            _ if self.is_constant => implicit(BOTH_WAYS | MapFlags::CONSTANT),
+            Kind::CapturedReference => implicit(BOTH_WAYS | MapFlags::CAPTURED),
+            Kind::CapturedThis => implicit(BOTH_WAYS | MapFlags::CHANGES),
+            Kind::ReferenceMember => {
+                let inherited = builder.and(holder.flags, bits(BOTH_WAYS | MapFlags::ALWAYS));
+                builder.or(inherited, implicit(MapFlags::CHANGES))
+            }
+        }
+    }
+
+    /// Its address and its value.
+    fn load(&self, builder: &Builder, object: Value) -> (Value, Value) {
+        let address = builder.offset(object, builder.module().const_i64(self.offset as i64));
+        let referent = builder.load(builder.module().ptr(), address);
+        referent.set_alignment(1);
+        (address, referent)
     }
 
     /// Returns the slot's address, and the address and size of its referent.
@@ -160,23 +207,10 @@ impl Slot {
         let module = builder.module();
         let field = |offset: u64| builder.offset(object, module.const_i64(offset as i64));
         let bits = |flags: MapFlags| module.const_i32(flags.bits() as i32);
-        let implicit = |flags| bits(flags | MapFlags::IMPLICIT);
-        let flags = match self.kind {
-            Kind::CapturedPointer | Kind::LambdaInUnion => implicit(MapFlags::empty()),
-            _ if self.is_constant => implicit(MapFlags::TO),
-            Kind::CapturedReference => implicit(BOTH_WAYS),
-            Kind::CapturedThis => implicit(BOTH_WAYS | MapFlags::CHANGES),
-            Kind::ReferenceMember => {
-                let inherited = builder.and(flags, bits(BOTH_WAYS | MapFlags::ALWAYS));
-                builder.or(inherited, implicit(MapFlags::CHANGES))
-            }
-        };
         let bounds = self.bounds.iter().map(|&bound| builder.load(module.int(64), field(bound)));
         let size =
             bounds.fold(module.const_i64(self.size as i64), |size, it| builder.mul(size, it));
-        let address = field(self.offset);
-        let referent = builder.load(module.ptr(), address);
-        referent.set_alignment(1);
+        let (address, referent) = self.load(builder, object);
         let (base, begin, pointer) = (referent, referent, Some(address));
         let has_mapper = types.get(self.ty).is_divided();
         let flags = if has_mapper { builder.or(flags, bits(MapFlags::REFERENTS)) } else { flags };

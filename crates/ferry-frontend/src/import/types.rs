@@ -10,6 +10,7 @@ use std::collections::HashMap;
 const TABLE: &str = "ferry.types";
 const BLOCK_MAPPER: &str = "__ferry_block_mapper";
 const HAS_MAPPER: &str = "__ferry_has_mapper";
+const LOOK_UP_REFERENCES: &str = "__ferry_look_up_references";
 const MAP_OBJECTS: &str = "__ferry_map_objects";
 const MAP_REFERENCES: &str = "__ferry_map_references";
 
@@ -28,6 +29,9 @@ pub struct MappedType {
     /// In the order of their offsets.
     pub parts: Vec<Part>,
     pub slots: Vec<Slot>,
+    /// The size without virtual bases, and for each of those its [`Part::vtable_offset`] and such a size.
+    pub own_size: u64,
+    pub virtual_bases: Vec<[u64; 2]>,
     /// The types of the variables that a kernel names, if this is the one it gave for the rest.
     pub statics: HashMap<Value, usize>,
 }
@@ -107,11 +111,16 @@ impl Types {
             let item = MapItem { name, flags, argument: None, base, begin, size, pointer };
             self.map_objects(builder, maps, item, number(ty)).set_operand(3, argument);
         });
-        expand(module, MAP_REFERENCES, |call| {
-            let [maps, name, flags, first, size, ty] = call.arguments()[..] else { return };
-            let (builder, ty) = (&Builder::before(call), number(ty));
-            self.map_all_references(Request { builder, maps, name, flags }, first, size, ty);
-        });
+        for marker in [MAP_REFERENCES, LOOK_UP_REFERENCES] {
+            expand(module, marker, |call| {
+                let [maps, name, flags, first, size, ty] = call.arguments()[..] else { return };
+                let request = Request { builder: &Builder::before(call), maps, name, flags };
+                match marker {
+                    MAP_REFERENCES => self.map_all_references(request, first, size, number(ty)),
+                    _ => self.look_up_references(request, first, size, number(ty)),
+                }
+            });
+        }
     }
 }
 
@@ -139,7 +148,9 @@ impl MappedType {
 }
 
 fn read(node: Metadata, in_blocks: &HashMap<usize, Function>) -> Option<MappedType> {
-    let [mapper, size, data_size, parts, slots, statics] = node.operands()[..] else { return None };
+    let [mapper, size, data_size, parts, slots, statics, bases] = node.operands()[..] else {
+        return None;
+    };
     let part = |node| {
         let [offset, count, ty, vtable_offset] = words(node)?[..] else { return None };
         Some(Part { offset, count, ty: ty as usize, vtable_offset })
@@ -156,8 +167,11 @@ fn read(node: Metadata, in_blocks: &HashMap<usize, Function>) -> Option<MappedTy
         Some(_) => Some(*in_blocks.get(&number(mapper))?),
         None => Some(mapper.as_function()?),
     };
+    let bases = words(bases)?;
     Some(MappedType {
         mapper,
+        own_size: *bases.first()?,
+        virtual_bases: bases[1..].as_chunks().0.to_vec(),
         size: size.as_constant()?.as_unsigned()?,
         data_size: data_size.as_constant()?.as_unsigned()?,
         parts,

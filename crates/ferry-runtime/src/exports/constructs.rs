@@ -15,7 +15,7 @@ use crate::stop::{OrStop, stop};
 use crate::text::Text;
 use crate::{loader, observe, queue, reverse, threads};
 use ferry_abi::image::Descriptor;
-use ferry_abi::map::{DEFAULT_DEVICE, NO_ARGUMENT};
+use ferry_abi::map::{DEFAULT_DEVICE, MapFlags, NO_ARGUMENT};
 use ferry_diagnostic::Diagnostic;
 use std::ffi::c_int;
 use std::ptr;
@@ -59,6 +59,9 @@ pub unsafe extern "C" fn map(
 ) {
     // SAFETY: see the module's header.
     let (list, name) = unsafe { (&mut *list, Text::from_ptr(name)) };
+    if MapFlags::from_bits_retain(flags).contains(MapFlags::BY_VALUE | MapFlags::CONSTANT) {
+        return;
+    }
     let range = HostRange::new(begin.expose_provenance(), size);
     let pointer = (!pointer.is_null()).then(|| pointer.expose_provenance());
     list.push(Item { pointer, ..Item::new(name, flags, argument, base.addr(), range) });
@@ -240,7 +243,8 @@ pub unsafe extern "C" fn snapshot(list: *mut List) {
 pub unsafe extern "C" fn pass_pointer(list: *mut List, pointer: Address, argument: u32) {
     // SAFETY: see the module's header.
     let items = unsafe { &mut (*list).items };
-    if let Some(item) = items.iter_mut().rfind(|item| item.pointer == Some(pointer.addr())) {
+    let mut based = items.iter_mut().rev().filter(|item| item.pointer == Some(pointer.addr()));
+    for item in based.next().into_iter().chain(based.filter(|it| it.has(MapFlags::BY_VALUE))) {
         (item.pointer, item.argument) = (None, Some(argument as usize));
         item.is_captured = true;
     }

@@ -86,7 +86,7 @@ fn prepare(table: &Table, item: &mut Item, site: Text) -> Result<bool> {
             _ => {}
         }
     }
-    if item.has(MapFlags::PRESENT) && !table.shares_host_memory {
+    if item.must_be_present() && !table.shares_host_memory {
         let found = if item.range.is_empty() {
             table.matching(item.range.begin)
         } else {

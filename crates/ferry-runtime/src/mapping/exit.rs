@@ -1,6 +1,7 @@
 //! The end of a construct: drops references, copies back, and frees what has none left.
 
 use super::errors;
+use super::kept::Kept;
 use super::list::{Construct, Item, List};
 use super::table::{Mapping, Storage, Table};
 use super::transfer::{Direction, Plan};
@@ -53,18 +54,13 @@ fn release<'a>(
 ) -> Result<()> {
     let released = drop_references(&mut table, items.clone());
 
-    let mut plan = Plan::new(Direction::FromDevice);
+    let (mut plan, mut kept) = (Plan::new(Direction::FromDevice), None);
     for item in items.clone().filter(|item| item.has(MapFlags::FROM)) {
         if let Some(mapping) = table.containing(item.range)
             && (item.has(MapFlags::ALWAYS) || (mapping.has_count() && mapping.references == 0))
         {
-            match item.has(MapFlags::IMPLICIT)
-                && (item.pointer.is_some() || item.is_captured || item.has(MapFlags::CHANGES))
-            {
-                true => unnamed_parts(item.range, items.clone())
-                    .for_each(|part| plan.add(mapping, part, item.name)),
-                false => plan.add(mapping, item.range, item.name),
-            }
+            let kept = kept.get_or_insert_with(|| Kept::new(items.clone()));
+            kept.rest_of(item).for_each(|part| plan.add(mapping, part, item.name));
         }
     }
     for (cell, variable) in released.iter().flat_map(|&range| table.links_in(range)) {
@@ -95,26 +91,6 @@ fn release<'a>(
         })?;
     }
     Ok(())
-}
-
-/// An object that a kernel reaches through a lambda or `this` yields to the clauses that name it or its members.
-fn unnamed_parts<'a>(
-    whole: HostRange,
-    items: impl Iterator<Item = &'a Item>,
-) -> impl Iterator<Item = HostRange> {
-    let is_kept = |it: &&Item| {
-        !it.flags.intersects(MapFlags::IMPLICIT | MapFlags::FROM) && it.pointer.is_none()
-    };
-    let named = items.filter(is_kept).map(|it| it.range);
-    let mut named: Vec<_> =
-        named.filter(|it| it.begin < whole.end && whole.begin < it.end).collect();
-    named.sort_unstable_by_key(|it| it.begin);
-    let mut begin = whole.begin;
-    named.into_iter().chain([HostRange::new(whole.end, 0)]).filter_map(move |next| {
-        let part = (begin < next.begin).then(|| HostRange::new(begin, next.begin - begin));
-        begin = begin.max(next.end);
-        part
-    })
 }
 
 /// `target exit data` passes over an item that is absent, but not over one that is partly present.

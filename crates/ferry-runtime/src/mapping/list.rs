@@ -190,6 +190,11 @@ impl Item {
         !self.range.is_empty() && !self.has(MapFlags::PRIVATE)
     }
 
+    /// A mapper passes `present` on to the empty rows of a ragged array too, which may be null.
+    pub fn must_be_present(&self) -> bool {
+        self.has(MapFlags::PRESENT) && self.range.end != 0
+    }
+
     /// Whether it is a zero-length section that a stand-alone directive names.
     pub fn is_named_empty(&self, construct: Construct) -> bool {
         self.range.is_empty() && construct == Construct::Standalone && !self.has(MapFlags::IMPLICIT)

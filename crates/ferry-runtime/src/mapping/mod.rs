@@ -8,6 +8,7 @@
 mod enter;
 mod errors;
 mod exit;
+mod kept;
 mod list;
 mod routes;
 mod storage;

@@ -39,7 +39,7 @@ pub(super) fn check(table: &Table, item: &Item, site: Text) -> Result<()> {
         errors::check(item, site)?;
     }
     let is_absent = || !table.shares_host_memory && table.containing(item.range).is_none();
-    if item.has(MapFlags::PRESENT) && is_absent() {
+    if item.must_be_present() && is_absent() {
         return Err(errors::not_present(item, site, table));
     }
     Ok(())

@@ -10,12 +10,14 @@ use crate::variants::Devices;
 use dispatch::Dispatch;
 use ferry_builder::region::Marker;
 use ferry_diagnostic::{Diagnostic, Location};
-use ferry_llvm::{Builder, Function, Module, Opcode, Value};
+use ferry_llvm::{Builder, Function, Module, Opcode, Position, Value};
 use std::collections::{HashMap, HashSet};
 
 const COUNTERPARTS: &str = "ferry.counterparts";
 /// Its operand is the context of the function that calls it.
 const CONTEXT: &str = "__ferry_context";
+/// Those of `__ferry_large_result`.
+const RESULT_WORDS: u64 = 32;
 
 /// What the rewritten source leaves to the import.
 #[derive(Debug, Default)]
@@ -28,9 +30,10 @@ pub struct VariantTable {
 
 #[derive(Debug)]
 pub(crate) struct VariantEntry {
-    /// The indices in [`VariantTable::counterparts`] of the variant, and of its run-time test.
+    /// The indices in [`VariantTable::counterparts`] of the variant, and of its run-time test. That has
+    /// a form that returns an `int`, and one that stores it at the start of a result in memory.
     pub function: usize,
-    pub test: Option<usize>,
+    pub test: Option<[usize; 2]>,
     /// Its own calls of the base function are not redirected.
     pub extends_base: bool,
     /// Under `dispatch`: the positions of the arguments that become device pointers, and for each
@@ -92,16 +95,21 @@ pub(super) fn redirect_calls(module: &Module, table: &VariantTable) -> Result<bo
             for choice in table.contexts.get(context).into_iter().flatten() {
                 let entry = &table.variants[choice.variant];
                 let Some(&function) = counterparts.get(&(entry.function, base)) else { continue };
-                let test =
-                    entry.test.map(|request| counterparts.get(&(request, base)).copied().flatten());
+                let form = |form: usize| {
+                    entry.test.map(|it| counterparts.get(&(it[form], base)).copied().flatten())
+                };
+                let test = form(usize::from(returns_in_memory(base)));
                 let appended = dispatch.map_or(0, |_| entry.interops.len());
                 let fits = |it: &Function| {
-                    takes_arguments(*it, call, appended) && test.is_none_or(|it| it.is_some())
+                    takes_arguments(*it, call, appended)
+                        && test.is_none_or(|it| {
+                            it.is_some_and(|it| test_arguments(it, call).is_some())
+                        })
                 };
                 let function = function.filter(fits).ok_or_else(|| does_not_fit(call, entry))?;
                 // Clang has folded a condition that is a constant expression.
                 let known =
-                    test.flatten().and_then(branches::only_result).and_then(Value::as_unsigned);
+                    form(0).flatten().and_then(branches::only_result).and_then(Value::as_unsigned);
                 let is_own = entry.extends_base && call.function() == function;
                 if !is_own && known != Some(0) {
                     let test = test.flatten().filter(|_| known.is_none());
@@ -208,14 +216,26 @@ fn redirect(call: Value, arms: &[Arm]) -> Result<(), Diagnostic> {
     copies.into_iter().chain([call]).zip(arms).try_for_each(|(call, arm)| aim(call, arm))
 }
 
-/// A test takes no argument, or else those that follow the addresses of the result and the object.
+fn returns_in_memory(function: Function) -> bool {
+    function.has_flag_at(Position::Parameter(0), "sret")
+}
+
+/// A test takes none of a call's arguments, or else all but the address of the result.
+fn test_arguments(test: Function, call: Value) -> Option<Vec<Value>> {
+    let own = &test.parameters()[usize::from(returns_in_memory(test))..];
+    let count = call.called_type().parameters().len();
+    let arguments = call.arguments()[count.checked_sub(own.len())?..count].to_vec();
+    own.iter().zip(&arguments).all(|(one, other)| one.ty() == other.ty()).then_some(arguments)
+}
+
 fn call_test(builder: &Builder, test: Function, call: Value) -> Value {
-    let (count, own) = (call.called_type().parameters().len(), test.parameters().len());
-    let first = count.saturating_sub(own);
-    let result = builder.call(test, &call.arguments()[first..count]);
-    for index in 0..count - first {
-        let at = ferry_llvm::Position::Parameter(index);
+    let int = builder.module().int(32);
+    let memory = returns_in_memory(test).then(|| builder.local(int.array(RESULT_WORDS), "holds"));
+    let arguments: Vec<_> =
+        memory.into_iter().chain(test_arguments(test, call).into_iter().flatten()).collect();
+    let result = builder.call(test, &arguments);
+    for at in (0..arguments.len()).map(Position::Parameter) {
         result.copy_attributes(at, *test, at);
     }
-    result
+    memory.map_or(result, |memory| builder.load(int, memory))
 }

@@ -61,6 +61,10 @@ pub(super) struct Object {
 }
 
 impl Passing {
+    pub fn is_copy(self) -> bool {
+        self == Self::Value || self == COPIED
+    }
+
     /// The `how` operand of `__ferry_bind`.
     pub fn how(self) -> u8 {
         match self {
@@ -276,12 +280,8 @@ impl Lowering<'_> {
         let is_member = self.bindings.variable(used.variable).kind == VariableKind::Member
             && self.private(used.variable).is_none();
         let both_ways = Passing::Mapped(MapFlags::TO | MapFlags::FROM);
-        // A lambda that may change itself is mapped as other objects are. But a deferred region
-        // takes a copy, since it may outlive the lambda.
-        let is_closure = match step.has(ClauseKind::Nowait) {
-            true => self.is_closure(&place),
-            false => self.fact(&place, "is_constant_closure"),
-        };
+        // A lambda that may change itself is mapped as other objects are.
+        let is_closure = self.fact(&place, "is_constant_closure");
         let mut ways = closure_ways(&place, &is_closure);
         for (category, test, default) in [
             (Keyword::Pointer, is_pointer.clone(), Passing::Pointer),

@@ -227,7 +227,6 @@ impl Lowering<'_> {
     fn map_arguments(&mut self, arguments: &[Argument], first: usize, maps: &Code) {
         let mut next_of_packs = None;
         for (number, argument) in (first..).zip(arguments) {
-            let place = self.place_of(argument.used);
             if self.bindings.variable(argument.used.variable).is_pack {
                 if argument.is_firstprivate {
                     let is_plain =
@@ -238,8 +237,8 @@ impl Lowering<'_> {
                 let next =
                     next_of_packs.get_or_insert_with(|| self.out.local("next", "int", number));
                 let ways = argument.ways.iter();
-                let calls =
-                    ways.map(|(test, way)| test.then(self.implicit_item(&place, *way, maps, next)));
+                let calls = ways
+                    .map(|(test, way)| test.then(self.argument_item(argument, *way, maps, next)));
                 let all = calls.rfold(next.unary("++"), |rest, call| call.binary(",", rest));
                 self.out.statement(expand(all));
                 continue;
@@ -248,10 +247,30 @@ impl Lowering<'_> {
                 let is_private =
                     matches!(passing, Passing::Mapped(flags) if flags.contains(MapFlags::PRIVATE));
                 let test = if is_private { test.clone() } else { test.and(&argument.is_set.not()) };
-                let item = self.implicit_item(&place, *passing, maps, &Code::new(number));
+                let item = self.argument_item(argument, *passing, maps, &Code::new(number));
                 self.statement_when(&test, item);
             }
         }
+    }
+
+    /// A lambda that only travels as a copy still takes the mappers of the objects in it.
+    fn argument_item(
+        &self,
+        argument: &Argument,
+        passing: Passing,
+        maps: &Code,
+        number: &Code,
+    ) -> Code {
+        let place = self.place_of(argument.used);
+        let item = self.implicit_item(&place, passing, maps, number);
+        if argument.is_firstprivate || !passing.is_copy() || !self.may_have_mapper(&place) {
+            return item;
+        }
+        let flags = MapFlags::TO | MapFlags::FROM | MapFlags::IMPLICIT;
+        let mapping =
+            Mapping::implicit(maps, flags_code(flags | MapFlags::BY_VALUE | MapFlags::CONSTANT));
+        let parts = self.objects_call(&place, &mapping, &Code::new(NO_ARGUMENT), &place.size());
+        self.is_closure(&place).then(parts).binary(",", item)
     }
 
     /// An expression that adds the item for a variable that no clause maps, if it needs one.

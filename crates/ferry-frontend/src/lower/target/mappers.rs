@@ -165,6 +165,7 @@ impl<'a> Lowering<'a> {
                 mapper: self.mapper_name(construct, clause)?,
                 is_exact: false,
                 follows_references,
+                attaches: true,
             };
             self.with_iterators(construct, clause.iterators(), &mut |this| {
                 clause.items().iter().try_for_each(|item| {

@@ -28,6 +28,8 @@ pub(super) struct Mapping<'m> {
     pub is_exact: bool,
     /// Whether what an object's references name is mapped with it, as it is for a kernel.
     pub follows_references: Test,
+    /// Whether they are otherwise attached to what is already mapped.
+    pub attaches: bool,
 }
 
 /// The kernel argument that stands for an item's variable, and when the item is to set it.
@@ -77,7 +79,8 @@ fn length_flag(step: Step, item: &Item) -> MapFlags {
 impl<'m> Mapping<'m> {
     /// For what a kernel uses and no clause names.
     pub fn implicit(maps: &'m Code, flags: Code) -> Self {
-        Self { maps, flags, mapper: None, is_exact: false, follows_references: Test::Known(true) }
+        let follows_references = Test::Known(true);
+        Self { maps, flags, mapper: None, is_exact: false, follows_references, attaches: false }
     }
 
     pub fn type_number(&self, place: &Place) -> Code {
@@ -124,6 +127,10 @@ impl Lowering<'_> {
                     mapper: this.mapper_name(step.construct, clause)?,
                     is_exact: step.leaf.kind == DirectiveKind::TargetUpdate,
                     follows_references: Test::Known(step.leaf.kind == DirectiveKind::Target),
+                    attaches: matches!(
+                        step.leaf.kind,
+                        DirectiveKind::TargetData | DirectiveKind::TargetEnterData
+                    ),
                 };
                 this.with_iterators(step.construct, clause.iterators(), &mut |this| {
                     for item in clause.items() {
@@ -193,6 +200,10 @@ impl Lowering<'_> {
         if let Some(call) = self.references_call(place, mapping) {
             self.statement_when(&mapping.follows_references, call);
         }
+        if let Some(call) = self.slots_call("__ferry_look_up_references", place, mapping) {
+            let test = mapping.follows_references.not().and(&Test::Known(mapping.attaches));
+            self.statement_when(&test, call);
+        }
         // Code finds a virtual base through its object's vtable pointer.
         for holder in place.holders().filter(|_| !mapping.is_exact) {
             let flags = mapping.flags.binary("&", MapFlags::DELETE.bits());
@@ -252,12 +263,16 @@ impl Lowering<'_> {
 
     /// An expression that maps what the references in an item name, and what its lambdas capture.
     pub(super) fn references_call(&self, place: &Place, mapping: &Mapping) -> Option<Code> {
+        self.slots_call("__ferry_map_references", place, mapping)
+    }
+
+    fn slots_call(&self, marker: &str, place: &Place, mapping: &Mapping) -> Option<Code> {
         let (first, ty) = (&place.first().code, place.first().known_type());
         let has_none = |ty: &Type| ty.innermost().is_scalar() || ty.spelling.contains("[]");
         (self.is_cxx() && !ty.is_some_and(has_none)).then(|| {
             let (name, begin) = (Code::string(&place.name), address(first));
             let (Mapping { maps, flags, .. }, ty) = (mapping, type_number(None, &first.address()));
-            call!("__ferry_map_references", maps, name, flags, begin, place.size(), ty)
+            call!(marker, maps, name, flags, begin, place.size(), ty)
         })
     }
 

@@ -46,6 +46,8 @@ struct Hop {
     /// Whether the result is stored inside the operand.
     stays: Test,
     follows_pointer: Test,
+    /// An overloaded operator may have returned the result by value.
+    may_be_temporary: bool,
 }
 
 #[derive(Clone)]
@@ -109,6 +111,17 @@ impl Place {
         hop.checked_sub(1).map_or(&self.start, |previous| &self.hops[previous].result)
     }
 
+    /// The address of a hop's operand, or null if that is a temporary.
+    fn storage(&self, hop: usize) -> Code {
+        let code = &self.operand(hop).code;
+        if hop == 0 || !self.hops[hop - 1].may_be_temporary {
+            return address(code);
+        }
+        let is_lvalue = call!("__is_lvalue_reference", format_args!("__decltype(({code}))"));
+        let bound = code.cast(format_args!("const {} &", code.type_of()));
+        is_lvalue.choose(address(&bound), Code::null().cast("__ferry_address"))
+    }
+
     /// Whether it is just its variable.
     pub fn is_whole(&self) -> bool {
         self.hops.is_empty()
@@ -129,7 +142,12 @@ impl Place {
         let mut base = address(&self.start.code);
         for (index, hop) in self.hops.iter().enumerate() {
             let new = match hop.kind {
-                HopKind::Member | HopKind::Dereference => address(&hop.result.code),
+                HopKind::Member | HopKind::Dereference => self.storage(index + 1),
+                // A class may have no element 0, or make one when asked.
+                _ if hop.may_be_temporary => {
+                    let pointer = call!("::__ferry::pointer_in", self.operand(index).code);
+                    hop.follows_pointer.or(&hop.stays).choose(pointer, self.storage(index + 1))
+                }
                 _ => address(&self.operand(index).code.index(0)),
             };
             let is_rvalue = index == 0 && !has_address && !matches!(hop.kind, HopKind::Member);
@@ -144,7 +162,7 @@ impl Place {
         let none = Code::null().cast("__ferry_address");
         let hops = self.hops.iter().enumerate().skip(usize::from(!has_address));
         hops.fold(none.clone(), |pointer, (index, hop)| {
-            let own = hop.follows_pointer.choose(address(&self.operand(index).code), &none);
+            let own = hop.follows_pointer.choose(self.storage(index), &none);
             hop.stays.choose(pointer, own)
         })
     }
@@ -208,8 +226,8 @@ impl Place {
     /// Each member that is followed as a pointer before the first section.
     pub fn route(&self) -> Vec<Waypoint> {
         let mut waypoints = Vec::new();
-        let whole = |value: &Value| (address(&value.code), value.code.size());
-        let (mut object, mut size) = whole(&self.start);
+        let whole = |hop| (self.storage(hop), self.operand(hop).code.size());
+        let (mut object, mut size) = whole(0);
         for (index, hop) in self.hops.iter().enumerate() {
             let is_member = matches!(hop.kind, HopKind::Member);
             if index > 0 && !is_member && matches!(self.hops[index - 1].kind, HopKind::Member) {
@@ -222,7 +240,7 @@ impl Place {
                 break;
             }
             let stays = hop.stays.and(&Test::Known(index > 0 || is_member));
-            let (new_object, new_size) = whole(&hop.result);
+            let (new_object, new_size) = whole(index + 1);
             (object, size) = (stays.choose(object, new_object), stays.choose(size, new_size));
         }
         waypoints
@@ -304,7 +322,7 @@ impl Lowering<'_> {
             match accessor.kind {
                 AccessorKind::Member { name, arrow } => {
                     if arrow {
-                        self.dereference(&mut place);
+                        self.follow_arrow(&mut place);
                     }
                     self.member(&mut place, name.of(&construct.text));
                 }
@@ -358,7 +376,7 @@ impl Lowering<'_> {
         if is_own {
             self.dereference(&mut place);
             let (stays, follows_pointer) = (Test::Known(true), Test::Known(false));
-            place.hops.push(Hop { kind: HopKind::Member, result: value, stays, follows_pointer });
+            place.hops.push(Hop::new(HopKind::Member, value, stays, follows_pointer));
         }
         Place { name: variable.name.clone(), ..place }
     }
@@ -489,17 +507,27 @@ impl Lowering<'_> {
         let stays =
             if self.is_cxx() { is_stored_in(&code, &object.code) } else { Test::Known(true) };
         let result = Value { code, ty: None };
-        place.hops.push(Hop {
-            kind: HopKind::Member,
-            result,
-            stays,
-            follows_pointer: Test::Known(false),
-        });
+        place.hops.push(Hop::new(HopKind::Member, result, stays, Test::Known(false)));
     }
 
     pub(super) fn dereference(&self, place: &mut Place) {
         let result = place.first().code.dereference();
         self.element(place, HopKind::Dereference, result);
+    }
+
+    /// A class's `operator->` need not agree with its `operator*`.
+    fn follow_arrow(&self, place: &mut Place) {
+        if !self.may_be_class(place) {
+            return self.dereference(place);
+        }
+        let result = call!("::__ferry::arrow", place.first().code).dereference();
+        self.element(place, HopKind::Dereference, result);
+    }
+
+    fn may_be_class(&self, place: &Place) -> bool {
+        let is_this = matches!(place.root, Root::This(_)) && place.is_whole();
+        let ty = place.first().ty.as_ref();
+        self.is_cxx() && !is_this && ty.is_none_or(|ty| !(ty.is_pointer() || ty.is_array()))
     }
 
     fn subscript(&self, place: &mut Place, index: Code) {
@@ -523,7 +551,10 @@ impl Lowering<'_> {
         });
         let ty = ty.filter(|_| !matches!(place.root, Root::This(_)) || !place.is_whole());
         let ty = if is_of_address { place.operand(place.hops.len() - 1).ty.clone() } else { ty };
-        place.hops.push(Hop { kind, result: Value { code, ty }, stays, follows_pointer });
+        let may_be_temporary =
+            !matches!(kind, HopKind::Section { .. }) && !is_of_address && self.may_be_class(place);
+        let hop = Hop::new(kind, Value { code, ty }, stays, follows_pointer);
+        place.hops.push(Hop { may_be_temporary, ..hop });
     }
 
     fn is_array(&self, value: &Value) -> Test {
@@ -610,7 +641,13 @@ impl Place {
     fn take_address(&mut self) {
         let result = Value { code: self.first().code.address(), ty: None };
         let (stays, follows_pointer) = (Test::Known(true), Test::Known(false));
-        self.hops.push(Hop { kind: HopKind::Address, result, stays, follows_pointer });
+        self.hops.push(Hop::new(HopKind::Address, result, stays, follows_pointer));
+    }
+}
+
+impl Hop {
+    fn new(kind: HopKind, result: Value, stays: Test, follows_pointer: Test) -> Self {
+        Self { kind, result, stays, follows_pointer, may_be_temporary: false }
     }
 }
 

@@ -38,10 +38,10 @@ pub(super) struct Variant<'a> {
     /// Those that the directive wrote after the name, with their brackets.
     pub template_arguments: &'a str,
     pub condition: Vec<(&'a Construct, &'a Clause)>,
-    /// The offsets in the output of a `typedef` that names the instance that is meant, and of a
-    /// function that evaluates the conditions which are not constant.
+    /// The offsets in the output of a `typedef` that names the instance that is meant, and of both
+    /// forms of a function that evaluates the conditions which are not constant.
     pub alias_at: Option<usize>,
-    pub test_at: Option<usize>,
+    pub test_at: Option<[usize; 2]>,
 }
 
 impl<'a> Variant<'a> {

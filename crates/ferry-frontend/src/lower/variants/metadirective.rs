@@ -3,7 +3,7 @@
 use super::Context;
 use crate::Outcome;
 use crate::binding::VariableKind;
-use crate::emit::call;
+use crate::emit::{Code, call};
 use crate::lower::target::Test;
 use crate::lower::{Lowering, Step};
 use crate::syntax::Construct;
@@ -141,13 +141,32 @@ impl<'a> Lowering<'a> {
         let hoisted = self.hoisted.len();
         match choices {
             [(Test::Code(test), choice), rest @ ..] => self.block(|this| {
-                this.when(test, |this| write(this, *choice))?;
+                this.when(test, |this| {
+                    this.unless_constant(&test.unary("!"), |this| write(this, *choice))
+                })?;
                 this.hoisted.truncate(hoisted);
-                this.otherwise(|this| this.choose(rest, write))
+                this.otherwise(|this| this.unless_constant(test, |this| this.choose(rest, write)))
             }),
             [(_, choice), ..] => write(self, *choice),
             [] => Ok(()),
         }
+    }
+
+    /// An instance of a template discards the directives that it can't choose, which may not fit its types.
+    fn unless_constant(
+        &mut self,
+        test: &Code,
+        write: impl FnOnce(&mut Self) -> Outcome,
+    ) -> Outcome {
+        // Clang would fold a `constexpr` variant's result for the host.
+        if !self.is_cxx() || self.variants.functions.iter().any(|it| it.base.constexpr_at.is_some())
+        {
+            return write(self);
+        }
+        let holds = test.choose(1, 0);
+        let is_sure = call!("__builtin_constant_p", holds).choose(&holds, 0);
+        self.out.write(format_args!("if constexpr (!{is_sure})"));
+        self.block(write)
     }
 
     fn variant(&mut self, construct: &Construct, variant: Option<&Directive>) -> Outcome {

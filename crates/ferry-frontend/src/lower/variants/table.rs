@@ -44,7 +44,9 @@ impl Lowering<'_> {
                     variant.interops().len(),
                     variant.pairing,
                 ),
-                test: variant.test_at.map(|test| request(test, 0, Pairing::Declared)),
+                test: variant
+                    .test_at
+                    .map(|tests| tests.map(|it| request(it, 0, Pairing::Declared))),
                 extends_base: variant.extends_base(),
                 device_pointers: variant.device_pointers(),
                 interops: variant.interops(),
@@ -162,7 +164,7 @@ impl Lowering<'_> {
                 self.out.write(format_args!("{name}{after}"));
                 position
             };
-            let positions = (alias.map(&mut write), test.map(write));
+            let positions = (alias.map(&mut write), test.map(|both| both.map(write)));
             let variant = &mut self.variants.functions[index];
             (variant.alias_at, variant.test_at) = positions;
         }
@@ -180,8 +182,9 @@ impl Lowering<'_> {
     }
 
     /// Likewise for the function that tests a variant's conditions. It has the base function's
-    /// parameters if they name one, or may name a member.
-    fn test_function(&self, variant: &Variant) -> Outcome<Option<[String; 2]>> {
+    /// parameters if they name one, or may name a member. The second form returns its result in memory,
+    /// so that it is passed its arguments as a base function is that does so.
+    fn test_function(&self, variant: &Variant) -> Outcome<Option<[[String; 2]; 2]>> {
         let Test::Code(test) = self.dynamic_test(&variant.condition) else { return Ok(None) };
         let (construct, clause) = variant.condition[variant.condition.len() - 1];
         if variant.base.is_local && !variant.base.is_member {
@@ -198,8 +201,15 @@ impl Lowering<'_> {
             head = self.template_head(variant.base).map_or(head, |it| self.tokens(it));
             parameters = self.parameter_list(variant.base).map_or(parameters, |it| self.tokens(it));
         }
-        let definition = format!("{parameters} {qualifier} {{ return {}; }}", test.choose(1, 0));
-        Ok(Some([format!("{head} {storage} __inline__ int"), definition]))
+        let (holds, large) = (test.choose(1, 0), "__ferry_large_result");
+        let forms = [
+            ("int", format!("return {holds};")),
+            (large, format!("{large} __result = {{{{{holds}}}}}; return __result;")),
+        ];
+        Ok(Some(forms.map(|(result, body)| {
+            let before = format!("{head} {storage} __inline__ {result}");
+            [before, format!("{parameters} {qualifier} {{ {body} }}")]
+        })))
     }
 
     /// Whether a condition may name a parameter of the base function or of its template.
