@@ -98,6 +98,9 @@ static void in_kernels(const char *mode, int four) {
   } else if (!strcmp(mode, "member")) {
 #pragma omp target map(shape)
     shape.grid[four][0] = 1; // member
+  } else if (!strcmp(mode, "unreduced")) {
+#pragma omp target parallel for reduction(+: b[2])
+    for (int i = 0; i < N; i++) b[1] += i, b[2] += i; // unreduced
   } else if (!strcmp(mode, "iterations")) {
 #pragma omp target parallel for num_threads(32)
     for (int i = 0; i < N; i++) b[i % 32] = i; // iterations
@@ -175,7 +178,7 @@ int main(int argc, char **argv) {
   else if (strstr("early freed", mode)) deferred(mode);
   else if (strstr("heap stack scalar", mode)) unset(mode);
   else if (strstr("tasks threads", mode)) concurrent(mode);
-  else if (strstr("row member iterations lock", mode)) in_kernels(mode, 2 * argc);
+  else if (strstr("row member unreduced iterations lock", mode)) in_kernels(mode, 2 * argc);
   else if (strstr("pooled unsent", mode)) pool(mode);
   else if (!strcmp(mode, "remapped")) remapped();
   else if (!strcmp(mode, "routine")) routine();

@@ -41,6 +41,8 @@ pub struct Options {
     pub openmp_version: u32,
     /// False under `-foffload=disable`.
     pub offload: bool,
+    /// `-fferry-check`.
+    pub is_checked: bool,
     pub prefixes: PrefixMap,
 }
 

@@ -34,6 +34,7 @@ fn statements(bytes: &[u8]) {
         openmp_version: 52,
         prefixes: <_>::default(),
         offload: true,
+        is_checked: false,
     };
     ferry_frontend::has_directives(bytes);
     if let Err(errors) = ferry_frontend::fuzz::scan(bytes, &options) {

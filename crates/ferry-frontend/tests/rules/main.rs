@@ -15,6 +15,7 @@ fn rewrite(text: &str, language: Language) -> Result<Rewritten, Vec<Diagnostic>>
         clang_arguments: Vec::new(),
         openmp_version: 52,
         offload: true,
+        is_checked: false,
         prefixes: <_>::default(),
     };
     ferry_frontend::rewrite(format!("# 1 \"input\"\n{text}").as_bytes(), &options)

@@ -353,6 +353,7 @@ impl Compilation<'_> {
             clang_arguments: [LENIENCY.to_owned()].into_iter().chain(words).collect(),
             openmp_version: line.openmp_version,
             offload: line.offload,
+            is_checked: line.checks_host,
             prefixes: line.prefixes.clone(),
         }
     }

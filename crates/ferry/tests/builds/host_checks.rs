@@ -26,6 +26,7 @@ const BUGS: &[(&str, &str)] = &[
     ("scalar", "error[uninitialized]: `scale`"),
     ("row", "error[out-of-bounds]: index 4"),
     ("member", "error[out-of-bounds]: index 4"),
+    ("unreduced", "error[out-of-bounds]: a read of element -1"),
     ("layer", "error[out-of-bounds]: a write to element 4"),
     ("address", "error[unmapped]: the host uses"),
     ("leak", "warning[leak]"),

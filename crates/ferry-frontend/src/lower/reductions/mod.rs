@@ -249,7 +249,8 @@ impl Lowering<'_> {
     /// padded in front, or reached only through an address whose object LLVM cannot see.
     fn declare_section(&mut self, item: &mut Reduced, allocation: Option<&Allocation>) {
         let buffer = self.out.fresh("section");
-        let padding = item.padding.filter(|_| allocation.is_none());
+        // Padding would hide a use of the elements before the section.
+        let padding = item.padding.filter(|_| allocation.is_none() && !self.options.is_checked);
         self.align_like(item.used);
         self.out
             .declare(&item.element, &buffer.index(item.count.binary("+", padding.unwrap_or(0))));
