@@ -1,5 +1,6 @@
 // A derived class puts a virtual base beyond the size of the class that a construct knows.
 #include "check.h"
+#include <cstdlib>
 
 struct Material {
   double density = 2;
@@ -23,6 +24,19 @@ static void reset(Cells &cells) {
   auto halve = [&] { cells.density /= 4; };
 #pragma omp target
   halve();
+
+  double seen = 0;
+#pragma omp target enter data map(alloc: cells)
+#pragma omp target update to(cells)
+#pragma omp target map(from: seen)
+  seen = cells.density;
+#pragma omp target exit data map(release: cells)
+  CHECK(seen == cells.density);
+
+  Cells *raw = static_cast<Cells *>(calloc(1, sizeof(Cells)));
+#pragma omp target data map(alloc: *raw)
+  CHECK(PRESENT(raw));
+  free(raw);
 }
 
 int main() {

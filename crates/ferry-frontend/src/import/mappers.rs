@@ -1,6 +1,5 @@
 //! Adds the items for objects of a class: by its mapper, by those of its sub-objects, or as bytes.
 
-use super::references::BOTH_WAYS;
 use super::types::{MappedType, Part, Request, Types};
 use ferry_abi::map::MapFlags;
 use ferry_builder::region::{self, MapItem};
@@ -75,7 +74,7 @@ fn may_overwrite_neighbour(item: MapItem, ty: &MappedType) -> bool {
 }
 
 /// A derived class puts them where it likes. One allocation spans them all, since code finds each
-/// by its distance. Storage that no bytes move to or from may hold no object to ask.
+/// by its distance. Storage whose bytes are not sent may hold no object to ask.
 fn map_with_virtual_bases(request: Request, object: Value, ty: &MappedType) {
     let Request { builder, maps, name, flags } = request;
     let module = builder.module();
@@ -92,7 +91,9 @@ fn map_with_virtual_bases(request: Request, object: Value, ty: &MappedType) {
             end = builder.select(is_below(end, own_end), own_end, end);
             parts.push((builder.offset(object, offset), size));
         }
-        let flags = builder.and(flags, bits(!(BOTH_WAYS | MapFlags::PRESENT | MapFlags::MEMBER)));
+        // The derived class's members in between will count as present, so they are sent too.
+        let sent = if ty.is_divided() { MapFlags::empty() } else { MapFlags::TO };
+        let flags = builder.and(flags, bits(sent | MapFlags::DELETE));
         let flags = builder.or(flags, bits(MapFlags::IMPLICIT));
         let (begin, size) =
             (builder.offset(object, first), builder.binary(Opcode::LLVMSub, end, first));
@@ -102,7 +103,10 @@ fn map_with_virtual_bases(request: Request, object: Value, ty: &MappedType) {
             parts.into_iter().for_each(|(part, size)| add_bytes(request, part, 0, size));
         }
     };
-    builder.if_then(builder.is_nonzero(builder.and(flags, bits(BOTH_WAYS))), add_parts);
+    let ask = || builder.call_named("__ferry_has_vtable", module.int(32), &[object]);
+    let is_sent = builder.is_nonzero(builder.and(flags, bits(MapFlags::TO)));
+    let answers = builder.if_else(is_sent, || module.const_i32(1), ask);
+    builder.if_then(builder.is_nonzero(builder.phi(module.int(32), &answers)), add_parts);
 }
 
 fn virtual_offset(builder: &Builder, object: Value, vtable_offset: u64) -> Value {

@@ -4,7 +4,7 @@
 use super::{Address, Chars, HostVersion};
 use crate::context::Context;
 use crate::device::{DeviceAddress, Result};
-use crate::host::HostRange;
+use crate::host::{self, HostRange};
 use crate::image::Image;
 use crate::launch::{self, Region};
 use crate::mapping::{self, Construct, Dimension, Item, List};
@@ -248,6 +248,12 @@ pub unsafe extern "C" fn pass_pointer(list: *mut List, pointer: Address, argumen
         (item.pointer, item.argument) = (None, Some(argument as usize));
         item.is_captured = true;
     }
+}
+
+pub extern "C" fn has_vtable(object: Address) -> c_int {
+    let first_word = || host::read_pointer(object.expose_provenance());
+    (!object.is_null() && host::is_read_only(HostRange::new(first_word().wrapping_sub(8), 8)))
+        .into()
 }
 
 pub extern "C" fn kind_of_target(device: i64) -> c_int {

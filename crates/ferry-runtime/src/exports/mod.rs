@@ -198,6 +198,8 @@ exports! {
     fn __ferry_check_namelist(group: &fortran::Namelist) = fortran::namelist, else fortran::namelist;
     fn __ferry_check_relocating(address: usize, bytes: usize) = hooks::relocating, else hooks::relocating;
     fn __ferry_check_relocated(address: usize) = hooks::relocated, else hooks::relocated;
+    fn __ferry_has_vtable(object: Address) -> c_int = constructs::has_vtable,
+        else constructs::has_vtable;
 }
 
 /// The size of the functions that every released copy has.
