@@ -7,11 +7,12 @@ use std::process::Command;
 /// The unversioned name is in a package of its own, which nothing else here needs.
 const LIBRARY: &str = "libclang-cpp.so.22.1";
 
-const SOURCES: [&str; 7] = [
+const SOURCES: [&str; 8] = [
     "src/shim.cpp",
     "src/alignment.cpp",
     "src/counterparts.cpp",
     "src/dispatch.cpp",
+    "src/items.cpp",
     "src/mappers.cpp",
     "src/slots.cpp",
     "src/types.cpp",
@@ -40,7 +41,9 @@ fn main() -> Result<()> {
     for file in SOURCES.into_iter().chain([
         "src/alignment.h",
         "src/dispatch.h",
+        "src/items.h",
         "src/mappers.h",
+        "src/nodes.h",
         "src/queries.h",
         "src/slots.h",
     ]) {

@@ -4,7 +4,8 @@
 
 #include "alignment.h"
 
-#include "clang/AST/ASTContext.h"
+#include "nodes.h"
+
 #include "clang/AST/ExprCXX.h"
 
 using namespace clang;
@@ -31,9 +32,8 @@ class Realigner {
     auto apply = [&](UnaryOperatorKind kind, Expr *operand, QualType type, ExprValueKind value) {
       return UnaryOperator::Create(context, operand, kind, type, value, OK_Ordinary, name->getExprLoc(), false, {});
     };
-    QualType pointer = context.getPointerType(name->getType());
-    Expr *address = apply(UO_Plus, apply(UO_AddrOf, name, pointer, VK_PRValue), pointer, VK_PRValue);
-    return apply(UO_Deref, address, name->getType(), VK_LValue);
+    Expr *address = address_of(context, name);
+    return apply(UO_Deref, apply(UO_Plus, address, address->getType(), VK_PRValue), name->getType(), VK_LValue);
   }
 
   // A function may be visited twice.

@@ -1,6 +1,7 @@
 #include "dispatch.h"
 
-#include "clang/AST/ASTContext.h"
+#include "nodes.h"
+
 #include "clang/AST/ExprCXX.h"
 
 using namespace clang;
@@ -33,13 +34,6 @@ const CallExpr *rival(const Stmt *statement, const CallExpr *call) {
     if (const CallExpr *found = rival(child, call))
       return found;
   return nullptr;
-}
-
-// It is explicit, so that it survives if a template is instantiated from this node.
-Expr *cast_pointer(ASTContext &context, Expr *pointer, QualType type) {
-  SourceLocation place = pointer->getExprLoc();
-  return CStyleCastExpr::Create(context, type, VK_PRValue, CK_BitCast, pointer, nullptr, {},
-                                context.getTrivialTypeSourceInfo(type, place), place, place);
 }
 
 } // namespace

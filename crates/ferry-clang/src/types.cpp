@@ -2,6 +2,7 @@
 
 #include "alignment.h"
 #include "dispatch.h"
+#include "items.h"
 #include "mappers.h"
 #include "queries.h"
 #include "slots.h"
@@ -275,7 +276,7 @@ public:
   Questions(ASTContext &context, Table &table) : context(context), table(table) {
     const SourceManager &sources = context.getSourceManager();
     StringRef text = sources.getBufferData(sources.getMainFileID());
-    for (StringRef question : {"__ferry_type(", "__ferry_dispatch(", "__debug captured"})
+    for (StringRef question : {"__ferry_type(", "__ferry_dispatch(", "__ferry_base_pointer(", "__ferry_slot(", "__debug captured"})
       for (size_t at = 0; (at = text.find(question, at)) != StringRef::npos; at++)
         places.push_back(sources.getComposedLoc(sources.getMainFileID(), at));
     llvm::sort(places);
@@ -332,7 +333,7 @@ public:
   bool VisitDeclRefExpr(DeclRefExpr *name) override { return add_static(name->getDecl(), name->getLocation()); }
   bool VisitMemberExpr(MemberExpr *name) override { return add_static(name->getMemberDecl(), name->getExprLoc()); }
 
-  // It is always a call's last argument.
+  // A type's question is always a call's last argument.
   bool VisitCallExpr(CallExpr *call) override {
     Expr *last = call->getNumArgs() ? call->getArg(call->getNumArgs() - 1) : nullptr;
     if (last && calls(last, "__ferry_type")) {
@@ -342,6 +343,10 @@ public:
       last = IntegerLiteral::Create(context, llvm::APInt(32, table.number(use)), context.IntTy, last->getBeginLoc());
       call->setArg(call->getNumArgs() - 1, last);
     }
+    if (calls(call, "__ferry_base_pointer"))
+      find_base_pointer(context, *call);
+    if (calls(call, "__ferry_slot"))
+      find_reference_slot(context, *call);
     if (calls(call, "__ferry_bind_rest"))
       kernel = cast<IntegerLiteral>(last)->getValue().getZExtValue();
     return true;

@@ -52,3 +52,14 @@ static __inline__ __attribute__((__always_inline__, __nodebug__)) int
 __ferry_is_inside(__ferry_address __member, __ferry_address __object, __ferry_size __size) {
   return (__ferry_size)__member - (__ferry_size)__object < __size;
 }
+
+/* Ferry sets the operands of these from Clang's tree. */
+static __inline__ __attribute__((__always_inline__, __nodebug__)) __ferry_address
+__ferry_base_pointer(__ferry_address __pointer, __ferry_index __is_found) {
+  return __is_found ? __pointer : (__ferry_address)0;
+}
+
+static __inline__ __attribute__((__always_inline__, __nodebug__)) __ferry_address
+__ferry_slot(__ferry_address __holder, __ferry_index __after) {
+  return __after ? (const volatile char *)__holder + (__after - 1) : (__ferry_address)0;
+}

@@ -314,8 +314,7 @@ impl Lowering<'_> {
             self.bindings.expression(member.extent).is_some_and(|it| it.is_bit_field)
         };
         let is_opaque = object.is_used_whole || object.members.iter().any(is_bit_field);
-        let by_member =
-            !is_opaque && listed.iter().any(|place| place.is_based_on_root() == Test::Known(true));
+        let by_member = !is_opaque && listed.iter().any(Place::is_in_own_member);
         let mapping = Mapping::implicit(maps, flags_code(HOLDER | MapFlags::IMPLICIT));
         let sets_this = |_: &Place| Some((0, Test::Known(true)));
         let mut whole = self.place_of_this(None);
@@ -335,7 +334,11 @@ impl Lowering<'_> {
         {
             let place = self.place_of(*member);
             if by_member {
+                let sets_this = |it: &Place| Some((0, it.is_based_on_root()));
                 self.map_place(&place, &mapping, &sets_this)?;
+                for (slot, test) in place.slots() {
+                    self.map_pointer(&slot, &test, &mapping, &sets_this);
+                }
             } else if maps_whole {
                 // This also finds a member that lies outside the part of the object that is present.
                 let is_inside = is_stored_in(&place.first().code, &whole.first().code);

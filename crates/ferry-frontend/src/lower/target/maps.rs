@@ -326,8 +326,8 @@ impl Lowering<'_> {
         })
     }
 
-    /// Maps the pointer `s.p` of `s.p[0:n]` where it is plainly needed and might be left out: the
-    /// kernel uses `s`, or the directive maps other members of `s` one by one.
+    /// Maps the pointer `s.p` of `s.p[0:n]`, or a reference member, where it is plainly needed and might
+    /// be left out: the kernel uses `s`, or the directive maps other members of `s` one by one.
     fn map_member_pointer(
         &mut self,
         step: Step,
@@ -336,11 +336,12 @@ impl Lowering<'_> {
         argument_of: ArgumentOf,
     ) -> Outcome {
         let place = self.place(step.construct, item)?;
-        let Some((pointer, is_pointer)) = place.member_pointer() else { return Ok(()) };
-        if argument_of(&pointer).is_some() {
+        let pointers: Vec<_> = place.member_pointer().into_iter().chain(place.slots()).collect();
+        let Some((pointer, _)) = pointers.first() else { return Ok(()) };
+        if argument_of(pointer).is_some() {
             self.map_path(step, &place, mapping, argument_of)?;
         }
-        let mut is_needed = Test::Known(argument_of(&pointer).is_some());
+        let mut is_needed = Test::Known(argument_of(pointer).is_some());
         if step.leaf.kind != DirectiveKind::Target && !mapping.is_exact {
             for other in self.mapped_places(step, |clause| clause.iterators().is_empty())? {
                 if other.has_member() && other.root.is(pointer.root) {
@@ -348,16 +349,27 @@ impl Lowering<'_> {
                 }
             }
         }
+        for (pointer, test) in &pointers {
+            let is_kernels = Test::Known(step.leaf.kind == DirectiveKind::Target);
+            let is_needed = is_needed.and(&is_kernels.or(&pointer.is_based_on_root()));
+            self.map_pointer(pointer, &is_needed.and(test), mapping, argument_of);
+        }
+        Ok(())
+    }
+
+    /// Maps the storage of a pointer or a reference, so that it can be attached.
+    pub(super) fn map_pointer(
+        &mut self,
+        pointer: &Place,
+        test: &Test,
+        mapping: &Mapping,
+        argument_of: ArgumentOf,
+    ) {
         let flags = mapping.flags.binary("&", MapFlags::DELETE.bits());
         let mapping =
             mapping.with_flags(flags.binary("|", (MapFlags::TO | MapFlags::IMPLICIT).bits()));
-        let map = mapping.call(
-            &pointer,
-            &argument_code(argument_of, &pointer),
-            &Code::new("void *").size(),
-        );
-        self.statement_when(&is_needed.and(&is_pointer), map);
-        Ok(())
+        let argument = argument_code(argument_of, pointer);
+        self.statement_when(test, mapping.call(pointer, &argument, &Code::new("void *").size()));
     }
 
     /// Tells the runtime which objects lead to an item that stays mapped, for later kernels' sake.

@@ -48,6 +48,8 @@ struct Hop {
     follows_pointer: Test,
     /// An overloaded operator may have returned the result by value.
     may_be_temporary: bool,
+    /// For a member that may be a reference: where that is stored, or else null.
+    slot: Option<Code>,
 }
 
 #[derive(Clone)]
@@ -84,6 +86,11 @@ pub(super) fn address(lvalue: &Code) -> Code {
     lvalue.address().cast("__ferry_address")
 }
 
+/// An lvalue, even if the C++ expression is none.
+fn materialized(value: &Code) -> Code {
+    value.cast(format_args!("const {} &", value.type_of()))
+}
+
 /// Whether a C++ member is stored in its object, as a static member or a reference's referent is not.
 pub(super) fn is_stored_in(member: &Code, object: &Code) -> Test {
     let ty = member.type_of();
@@ -92,9 +99,15 @@ pub(super) fn is_stored_in(member: &Code, object: &Code) -> Test {
         call!("__array_rank", ty).binary("&&", call!("__array_extent", ty, 0).unary("!"));
     let size = object.size().binary("+", is_flexible);
     let is_inside = call!("__ferry_is_inside", address(member), address(object), size);
-    Test::Code(
-        call!("__is_reference", call!("__decltype", member)).unary("!").binary("&&", is_inside),
-    )
+    is_reference(member).not().and(&Test::Code(is_inside))
+}
+
+fn is_reference(member: &Code) -> Test {
+    Test::Code(call!("__is_reference", call!("__decltype", member)))
+}
+
+fn slot_of(member: &Code) -> Code {
+    call!("__ferry_slot", address(member), 0)
 }
 
 fn index_type(value: &Code) -> Code {
@@ -118,8 +131,15 @@ impl Place {
             return address(code);
         }
         let is_lvalue = call!("__is_lvalue_reference", format_args!("__decltype(({code}))"));
-        let bound = code.cast(format_args!("const {} &", code.type_of()));
-        is_lvalue.choose(address(&bound), Code::null().cast("__ferry_address"))
+        is_lvalue.choose(address(&materialized(code)), Code::null().cast("__ferry_address"))
+    }
+
+    /// Where the pointer is stored that an opaque start is computed from, or null.
+    fn hidden_pointer(&self) -> Option<Code> {
+        let first = self.hops.first().filter(|_| matches!(self.root, Root::Expression))?;
+        let result = &first.result.code;
+        let result = if first.may_be_temporary { materialized(result) } else { result.clone() };
+        Some(call!("__ferry_base_pointer", address(&result), 0))
     }
 
     /// Whether it is just its variable.
@@ -152,6 +172,9 @@ impl Place {
             };
             let is_rvalue = index == 0 && !has_address && !matches!(hop.kind, HopKind::Member);
             base = if is_rvalue { new } else { hop.stays.choose(base, new) };
+            if let Some(pointer) = self.hidden_pointer().filter(|_| index == 0) {
+                base = pointer.choose(pointer.cast("const __ferry_address *").dereference(), base);
+            }
         }
         base
     }
@@ -161,9 +184,10 @@ impl Place {
         let has_address = matches!(self.root, Root::Variable(_) | Root::Object);
         let none = Code::null().cast("__ferry_address");
         let hops = self.hops.iter().enumerate().skip(usize::from(!has_address));
-        hops.fold(none.clone(), |pointer, (index, hop)| {
-            let own = hop.follows_pointer.choose(self.storage(index), &none);
-            hop.stays.choose(pointer, own)
+        let first = self.hidden_pointer().unwrap_or(none.clone());
+        hops.fold(first, |pointer, (index, hop)| {
+            let own = || hop.follows_pointer.choose(self.storage(index), &none);
+            hop.stays.choose(pointer, hop.slot.clone().unwrap_or_else(own))
         })
     }
 
@@ -192,8 +216,7 @@ impl Place {
         let first = self.hops.iter().position(is_member)?;
         let next = first + self.hops[first..].iter().position(|hop| !is_member(hop))?;
         let pointer = Self { hops: self.hops[..next].to_vec(), ..self.clone() };
-        let test = self.hops[next].follows_pointer.and(&pointer.is_based_on_root());
-        Some((pointer, test))
+        Some((pointer, self.hops[next].follows_pointer.clone()))
     }
 
     /// The pointers after [`Place::member_pointer`] that are members too, up to the first section.
@@ -207,6 +230,26 @@ impl Place {
         });
         let pointer = |at: usize| Self { hops: self.hops[..at].to_vec(), ..self.clone() };
         pointers.map(|at| (pointer(at), self.hops[at].follows_pointer.clone())).collect()
+    }
+
+    /// Where the references among its members are stored, up to the first section, and when they are.
+    pub fn slots(&self) -> Vec<(Self, Test)> {
+        let plain = self.hops.iter().take_while(|hop| !matches!(hop.kind, HopKind::Section { .. }));
+        let slot = |(at, hop): (usize, &Hop)| {
+            let address = hop.slot.as_ref()?;
+            let result = Value { code: address.cast("void *const *").dereference(), ty: None };
+            let own = Hop::new(HopKind::Member, result, Test::Known(true), Test::Known(false));
+            let place = Self { hops: [&self.hops[..at], &[own]].concat(), ..self.clone() };
+            Some((place, is_reference(&hop.result.code).and(&Test::Code(address.clone()))))
+        };
+        plain.enumerate().filter_map(slot).collect()
+    }
+
+    /// Whether it is surely stored in a member of `*this`, or else in what that member refers to.
+    pub fn is_in_own_member(&self) -> bool {
+        let is_own = matches!(self.root, Root::This(Some(_)));
+        let mut rest = self.hops.iter().skip(1 + usize::from(is_own));
+        rest.all(|hop| hop.stays == Test::Known(true))
     }
 
     /// The objects that it is a member of, up to the first section.
@@ -375,8 +418,11 @@ impl Lowering<'_> {
         };
         if is_own {
             self.dereference(&mut place);
-            let (stays, follows_pointer) = (Test::Known(true), Test::Known(false));
-            place.hops.push(Hop::new(HopKind::Member, value, stays, follows_pointer));
+            // A template's argument may make it a reference.
+            let slot = (variable.ty.kind == TypeKind::Dependent).then(|| slot_of(&value.code));
+            let stays = slot.as_ref().map_or(Test::Known(true), |it| Test::Code(it.unary("!")));
+            let hop = Hop::new(HopKind::Member, value, stays, Test::Known(false));
+            place.hops.push(Hop { slot, ..hop });
         }
         Place { name: variable.name.clone(), ..place }
     }
@@ -506,8 +552,9 @@ impl Lowering<'_> {
         let code = object.code.member(name);
         let stays =
             if self.is_cxx() { is_stored_in(&code, &object.code) } else { Test::Known(true) };
-        let result = Value { code, ty: None };
-        place.hops.push(Hop::new(HopKind::Member, result, stays, Test::Known(false)));
+        let slot = self.is_cxx().then(|| slot_of(&code));
+        let hop = Hop::new(HopKind::Member, Value { code, ty: None }, stays, Test::Known(false));
+        place.hops.push(Hop { slot, ..hop });
     }
 
     pub(super) fn dereference(&self, place: &mut Place) {
@@ -647,7 +694,7 @@ impl Place {
 
 impl Hop {
     fn new(kind: HopKind, result: Value, stays: Test, follows_pointer: Test) -> Self {
-        Self { kind, result, stays, follows_pointer, may_be_temporary: false }
+        Self { kind, result, stays, follows_pointer, may_be_temporary: false, slot: None }
     }
 }
 
