@@ -76,10 +76,12 @@ impl Lowering<'_> {
     fn has_constant_object(&self, step: Step) -> bool {
         let (source, extent) = (self.source, step.construct.extent());
         let copies_object = |lambda: &Function| {
-            let words = source.tokens_of(lambda.extent).map(|token| source.spelling(token));
-            let head: Vec<&str> = words.take_while(|&word| word != "{").collect();
-            head.windows(3).any(|three| matches!(three, ["[" | ",", "*", "this"]))
-                && !head.contains(&"mutable")
+            let tokens = source.tokens_of(lambda.extent);
+            let list = tokens.start..source.partner(tokens.start).unwrap_or(tokens.start);
+            let list: Vec<_> = list.map(|token| source.spelling(token)).collect();
+            let head = source.outermost(tokens).map(|token| source.spelling(token));
+            list.windows(3).any(|three| matches!(three, ["[" | ",", "*", "this"]))
+                && head.take_while(|&word| word != "{").all(|word| word != "mutable")
         };
         let mut kinds = self
             .bindings

@@ -8,6 +8,7 @@ mod atomic;
 mod captures;
 mod conditional;
 mod copies;
+mod declared_types;
 mod groupprivate;
 mod informational;
 mod loops;
@@ -235,7 +236,9 @@ impl Lowering<'_> {
         let (leaf, construct) = (step.leaf.clone(), step.construct.index);
         self.regions.push(Region { leaf, construct, cancel_label: None, doacross: None });
         self.check(step)?;
-        self.with_capturable_names(step, Self::leaf_after_nowait)?;
+        self.with_declared_types(step, |this, step| {
+            this.with_capturable_names(step, Self::leaf_after_nowait)
+        })?;
         self.regions.pop();
         Ok(())
     }
