@@ -56,7 +56,7 @@ class Counterparts : public ASTConsumer {
   ArrayRef<Counterpart> requests;
 
   bool is_at(Decl *declaration, size_t offset) {
-    return isa<FunctionDecl, FunctionTemplateDecl, TypedefDecl>(declaration) &&
+    return isa<FunctionDecl, FunctionTemplateDecl>(declaration) &&
            llvm::any_of(pattern_of(declaration)->redecls(), [&](Decl *written) {
              SourceLocation name = written->getLocation();
              return name.isValid() && compiler.getSourceManager().getFileOffset(name) == offset;
@@ -121,6 +121,20 @@ class Counterparts : public ASTConsumer {
     return result == TemplateDeductionResult::Success ? instance : nullptr;
   }
 
+  FunctionDecl *called_by(FunctionTemplateDecl *caller, FunctionDecl *function, QualType wanted) {
+    ASTContext &context = compiler.getASTContext();
+    SmallVector<TemplateArgument> arguments, types(wanted->castAs<FunctionProtoType>()->param_types());
+    if (const TemplateArgumentList *own = function->getTemplateSpecializationArgs())
+      llvm::append_range(arguments, own->asArray().take_front(caller->getTemplateParameters()->size() - 1));
+    arguments.push_back(TemplateArgument::CreatePackCopy(context, types));
+    FunctionDecl *instance = compiler.getSema().InstantiateFunctionDeclaration(
+        caller, TemplateArgumentList::CreateCopy(context, arguments), function->getLocation());
+    auto *result = instance ? instance->getReturnType()->getAs<DecltypeType>() : nullptr;
+    auto *call = result ? dyn_cast<CallExpr>(result->getUnderlyingExpr()->IgnoreImplicit()) : nullptr;
+    FunctionDecl *callee = call ? call->getDirectCallee() : nullptr;
+    return callee && has_parameters(callee, wanted) ? callee : nullptr;
+  }
+
   // Of two that take the same arguments, by the rules of overload resolution.
   bool is_better(FunctionDecl *one, FunctionDecl *other, FunctionDecl *function) {
     auto is_alike = [&](FunctionDecl *it) {
@@ -139,17 +153,14 @@ class Counterparts : public ASTConsumer {
   // Nothing if the request doesn't concern this function, and null if no counterpart fits.
   std::optional<FunctionDecl *> counterpart_of(FunctionDecl *function, const Counterpart &request) {
     Decl *found = find_beside(function, request.counterpart);
-    if (auto *alias = dyn_cast_if_present<TypedefDecl>(found)) {
-      auto *named = dyn_cast<TypeOfExprType>(alias->getUnderlyingType().getTypePtr());
-      auto *address = named ? dyn_cast<UnaryOperator>(named->getUnderlyingExpr()->IgnoreParens()) : nullptr;
-      return dyn_cast_if_present<FunctionDecl>(address ? address->getSubExpr()->getReferencedDeclOfCallee() : nullptr);
-    }
     if (!found)
       return nullptr;
     if (request.pairing == Counterpart::IfRedeclared &&
         compiler.getSema().IsOverload(cast<FunctionDecl>(pattern_of(found)), cast<FunctionDecl>(pattern_of(function)), false))
       return std::nullopt;
     QualType wanted = wanted_type(function, request.appended);
+    if (request.pairing == Counterpart::Called)
+      return called_by(cast<FunctionTemplateDecl>(found), function, wanted);
     if (request.pairing != Counterpart::ByName)
       return isa<FunctionDecl>(found) ? cast<FunctionDecl>(found) : fit(found, function, wanted);
     FunctionDecl *best = fit(found, function, wanted);

@@ -81,8 +81,7 @@ pub struct Job<'a> {
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Counterpart {
-    /// The offsets in [`Job::source`] of their names. The second may also be that of a
-    /// `typedef __typeof__(&counterpart)`.
+    /// The offsets in [`Job::source`] of their names.
     pub function: usize,
     pub counterpart: usize,
     /// How many more parameters the counterpart has, each a `void *`.
@@ -99,6 +98,9 @@ pub enum Pairing {
     Declared,
     /// The same, if it would redeclare the function but for its name. Otherwise the request is void.
     IfRedeclared,
+    /// What is called in that template's return type, a `decltype`. It has the function's template
+    /// parameters, and then a pack for the types of the arguments.
+    Called,
 }
 
 /// A diagnostic that Clang is about to print.

@@ -14,7 +14,7 @@ struct Counterpart {
   size_t function;
   size_t counterpart;
   size_t appended;
-  enum Pairing : uint8_t { ByName, Declared, IfRedeclared } pairing;
+  enum Pairing : uint8_t { ByName, Declared, IfRedeclared, Called } pairing;
 };
 
 // Both consumers must come before Clang's own. The generator is null if no code is made.

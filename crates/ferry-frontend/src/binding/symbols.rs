@@ -114,8 +114,7 @@ impl Symbols {
     /// Every declaration of what a name, perhaps qualified, means at an offset. Where no enclosing
     /// scope declares it, a `using` directive must have brought it in.
     pub fn look_up(&self, written: &str, offset: usize) -> Vec<&Symbol> {
-        let written: String =
-            written.split('<').next().unwrap_or_default().split_whitespace().collect();
+        let written: String = written.split_whitespace().collect();
         let suffix = format!("::{}", written.trim_start_matches("::"));
         let named = self
             .all

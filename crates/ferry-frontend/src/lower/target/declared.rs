@@ -82,7 +82,8 @@ impl Lowering<'_> {
         for clause in &construct.directive.clauses {
             for item in clause.items() {
                 let name = item.base.of(&construct.text);
-                let symbols = self.bindings.symbols.look_up(name, construct.pragma.start);
+                let template = name.split('<').next().unwrap_or_default();
+                let symbols = self.bindings.symbols.look_up(template, construct.pragma.start);
                 let message = match symbols.first() {
                     _ if !item.accessors.is_empty() => {
                         "`declare target` takes whole variables and functions".into()

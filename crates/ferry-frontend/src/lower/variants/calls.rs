@@ -87,11 +87,11 @@ impl<'a> Lowering<'a> {
 
     /// What stands before a call's parentheses, for a variant.
     fn callee(&self, call: &Call, variant: &Variant, class: Devices) -> Code {
-        let Variant { function, template_arguments, .. } = variant;
+        let function = variant.function;
         let name = self.name_in_class(function, class);
-        let arguments = match template_arguments.is_empty() {
-            true => self.tokens(Extent::new(call.name.end, call.parenthesis)),
-            false => Code::new(template_arguments),
+        let arguments = match variant.instance.and_then(|it| it.split_once('<')) {
+            None => self.tokens(Extent::new(call.name.end, call.parenthesis)),
+            Some((_, rest)) => Code::new(format_args!("<{rest}")),
         };
         Code::new(match () {
             _ if function.is_member => {

@@ -112,7 +112,16 @@ impl<'a> Lowering<'a> {
             self.source.kind(token) == Some(TokenKind::Word)
                 && !matches!(self.source.spelling(token), "true" | "false" | "nullptr")
         };
+        // A template's parameters mean nothing at the call.
+        let is_portable = |name: &str| {
+            let arguments = name.split_once('<').map_or("", |it| it.1);
+            !arguments.contains(':')
+                && (!arguments.contains(char::is_alphabetic)
+                    || !base.is_member && base.last_template_parameter.is_none())
+        };
         variant.pairing != Pairing::IfRedeclared
+            && variant.instance.is_none_or(is_portable)
+            && (base.is_member || !function.is_member)
             && !self.tests_parameters(variant)
             && namesakes.all(is_paired)
             && !defaults.any(is_name)

@@ -35,12 +35,12 @@ pub(super) struct Variant<'a> {
     pub base: &'a Symbol,
     pub function: &'a Symbol,
     pub pairing: Pairing,
-    /// Those that the directive wrote after the name, with their brackets.
-    pub template_arguments: &'a str,
+    /// Its name as the directive wrote it, if that has template arguments.
+    pub instance: Option<&'a str>,
     pub condition: Vec<(&'a Construct, &'a Clause)>,
-    /// The offsets in the output of a `typedef` that names the instance that is meant, and of both
+    /// The offsets in the output of a template that calls that instance, and of both
     /// forms of a function that evaluates the conditions which are not constant.
-    pub alias_at: Option<usize>,
+    pub caller_at: Option<usize>,
     pub test_at: Option<[usize; 2]>,
 }
 
@@ -51,15 +51,7 @@ impl<'a> Variant<'a> {
         pairing: Pairing,
         condition: Vec<(&'a Construct, &'a Clause)>,
     ) -> Self {
-        Self {
-            base,
-            function,
-            pairing,
-            template_arguments: "",
-            condition,
-            alias_at: None,
-            test_at: None,
-        }
+        Self { base, function, pairing, instance: None, condition, caller_at: None, test_at: None }
     }
 
     /// Those of its `construct` selectors that surround its body.
@@ -96,6 +88,28 @@ impl<'a> Variants<'a> {
         self.ranges_at(offset)
             .fold(Devices::all(), |all, part| all & selector(part).possible_devices(options))
     }
+}
+
+/// `Impl::run` for `Impl<T>::run<4>`. An operator keeps its signs.
+fn without_template_arguments(name: &str) -> String {
+    let (mut plain, mut depth, mut parentheses) = (String::new(), 0, 0);
+    for (at, sign) in name.char_indices() {
+        let is_operators = || {
+            let before = plain.trim_end_matches(['<', '=', ' ']);
+            before.ends_with("operator")
+                && !name[at + 1..].trim_start().starts_with(char::is_alphanumeric)
+        };
+        match sign {
+            '(' if depth > 0 => parentheses += 1,
+            ')' if depth > 0 => parentheses -= 1,
+            _ if parentheses > 0 => {}
+            '<' if depth > 0 || !is_operators() => depth += 1,
+            '>' if depth > 0 => depth -= 1,
+            _ if depth == 0 => plain.push(sign),
+            _ => {}
+        }
+    }
+    plain
 }
 
 /// A function's type, without what a variant need not repeat.
@@ -215,21 +229,26 @@ impl<'a> Lowering<'a> {
         ranges: &[(&'a Construct, &'a Clause)],
     ) -> Outcome<Variant<'a>> {
         let (directive, symbols) = (&construct.directive, &self.bindings.symbols);
-        let mut following = self.source.token_at(construct.pragma.end)..self.source.tokens.len();
-        let end = following.find(|&token| matches!(self.source.spelling(token), ";" | "{" | "}"));
-        let declaration = Extent::new(
-            construct.pragma.end,
-            end.map_or(0, |end| self.source.tokens[end].extent.end),
-        );
-        let base =
-            symbols.all().iter().find(|it| it.is_function && declaration.contains(it.name_at));
+        let following = self.source.token_at(construct.pragma.end)..self.source.tokens.len();
+        // Braces before the name are those of `trait<T>{}` or of a `requires` expression.
+        let is_end = |&token: &usize| matches!(self.source.spelling(token), ";" | "}");
+        let end = self.source.outermost(following).find(is_end);
+        let end = end.map_or(usize::MAX, |end| self.source.tokens[end].extent.end);
+        let declaration = Extent::new(construct.pragma.end, end);
+        let base = symbols.all().iter().find(|it| declaration.contains(it.name_at));
+        let opens = |token| self.source.spelling(token) == "{";
+        let base = base.filter(|it| {
+            let before = Extent::new(declaration.start, it.extent.start.max(declaration.start));
+            it.is_function && !self.source.tokens_of(before).any(opens)
+        });
         let message = "`declare variant` must come just before the declaration of a function";
         let base = base.ok_or_else(|| self.error(construct, directive.name, message))?;
 
         let span =
             if let Argument::Name(span) = directive.argument { span } else { directive.name };
         let written = span.of(&construct.text);
-        let mut named = symbols.look_up(written, construct.pragma.start);
+        let plain = without_template_arguments(written);
+        let mut named = symbols.look_up(&plain, construct.pragma.start);
         named.retain(|it| it.is_function);
         if named.is_empty() {
             return Err(self
@@ -255,9 +274,13 @@ impl<'a> Lowering<'a> {
                 return Err(self.error(construct, item.span, message).into());
             }
         }
-        let template_arguments = written.find('<').map_or("", |start| &written[start..]);
+        let instance = Some(written).filter(|&it| it != plain);
+        if instance.is_some() && base.is_local && !base.is_member {
+            let message = "Ferry needs a variant with template arguments declared outside a block";
+            return Err(self.error(construct, span, message).into());
+        }
         Ok(Variant {
-            template_arguments,
+            instance,
             ..Variant::new(
                 base,
                 function,

@@ -40,9 +40,9 @@ impl Lowering<'_> {
             };
             let entry = VariantEntry {
                 function: request(
-                    variant.alias_at.unwrap_or_else(|| place(variant.function)),
+                    variant.caller_at.unwrap_or_else(|| place(variant.function)),
                     variant.interops().len(),
-                    variant.pairing,
+                    variant.caller_at.map_or(variant.pairing, |_| Pairing::Called),
                 ),
                 test: variant
                     .test_at
@@ -157,28 +157,40 @@ impl Lowering<'_> {
             {
                 continue;
             }
-            let (alias, test) = (self.instance_named(variant), self.test_function(variant)?);
+            let (caller, test) = (self.caller_of_instance(variant), self.test_function(variant)?);
             let mut write = |[before, after]: [String; 2]| {
                 self.out.write(before);
                 let (position, name) = (self.out.position(), self.out.fresh("variant"));
                 self.out.write(format_args!("{name}{after}"));
                 position
             };
-            let positions = (alias.map(&mut write), test.map(|both| both.map(write)));
+            let positions = (caller.map(&mut write), test.map(|both| both.map(write)));
             let variant = &mut self.variants.functions[index];
-            (variant.alias_at, variant.test_at) = positions;
+            (variant.caller_at, variant.test_at) = positions;
         }
         Ok(())
     }
 
-    /// What stands before and after the name in a `typedef` for a variant such as `fast<4>`.
-    fn instance_named(&self, variant: &Variant) -> Option<[String; 2]> {
-        let Variant { base, function, template_arguments, .. } = variant;
-        let class = function.qualifier.rsplit("::").nth(1).filter(|_| function.is_member);
-        let name =
-            class.map_or(function.full_name(), |class| format!("{class}::{}", function.name));
-        (!template_arguments.is_empty() && self.template_head(base).is_none())
-            .then(|| [format!("typedef __typeof__(&{name}{template_arguments})"), ";".to_owned()])
+    /// What stands before and after the name in a template that calls a variant such as `fast<2 * N>`.
+    fn caller_of_instance(&self, variant: &Variant) -> Option<[String; 2]> {
+        let (instance, base) = (variant.instance?, variant.base);
+        let own = self.template_head(base).map(|it| self.tokens(it).to_string());
+        let head = own.as_ref().and_then(|it| it.strip_suffix('>'));
+        let head = head.map_or("template <".to_owned(), |it| format!("{it},"));
+        let linkage = if base.is_member { "" } else { "extern \"C++\"" };
+        let is_const = self.has_this(base) && base.signature.contains(") const");
+        let qualifier = if is_const { "const" } else { "" };
+        let call = format!("{instance}(static_cast<__Types &&>(__arguments)...)");
+        Some([
+            format!("{linkage} {head} class... __Types> auto"),
+            format!("(__Types &&...__arguments) {qualifier} -> __decltype({call});"),
+        ])
+    }
+
+    fn has_this(&self, function: &Symbol) -> bool {
+        let mut specifiers =
+            self.source.tokens_of(Extent::new(function.extent.start, function.name_at));
+        function.is_member && !specifiers.any(|it| self.source.spelling(it) == "static")
     }
 
     /// Likewise for the function that tests a variant's conditions. It has the base function's
@@ -192,10 +204,7 @@ impl Lowering<'_> {
             return Err(self.error(construct, clause.span, message).into());
         }
         let (mut head, mut parameters) = (Code::new(""), Code::new("(void)"));
-        let specifiers =
-            self.source.tokens_of(Extent::new(variant.base.extent.start, variant.base.name_at));
-        let has_this = variant.base.is_member
-            && !specifiers.into_iter().any(|it| self.source.spelling(it) == "static");
+        let has_this = self.has_this(variant.base);
         let (storage, qualifier) = if has_this { ("", "const") } else { ("static", "") };
         if has_this || self.tests_parameters(variant) {
             head = self.template_head(variant.base).map_or(head, |it| self.tokens(it));
