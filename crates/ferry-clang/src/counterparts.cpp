@@ -3,8 +3,10 @@
 #include "queries.h"
 
 #include "clang/AST/Attr.h"
+#include "clang/AST/CXXInheritance.h"
 #include "clang/AST/DeclFriend.h"
 #include "clang/AST/GlobalDecl.h"
+#include "clang/AST/RecordLayout.h"
 #include "clang/CodeGen/ModuleBuilder.h"
 #include "clang/Frontend/CompilerInstance.h"
 #include "clang/Sema/Sema.h"
@@ -94,6 +96,19 @@ class Counterparts : public ASTConsumer {
     return !own || !other || llvm::equal(own->param_types(), other->param_types(), is_same);
   }
 
+  // A call keeps its `this`, so a member of a base class will do only at the start of the object.
+  bool takes_object(FunctionDecl *counterpart, FunctionDecl *function) {
+    auto *own = dyn_cast<CXXMethodDecl>(counterpart), *base = dyn_cast<CXXMethodDecl>(function);
+    if (!own || !base || own->isStatic() || base->isStatic() || declaresSameEntity(own->getParent(), base->getParent()))
+      return true;
+    CXXBasePaths paths;
+    return base->getParent()->isDerivedFrom(own->getParent(), paths) &&
+           llvm::all_of(paths.front(), [&](const CXXBasePathElement &step) {
+             const ASTRecordLayout &layout = compiler.getASTContext().getASTRecordLayout(step.Class);
+             return !step.Base->isVirtual() && layout.getBaseClassOffset(step.Base->getType()->getAsCXXRecordDecl()).isZero();
+           });
+  }
+
   // A function that can stand for `function`, made from a declaration.
   FunctionDecl *fit(Decl *declaration, FunctionDecl *function, QualType wanted) {
     Sema &sema = compiler.getSema();
@@ -127,6 +142,7 @@ class Counterparts : public ASTConsumer {
     if (const TemplateArgumentList *own = function->getTemplateSpecializationArgs())
       llvm::append_range(arguments, own->asArray().take_front(caller->getTemplateParameters()->size() - 1));
     arguments.push_back(TemplateArgument::CreatePackCopy(context, types));
+    Sema::SFINAETrap trap(compiler.getSema());
     FunctionDecl *instance = compiler.getSema().InstantiateFunctionDeclaration(
         caller, TemplateArgumentList::CreateCopy(context, arguments), function->getLocation());
     auto *result = instance ? instance->getReturnType()->getAs<DecltypeType>() : nullptr;
@@ -220,8 +236,12 @@ public:
       if (found.empty())
         return;
       for (auto &[index, function, counterpart] : found)
-        if ((counterpart = counterpart_of(function, requests[index])) && *counterpart)
-          sema.MarkFunctionReferenced(function->getLocation(), *counterpart);
+        if ((counterpart = counterpart_of(function, requests[index])) && *counterpart) {
+          if (takes_object(*counterpart, function))
+            sema.MarkFunctionReferenced(function->getLocation(), *counterpart);
+          else
+            counterpart = nullptr;
+        }
       do
         sema.PerformPendingInstantiations();
       while (sema.DefineUsedVTables());

@@ -33,7 +33,25 @@ bool operator<=(Key, Key) { return false; }
 #pragma omp declare variant(device::operator<=) match(device = {kind(nohost)})
 bool operator<=(Key, Key) { return true; }
 
+// Names are looked up at the directive, and not at the call.
+constexpr int width = 32;
+bool is_wide = true;
+template <int N> constexpr int constant() { return N; }
+#pragma omp declare variant(constant<width>) match(device = {kind(any)})
+constexpr int lanes() { return 1; }
+#pragma omp declare variant(constant<4>) match(user = {condition(is_wide)})
+constexpr int rows() { return 1; }
+
+template <class T> struct Words {
+  template <int N> static int count(T) requires(sizeof(T) == 4) { return N; }
+};
+template <class T> using Chosen = Words<T>;
+#pragma omp declare variant(Chosen<T>::template count<2>) match(user = {condition(sizeof(T) == 4)})
+template <class T> int count(T) { return 0; }
+
 int main() {
+  [[maybe_unused]] constexpr int width = 7, is_wide = 0;
+  CHECK(lanes() == 32 && rows() == 4 && count(1.0f) == 2 && count(1.0) == 0);
   int got[6];
 #pragma omp target map(from: got)
   {

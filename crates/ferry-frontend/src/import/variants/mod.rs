@@ -98,6 +98,12 @@ pub(super) fn redirect_calls(module: &Module, table: &VariantTable) -> Result<bo
                 let form = |form: usize| {
                     entry.test.map(|it| counterparts.get(&(it[form], base)).copied().flatten())
                 };
+                // Clang has folded a condition that is a constant expression.
+                let known =
+                    form(0).flatten().and_then(branches::only_result).and_then(Value::as_unsigned);
+                if known == Some(0) {
+                    continue;
+                }
                 let test = form(usize::from(returns_in_memory(base)));
                 let appended = dispatch.map_or(0, |_| entry.interops.len());
                 let fits = |it: &Function| {
@@ -107,11 +113,8 @@ pub(super) fn redirect_calls(module: &Module, table: &VariantTable) -> Result<bo
                         })
                 };
                 let function = function.filter(fits).ok_or_else(|| does_not_fit(call, entry))?;
-                // Clang has folded a condition that is a constant expression.
-                let known =
-                    form(0).flatten().and_then(branches::only_result).and_then(Value::as_unsigned);
                 let is_own = entry.extends_base && call.function() == function;
-                if !is_own && known != Some(0) {
+                if !is_own {
                     let test = test.flatten().filter(|_| known.is_none());
                     arms.push(Arm {
                         entry,
@@ -158,9 +161,11 @@ fn takes_arguments(function: Function, call: Value, appended: usize) -> bool {
 }
 
 fn does_not_fit(call: Value, entry: &VariantEntry) -> Diagnostic {
-    Diagnostic::error("this call's function has a variant that does not take the same arguments")
-        .at(location(call))
-        .label(entry.location.clone(), "the variant")
+    Diagnostic::error(
+        "this call's function has a variant that does not take the same arguments or object",
+    )
+    .at(location(call))
+    .label(entry.location.clone(), "the variant")
 }
 
 /// Whether the device that runs the code is one of a set.

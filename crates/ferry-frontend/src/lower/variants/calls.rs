@@ -5,6 +5,7 @@ use super::{Condition, Context};
 use crate::binding::{Call, Symbol};
 use crate::emit::Code;
 use crate::lower::Lowering;
+use crate::lower::target::Test;
 use crate::syntax::Extent;
 use crate::variants::Devices;
 
@@ -59,6 +60,11 @@ impl<'a> Lowering<'a> {
         let conditions: Vec<&Condition> = variants.iter().map(|it| &it.condition[..]).collect();
         let ranked =
             self.rank(&conditions, &Context { devices: class, ..self.context(call.extent.start) });
+        // A condition's names may mean something else here, so the import tests it.
+        if ranked.iter().any(|(_, at)| matches!(self.dynamic_test(conditions[*at]), Test::Code(_)))
+        {
+            return None;
+        }
         let name = self.name_in_class(copied, class);
         if ranked.is_empty() {
             return Some((call.name, name));

@@ -112,12 +112,12 @@ impl<'a> Lowering<'a> {
             self.source.kind(token) == Some(TokenKind::Word)
                 && !matches!(self.source.spelling(token), "true" | "false" | "nullptr")
         };
-        // A template's parameters mean nothing at the call.
-        let is_portable = |name: &str| {
-            let arguments = name.split_once('<').map_or("", |it| it.1);
-            !arguments.contains(':')
-                && (!arguments.contains(char::is_alphabetic)
-                    || !base.is_member && base.last_template_parameter.is_none())
+        // The names in a template's arguments may mean something else at the call.
+        let is_portable = |written: &str| {
+            written.split_once('<').is_some_and(|(name, arguments)| {
+                function.full_name().ends_with(&format!("::{}", name.trim_start_matches("::")))
+                    && !arguments.contains(|it: char| it.is_alphabetic() || it == '_')
+            })
         };
         variant.pairing != Pairing::IfRedeclared
             && variant.instance.is_none_or(is_portable)

@@ -35,7 +35,7 @@ pub(super) struct Variant<'a> {
     pub base: &'a Symbol,
     pub function: &'a Symbol,
     pub pairing: Pairing,
-    /// Its name as the directive wrote it, if that has template arguments.
+    /// Its name as the directive wrote it, if only Clang can resolve that.
     pub instance: Option<&'a str>,
     pub condition: Vec<(&'a Construct, &'a Clause)>,
     /// The offsets in the output of a template that calls that instance, and of both
@@ -249,6 +249,12 @@ impl<'a> Lowering<'a> {
         let written = span.of(&construct.text);
         let plain = without_template_arguments(written);
         let mut named = symbols.look_up(&plain, construct.pragma.start);
+        // A qualifier may be an alias, or a class that inherits the function.
+        let last = plain.rsplit_once("::").filter(|_| named.is_empty());
+        if let Some((_, name)) = last {
+            let name = name.trim_start().trim_start_matches("template ");
+            named = symbols.look_up(name, construct.pragma.start);
+        }
         named.retain(|it| it.is_function);
         if named.is_empty() {
             return Err(self
@@ -257,6 +263,7 @@ impl<'a> Lowering<'a> {
         }
         let may_differ = |it: &Symbol| {
             directive.clause(ClauseKind::AppendArgs).is_some()
+                || last.is_some()
                 || [it, base].iter().any(|it| {
                     it.signature.contains("type-parameter") || it.signature.ends_with("()")
                 })
@@ -274,9 +281,9 @@ impl<'a> Lowering<'a> {
                 return Err(self.error(construct, item.span, message).into());
             }
         }
-        let instance = Some(written).filter(|&it| it != plain);
-        if instance.is_some() && base.is_local && !base.is_member {
-            let message = "Ferry needs a variant with template arguments declared outside a block";
+        let instance = Some(written).filter(|&it| it != plain || last.is_some());
+        if instance.is_some() && base.is_local {
+            let message = "in a block, Ferry needs a variant that is named without template arguments or aliases";
             return Err(self.error(construct, span, message).into());
         }
         Ok(Variant {

@@ -180,10 +180,10 @@ impl Lowering<'_> {
         let linkage = if base.is_member { "" } else { "extern \"C++\"" };
         let is_const = self.has_this(base) && base.signature.contains(") const");
         let qualifier = if is_const { "const" } else { "" };
-        let call = format!("{instance}(static_cast<__Types &&>(__arguments)...)");
+        let call = format!("{instance}(((__Types (*)())0)()...)");
         Some([
             format!("{linkage} {head} class... __Types> auto"),
-            format!("(__Types &&...__arguments) {qualifier} -> __decltype({call});"),
+            format!("() {qualifier} -> __decltype({call});"),
         ])
     }
 
