@@ -6,7 +6,7 @@
 //!
 //! # Questions about Clang's tree
 //!
-//! A [`Job::source`] may ask four things that only the tree after instantiation can answer.
+//! A [`Job::source`] may ask five things that only the tree after instantiation can answer.
 //!
 //! **Types.** In each instance of its class template `__ferry::facts<T>`, the enumerator `is_closure`
 //! says whether `T` is a lambda's type, and `is_constant_closure` whether it is one that nothing can change.
@@ -35,6 +35,9 @@
 //! **List items.** `__ferry_base_pointer(__builtin_addressof(item), 0)` asks where the pointer is stored
 //! that the item is reached through, and `__ferry_slot(...)` where the reference is, if the item is a
 //! reference member. If there is one, the operands become an address, and one more than the offset from it.
+//!
+//! **Captures.** `__ferry_is_captured(sizeof(variable), (T *)0, ...)` becomes a `bool` literal: whether
+//! a lambda in one of the types, or in what it refers to, has captured that variable by reference.
 //!
 //! **Dispatched calls.** In `__ferry_dispatch(0, __ferry_argument, ...)`, the 0 becomes the function that
 //! the next statement calls. Each pointer that this call passes by value goes through

@@ -3,6 +3,7 @@
 #include "clang/AST/ASTContext.h"
 #include "clang/AST/DeclCXX.h"
 #include "clang/AST/RecordLayout.h"
+#include "llvm/ADT/SetVector.h"
 
 using namespace clang;
 
@@ -92,9 +93,12 @@ class Slots {
         add(type, offset + offset_of(field), is_captured || record.isLambda(), engaged_flag(record, offset));
       else if (type.getNonReferenceType()->isFunctionType())
         continue;
-      else if (record.isLambda())
+      else if (record.isLambda()) {
         found.push_back(captured_reference(field, offset));
-      else
+        auto capture = llvm::find_if(variables, [&](auto &it) { return it.second == field; });
+        if (capture != variables.end())
+          found.back().variable = Local::seen_from(&record, capture->first);
+      } else
         found.push_back({offset + offset_of(field), Slot::ReferenceMember, type.getNonReferenceType(), {}});
     }
   }
@@ -121,8 +125,29 @@ public:
 
 } // namespace
 
+Local Local::seen_from(const DeclContext *scope, const ValueDecl *declaration) {
+  auto copies = [&](const LambdaCapture &it) { return it.getCaptureKind() == LCK_ByCopy && it.getCapturedVar() == declaration; };
+  for (; scope; scope = scope->getParent())
+    if (auto *closure = dyn_cast<CXXRecordDecl>(scope); closure && closure->isLambda() && llvm::any_of(closure->captures(), copies))
+      return {declaration, closure};
+  return {declaration, nullptr};
+}
+
 std::vector<Slot> slots_of(ASTContext &context, QualType type, bool is_captured) {
   return Slots(context, type, is_captured).found;
+}
+
+bool captures_by_reference(ASTContext &context, QualType type, Local variable) {
+  llvm::SetVector<QualType> reached;
+  reached.insert(type);
+  for (size_t next = 0; next < reached.size(); next++)
+    for (const Slot &slot : slots_of(context, context.getBaseElementType(reached[next]), false)) {
+      if (slot.variable.declaration == variable.declaration && slot.variable.copier == variable.copier)
+        return true;
+      if (!slot.referent.isNull())
+        reached.insert(slot.referent.getCanonicalType());
+    }
+  return false;
 }
 
 bool is_closure(QualType type) {

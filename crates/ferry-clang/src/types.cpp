@@ -251,6 +251,14 @@ class Questions : public DynamicRecursiveASTVisitor {
     return use;
   }
 
+  bool is_captured(const CallExpr &question) {
+    const Expr *operand = cast<UnaryExprOrTypeTraitExpr>(question.getArg(0)->IgnoreImpCasts())->getArgumentExpr();
+    auto *name = dyn_cast<DeclRefExpr>(operand->IgnoreParens());
+    return name && llvm::any_of(llvm::drop_begin(question.arguments()), [&](const Expr *pointer) {
+      return captures_by_reference(context, pointer->getType()->getPointeeType(), Local::seen_from(function, name->getDecl()));
+    });
+  }
+
   // The declaration has braces of its own, around its body and the call.
   void add_block_mapper(const Use &use) {
     for (Stmt *statement : blocks.back()->body())
@@ -327,6 +335,13 @@ public:
     if (function && !blocks.empty())
       table.mappers.in_blocks.push_back(
           {function, {directive->getLocation(), blocks.back()->getEndLoc()}, directive->getNominatedNamespace()});
+    return true;
+  }
+
+  bool VisitStmt(Stmt *parent) override {
+    for (Stmt *&child : parent->children())
+      if (child && calls(child, "__ferry_is_captured"))
+        child = CXXBoolLiteralExpr::Create(context, is_captured(*cast<CallExpr>(child)), context.BoolTy, child->getBeginLoc());
     return true;
   }
 

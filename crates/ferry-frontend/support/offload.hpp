@@ -88,3 +88,5 @@ template <class _Type> struct facts {
 };
 
 }
+
+bool __ferry_is_captured(__ferry_size, ...) throw();

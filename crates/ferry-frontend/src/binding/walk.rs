@@ -74,6 +74,8 @@ struct Context {
     switch: usize,
     /// The node is the operand of a conversion that takes a scalar's value.
     is_read: bool,
+    /// The node is the operand of a unary `&`, without parentheses.
+    is_addressed: bool,
 }
 
 pub(super) fn is_function(cursor: Cursor) -> bool {
@@ -171,7 +173,7 @@ impl Walker<'_> {
 
     fn node(&mut self, cursor: Cursor, outer: Context) {
         let children = cursor.children();
-        let mut context = Context { is_read: false, ..outer };
+        let mut context = Context { is_read: false, is_addressed: false, ..outer };
         let extent = self.exact_extent(cursor);
         match extent {
             _ if is_function(cursor) || cursor.kind() == cx::CXCursor_LambdaExpr => {
@@ -179,6 +181,8 @@ impl Walker<'_> {
             }
             Some(extent) if cursor.is_expression() => {
                 context.is_read = self.expression(cursor, extent, &children, outer);
+                context.is_addressed = cursor.kind() == cx::CXCursor_UnaryOperator
+                    && self.source.spelling(self.source.token_at(extent.start)) == "&";
                 if self.member_of_this(cursor, extent, &children, outer) {
                     return;
                 }
@@ -298,6 +302,10 @@ impl Walker<'_> {
         context: Context,
     ) -> bool {
         let variable = match cursor.kind() {
+            // `&S::m` and `sizeof(S::m)` name a member of no object.
+            cx::CXCursor_DeclRefExpr if cursor.referenced().kind() == cx::CXCursor_FieldDecl => {
+                None
+            }
             cx::CXCursor_DeclRefExpr => self
                 .name(cursor.referenced(), extent, context.is_read)
                 .or_else(|| self.unresolved_name(cursor, extent, context)),
@@ -418,7 +426,7 @@ impl Walker<'_> {
             cx::CXCursor_OverloadedDeclRef | cx::CXCursor_UnexposedDecl | cx::CXCursor_InvalidFile
         );
         let tokens = is_open.then(|| self.source.lex(extent)).filter(|it| it.len() > 1)?;
-        if let Some(name) = self.used_from_base(extent, context) {
+        if let Some(name) = self.used_from_base(extent, context).filter(|_| !context.is_addressed) {
             let ty = Type::of_kind(TypeKind::Dependent);
             return Some(self.undeclared(
                 name.clone(),
@@ -501,6 +509,10 @@ impl Walker<'_> {
         }
         let declared_at = self.probe.nearest_origin(declaration.first_declaration().offset());
         let kind = self.variable_kind(declaration, declared_at)?;
+        // A member of an anonymous union looks like a structured binding, which is never qualified.
+        if kind == VariableKind::Binding && self.source.lex(extent).len() > 1 {
+            return None;
+        }
         let may_be_instance = matches!(kind, VariableKind::Global | VariableKind::Member);
         let instance =
             may_be_instance.then(|| declaration.unified_name()).filter(|name| is_instance(name));

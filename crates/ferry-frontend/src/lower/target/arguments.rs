@@ -159,7 +159,7 @@ impl Lowering<'_> {
             Some(_) => pointer_or(Passing::DevicePointer, Passing::DeviceAddress),
             None if is_listed => vec![(Test::Known(true), both_ways)],
             None if !own.is_empty() => pointer_or(Passing::Pointer, both_ways),
-            None => self.implicit_ways(step, used)?,
+            None => self.implicit_ways(step, used, mapped)?,
         };
         let ways = self.unless_function(used, ways);
         let variable = self.bindings.variable(used.variable);
@@ -270,7 +270,12 @@ impl Lowering<'_> {
         ways
     }
 
-    fn implicit_ways(&self, step: Step, used: Use) -> Outcome<Vec<(Test, Passing)>> {
+    fn implicit_ways(
+        &self,
+        step: Step,
+        used: Use,
+        mapped: &[Place],
+    ) -> Outcome<Vec<(Test, Passing)>> {
         let place = self.place_of(used);
         let is_pointer = self.is_pointer(place.first());
         let is_scalar = match place.first().known_type() {
@@ -283,11 +288,14 @@ impl Lowering<'_> {
         // A lambda that may change itself is mapped as other objects are.
         let is_closure = self.fact(&place, "is_constant_closure");
         let mut ways = closure_ways(&place, &is_closure);
+        let is_plain_scalar = is_scalar.and(&is_pointer.not());
+        let is_captured = self.is_captured(step, used, mapped);
+        ways.push((is_plain_scalar.and(&is_captured), both_ways));
         for (category, test, default) in [
             (Keyword::Pointer, is_pointer.clone(), Passing::Pointer),
             (
                 Keyword::Scalar,
-                is_scalar.and(&is_pointer.not()),
+                is_plain_scalar.and(&is_captured.not()),
                 if is_member { both_ways } else { Passing::Value },
             ),
             (Keyword::Aggregate, is_scalar.not().and(&is_closure.not()), both_ways),

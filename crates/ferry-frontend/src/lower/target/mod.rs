@@ -2,6 +2,7 @@
 
 mod ancestor;
 mod arguments;
+mod captured;
 mod constructed;
 mod data;
 mod declared;
