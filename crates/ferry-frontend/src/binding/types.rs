@@ -11,6 +11,8 @@ pub struct Type {
     pub kind: TypeKind,
     pub is_const: bool,
     pub is_enumeration: bool,
+    /// A scalar of the kind `Other`: a pointer to a member, `nullptr_t`, `char8_t` or a `_BitInt`.
+    is_opaque_scalar: bool,
     pub size: Option<u64>,
     /// Canonical and without qualifiers, so it compares types. It is not always valid source.
     pub spelling: String,
@@ -61,6 +63,11 @@ impl Type {
         self.is_arithmetic() || self.is_pointer()
     }
 
+    /// Whether a `target` construct takes it for a scalar or a pointer, and not for an aggregate.
+    pub fn is_any_scalar(&self) -> bool {
+        self.is_scalar() || self.is_opaque_scalar
+    }
+
     /// Whether it is an array with a bound that is known only at run time.
     pub fn is_variable_length(&self) -> bool {
         self.dimensions().any(|ty| matches!(ty.kind, TypeKind::Array { variable_length: true, .. }))
@@ -103,6 +110,7 @@ impl Type {
             kind,
             is_const: false,
             is_enumeration: false,
+            is_opaque_scalar: false,
             size: None,
             spelling: String::new(),
         })
@@ -129,6 +137,7 @@ impl Types {
             kind: self.kind(ty),
             is_const: ty.is_const(),
             is_enumeration: ty.kind() == cx::CXType_Enum,
+            is_opaque_scalar: is_opaque_scalar(ty),
             size: size(ty).try_into().ok(),
             spelling: ty.unqualified_spelling(),
         });
@@ -150,6 +159,7 @@ impl Types {
             kind: TypeKind::Pointer(pointee),
             is_const: false,
             is_enumeration: false,
+            is_opaque_scalar: false,
             size: Some(8),
             spelling,
         })
@@ -177,6 +187,20 @@ impl Types {
             cx::CXType_Record => TypeKind::Record,
             _ => TypeKind::Other,
         }
+    }
+}
+
+/// libclang has no kinds for `char8_t` and `_BitInt`.
+fn is_opaque_scalar(ty: ClangType) -> bool {
+    match ty.kind() {
+        cx::CXType_MemberPointer | cx::CXType_NullPtr => true,
+        cx::CXType_Enum => is_opaque_scalar(ty.enum_integer_type()),
+        cx::CXType_Unexposed => {
+            let spelling = ty.unqualified_spelling();
+            spelling == "char8_t"
+                || spelling.trim_start_matches("unsigned ").starts_with("_BitInt(")
+        }
+        _ => false,
     }
 }
 

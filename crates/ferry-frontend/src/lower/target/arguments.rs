@@ -220,13 +220,13 @@ impl Lowering<'_> {
         }
         let category = match () {
             () if variable.ty.is_pointer() => Keyword::Pointer,
-            () if variable.ty.is_scalar() || variable.ty.is_dependent() => Keyword::Scalar,
+            () if variable.ty.is_any_scalar() || variable.ty.is_dependent() => Keyword::Scalar,
             () => Keyword::Aggregate,
         };
         match default_flags(step, category) {
             Some(flags) if !variable.ty.is_dependent() => Some(flags == COPIED_FLAGS),
             Some(flags) if flags != COPIED_FLAGS => Some(false),
-            _ => (!variable.ty.is_dependent()).then(|| variable.ty.is_scalar()),
+            _ => (!variable.ty.is_dependent()).then(|| variable.ty.is_any_scalar()),
         }
     }
 
@@ -279,7 +279,7 @@ impl Lowering<'_> {
         let place = self.place_of(used);
         let is_pointer = self.is_pointer(place.first());
         let is_scalar = match place.first().known_type() {
-            Some(ty) => Test::Known(Type::is_scalar(ty)),
+            Some(ty) => Test::Known(Type::is_any_scalar(ty)),
             None => Test::has_trait("__is_scalar", &place.first().code),
         };
         let is_member = self.bindings.variable(used.variable).kind == VariableKind::Member
