@@ -48,7 +48,7 @@ struct Guard { ~Guard() { failures += 0; } };
 static int outer(int);
 #pragma omp declare variant(outer) match(construct={parallel})
 static int inner(int n) { return n > 50 ? throw n : n; }
-static int outer(int n) { return inner(n) + [=] { return inner(n); }(); }
+static int outer(int n) { return n > 50 ? throw n : n < 2 ? 2 * n : inner(1) + [=] { return inner(n - 1); }(); }
 
 int main() {
   int got[7];

@@ -20,7 +20,7 @@ static int side() { return 20; }
 
 struct Counter {
   int base = 5;
-  int on_device(int by) const { return next(by) + 100; }
+  int on_device(int by) const { return base + by + 100; }
 #pragma omp declare variant(on_device) match(construct={target})
   int next(int by = 1) const { return base + by; }
 };

@@ -34,8 +34,6 @@ pub(crate) struct VariantEntry {
     /// a form that returns an `int`, and one that stores it at the start of a result in memory.
     pub function: usize,
     pub test: Option<[usize; 2]>,
-    /// Its own calls of the base function are not redirected.
-    pub extends_base: bool,
     /// Under `dispatch`: the positions of the arguments that become device pointers, and for each
     /// appended interop object, whether it has a stream.
     pub device_pointers: Vec<usize>,
@@ -113,18 +111,8 @@ pub(super) fn redirect_calls(module: &Module, table: &VariantTable) -> Result<bo
                         })
                 };
                 let function = function.filter(fits).ok_or_else(|| does_not_fit(call, entry))?;
-                let is_own = entry.extends_base && call.function() == function;
-                if !is_own {
-                    let test = test.flatten().filter(|_| known.is_none());
-                    arms.push(Arm {
-                        entry,
-                        function,
-                        devices: choice.devices,
-                        test,
-                        guard,
-                        dispatch,
-                    });
-                }
+                let test = test.flatten().filter(|_| known.is_none());
+                arms.push(Arm { entry, function, devices: choice.devices, test, guard, dispatch });
             }
         }
         redirected.push((call, arms));

@@ -38,17 +38,9 @@ impl<'a> Lowering<'a> {
         let applies = |variant: &&Variant| {
             call.callee.map_or(variant.base.name == name, |it| it == variant.base.declared_at)
                 && variant.function.declared_at < call.extent.start
-                && !self.is_inside_extension(variant, call.extent.start)
+                && !self.comes_too_late(variant, call.extent.start)
         };
         self.variants.functions.iter().filter(applies).collect()
-    }
-
-    pub(super) fn is_inside_extension(&self, variant: &Variant, offset: usize) -> bool {
-        let mut symbols = self.bindings.symbols.all().iter();
-        variant.extends_base()
-            && symbols.any(|it| {
-                it.declared_at == variant.function.declared_at && it.extent.contains(offset)
-            })
     }
 
     fn variant_call(&self, call: &Call, within: Extent) -> Option<(Extent, String)> {

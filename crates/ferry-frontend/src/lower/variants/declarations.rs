@@ -68,10 +68,9 @@ impl<'a> Variant<'a> {
             .collect()
     }
 
-    /// Whether a call of the base function means that one inside the variant itself. In a range
-    /// both have one name, and it is a recursive call.
-    pub fn extends_base(&self) -> bool {
-        !self.function.name.contains(VARIANT_INFIX)
+    /// Whether a `begin declare variant` range defines it.
+    pub fn is_of_range(&self) -> bool {
+        self.function.name.contains(VARIANT_INFIX)
     }
 }
 

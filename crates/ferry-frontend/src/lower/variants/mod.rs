@@ -47,6 +47,20 @@ fn is_among(kind: &Code, devices: Devices) -> Code {
     Code::new(devices.bits()).binary(">>", kind).binary("&", 1)
 }
 
+/// One ranking that has the order of both. A candidate comes twice only where they disagree.
+fn merge(host: Vec<(usize, Match)>, devices: Vec<(usize, Match)>) -> Vec<(usize, Match)> {
+    let (mut merged, mut rest) = (Vec::new(), devices);
+    for (at, mut found) in host {
+        if let Some(same) = rest.iter().position(|it| it.0 == at) {
+            merged.extend(rest.drain(..same));
+            found.devices |= rest.remove(0).1.devices;
+        }
+        merged.push((at, found));
+    }
+    merged.extend(rest);
+    merged
+}
+
 impl Lowering<'_> {
     fn context(&self, offset: usize) -> Context {
         use DirectiveKind::{Dispatch, Simd, Target};
@@ -90,21 +104,15 @@ impl Lowering<'_> {
         context: &Context,
         may_be_void: &dyn Fn(usize) -> bool,
     ) -> Vec<(Match, usize)> {
-        let matched = candidates.iter().enumerate();
-        let mut matched: Vec<_> =
-            matched.filter_map(|(at, it)| Some((at, self.match_all(it, context)?))).collect();
-        let includes = |wider: usize, other: usize| {
-            let is_included =
-                |part| candidates[wider].iter().any(|it| selector(*it).includes(&selector(part)));
-            candidates[other].iter().copied().all(is_included)
-        };
-        // A selector that is a strict subset of another always loses to it.
-        let places: Vec<_> = matched.iter().map(|(at, _)| *at).collect();
-        matched.sort_by_cached_key(|(at, found)| {
-            let wider =
-                places.iter().filter(|&&other| includes(other, *at) && !includes(*at, other));
-            (wider.count(), std::cmp::Reverse(found.score))
-        });
+        // A function that runs on a device is inside a `target` construct.
+        let mut offloaded = context.clone();
+        if context.constructs.first() != Some(&DirectiveKind::Target) {
+            offloaded.constructs.insert(0, DirectiveKind::Target);
+        }
+        let matched = merge(
+            self.by_score(candidates, context, Devices::HOST, may_be_void),
+            self.by_score(candidates, &offloaded, !Devices::HOST, may_be_void),
+        );
         let (mut ranked, mut left) = (Vec::new(), context.devices);
         for (at, found) in matched {
             if !found.devices.intersects(left) {
@@ -117,6 +125,43 @@ impl Lowering<'_> {
             ranked.push((Match { devices, ..found }, at));
         }
         ranked
+    }
+
+    /// The candidates that fit some of these devices, best first.
+    fn by_score(
+        &self,
+        candidates: &[&Condition],
+        context: &Context,
+        among: Devices,
+        may_be_void: &dyn Fn(usize) -> bool,
+    ) -> Vec<(usize, Match)> {
+        let fitting = candidates.iter().enumerate();
+        let fitting: Vec<_> =
+            fitting.filter_map(|(at, it)| Some((at, self.match_all(it, context)?))).collect();
+        let includes = |wider: usize, other: usize| {
+            let is_included =
+                |part| candidates[wider].iter().any(|it| selector(*it).includes(&selector(part)));
+            candidates[other].iter().copied().all(is_included)
+        };
+        // A strict subset of another selector loses wherever that one holds.
+        let mut ranked = Vec::new();
+        for (at, found) in &fitting {
+            let wider = fitting.iter().filter(|(it, _)| includes(*it, *at) && !includes(*at, *it));
+            let (sure, unsure): (Vec<_>, Vec<_>) =
+                wider.partition(|(it, wider)| wider.test == Test::Known(true) && !may_be_void(*it));
+            let devices = sure.iter().fold(found.devices & among, |left, it| left - it.1.devices);
+            let rivals = unsure.iter().filter(|it| it.1.devices.intersects(devices));
+            let score = rivals.clone().map(|it| it.1.score).fold(found.score, u128::min);
+            if !devices.is_empty() {
+                ranked.push((
+                    rivals.count(),
+                    *at,
+                    Match { devices, score, test: found.test.clone() },
+                ));
+            }
+        }
+        ranked.sort_by_key(|(rivals, _, found)| (std::cmp::Reverse(found.score), *rivals));
+        ranked.into_iter().map(|(_, at, found)| (at, found)).collect()
     }
 
     fn match_all(&self, condition: &Condition, context: &Context) -> Option<Match> {
@@ -152,18 +197,7 @@ impl Lowering<'_> {
         selector: &Selector,
         context: &Context,
     ) -> Option<(Devices, u128)> {
-        let mut devices = selector.possible_devices(self.options);
-        // A function that runs on a device is inside a `target` construct.
-        let on_device = [&[DirectiveKind::Target], &context.constructs[..]].concat();
-        if selector.construct_score(&context.constructs).is_none() {
-            devices -= Devices::HOST;
-        }
-        let is_in_kernel = context.constructs.first() == Some(&DirectiveKind::Target);
-        let constructs = if is_in_kernel || devices.contains(Devices::HOST) {
-            &context.constructs
-        } else {
-            &on_device
-        };
+        let (devices, constructs) = (selector.possible_devices(self.options), &context.constructs);
         let mut score =
             selector.construct_score(constructs)? + selector.device_score(constructs.len());
         if !selector.requirements().iter().all(|clause| self.is_required(clause, context.offset)) {

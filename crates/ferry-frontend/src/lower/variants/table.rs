@@ -47,7 +47,6 @@ impl Lowering<'_> {
                 test: variant
                     .test_at
                     .map(|tests| tests.map(|it| request(it, 0, Pairing::Declared))),
-                extends_base: variant.extends_base(),
                 device_pointers: variant.device_pointers(),
                 interops: variant.interops(),
                 location: self.source.place(variant.function.name_at).location(),
@@ -113,7 +112,7 @@ impl Lowering<'_> {
         calls.filter(move |it| !base.is_member && it.callee == Some(base.declared_at))
     }
 
-    fn comes_too_late(&self, variant: &Variant, offset: usize) -> bool {
+    pub(super) fn comes_too_late(&self, variant: &Variant, offset: usize) -> bool {
         let follows = |function: &Symbol| {
             variant.condition.iter().all(|it| function.extent.end <= it.0.pragma.start)
         };
@@ -130,9 +129,7 @@ impl Lowering<'_> {
     fn choices_in(&self, context: &Context) -> Vec<Choice> {
         let mut by_base: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
         for (index, variant) in self.variants.functions.iter().enumerate() {
-            if !self.is_inside_extension(variant, context.offset)
-                && !self.comes_too_late(variant, context.offset)
-            {
+            if !self.comes_too_late(variant, context.offset) {
                 by_base.entry(variant.base.declared_at).or_default().push(index);
             }
         }
@@ -234,7 +231,7 @@ impl Lowering<'_> {
             let spans = clause.selector().iter().flat_map(|it| &it.properties);
             spans.map(|span| construct.locate(*span))
         });
-        variant.extends_base() && traits.flat_map(words).any(|word| parameters.contains(&word))
+        !variant.is_of_range() && traits.flat_map(words).any(|word| parameters.contains(&word))
     }
 
     /// `template <...>`, before a function.
