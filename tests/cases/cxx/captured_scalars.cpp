@@ -61,6 +61,32 @@ static void inside_lambdas() {
   assert(copies([&] { count++; }) == 1 && count == 2);
 }
 
+static void tasks(bool offload) {
+  int count = 0, own = 0, seen = 0;
+  auto add = [&, own] { count += own + 1; };
+#pragma omp target if(offload) map(from: seen)
+  {
+#pragma omp taskgroup
+#pragma omp task
+    {
+      count += 10, own++;
+#pragma omp task
+      count += 100, own++;
+    }
+    add();
+    seen = own;
+  }
+  assert(count == 111 && seen == 0);
+}
+
+template <class Object> void nested_tasks(Object object) {
+#pragma omp target
+#pragma omp task
+#pragma omp task
+  object.function = 2;
+  assert(object.function == 2);
+}
+
 static void still_private() {
   int copied = 1, unused = 1, listed = 1, seen = 0;
   auto by_value = [=] { return copied; };
@@ -97,5 +123,7 @@ int main() {
   packs(3, 4L);
   through_pointer();
   inside_lambdas();
+  tasks(true), tasks(false);
+  nested_tasks(Holder<int>{1});
   still_private();
 }

@@ -132,6 +132,8 @@ struct Region {
     /// Where a `cancel` of this region jumps to, if it holds one.
     cancel_label: Option<Code>,
     doacross: Option<loops::Doacross>,
+    /// Of a `target` region: the scalars that a lambda may have captured, each with a flag that tells.
+    captured: Vec<(VariableId, Code)>,
 }
 
 /// A private copy of a variable.
@@ -234,7 +236,13 @@ impl Lowering<'_> {
 
     fn step(&mut self, step: Step) -> Outcome {
         let (leaf, construct) = (step.leaf.clone(), step.construct.index);
-        self.regions.push(Region { leaf, construct, cancel_label: None, doacross: None });
+        self.regions.push(Region {
+            leaf,
+            construct,
+            cancel_label: None,
+            doacross: None,
+            captured: Vec::new(),
+        });
         self.check(step)?;
         self.with_declared_types(step, |this, step| {
             this.with_capturable_names(step, Self::leaf_after_nowait)

@@ -48,6 +48,8 @@ pub(super) struct Argument {
     pub is_firstprivate: bool,
     /// It is `firstprivate`, and may be of a class that its bytes don't copy.
     pub may_need_constructor: bool,
+    /// Whether it is mapped only because a lambda has captured it.
+    pub is_captured: Test,
     /// No clause says how it is passed.
     is_implicit: bool,
 }
@@ -151,6 +153,10 @@ impl Lowering<'_> {
         let both_ways = Passing::Mapped(MapFlags::TO | MapFlags::FROM);
         let pointer_or =
             |pointer, other| vec![(is_pointer.clone(), pointer), (is_pointer.not(), other)];
+        let is_captured = match clause.is_none() && own.is_empty() {
+            true => is_pointer.not().and(&self.is_captured(step, used, mapped)),
+            false => Test::Known(false),
+        };
         let ways = match clause {
             Some(ClauseKind::Firstprivate) => self.firstprivate_ways(used, Test::Known(true)),
             Some(ClauseKind::HasDeviceAddr) if !self.lists_section(step, used) => {
@@ -159,7 +165,7 @@ impl Lowering<'_> {
             Some(_) => pointer_or(Passing::DevicePointer, Passing::DeviceAddress),
             None if is_listed => vec![(Test::Known(true), both_ways)],
             None if !own.is_empty() => pointer_or(Passing::Pointer, both_ways),
-            None => self.implicit_ways(step, used, mapped)?,
+            None => self.implicit_ways(step, used, &is_captured)?,
         };
         let ways = self.unless_function(used, ways);
         let variable = self.bindings.variable(used.variable);
@@ -186,6 +192,7 @@ impl Lowering<'_> {
             is_listed,
             is_firstprivate,
             may_need_constructor,
+            is_captured,
             is_implicit,
         }))
     }
@@ -274,7 +281,7 @@ impl Lowering<'_> {
         &self,
         step: Step,
         used: Use,
-        mapped: &[Place],
+        is_captured: &Test,
     ) -> Outcome<Vec<(Test, Passing)>> {
         let place = self.place_of(used);
         let is_pointer = self.is_pointer(place.first());
@@ -288,14 +295,12 @@ impl Lowering<'_> {
         // A lambda that may change itself is mapped as other objects are.
         let is_closure = self.fact(&place, "is_constant_closure");
         let mut ways = closure_ways(&place, &is_closure);
-        let is_plain_scalar = is_scalar.and(&is_pointer.not());
-        let is_captured = self.is_captured(step, used, mapped);
-        ways.push((is_plain_scalar.and(&is_captured), both_ways));
+        ways.push((is_scalar.and(is_captured), both_ways));
         for (category, test, default) in [
             (Keyword::Pointer, is_pointer.clone(), Passing::Pointer),
             (
                 Keyword::Scalar,
-                is_plain_scalar.and(&is_captured.not()),
+                is_scalar.and(&is_pointer.not()).and(&is_captured.not()),
                 if is_member { both_ways } else { Passing::Value },
             ),
             (Keyword::Aggregate, is_scalar.not().and(&is_closure.not()), both_ways),

@@ -3,6 +3,7 @@
 //! OpenMP treats what a mapped lambda has captured by reference as listed in a `map` clause. So such
 //! a scalar is not `firstprivate`, and the lambda and the kernel use one copy.
 
+use super::arguments::Argument;
 use super::place::Place;
 use super::test::Test;
 use crate::binding::{Type, TypeKind, Use, VariableKind};
@@ -49,6 +50,22 @@ impl Lowering<'_> {
         Test::Code(Code::call("::__ferry_is_captured", operands))
     }
 
+    /// Tells the kernel's tasks, which share a mapped variable and copy a `firstprivate` one.
+    pub(super) fn flag_captured(&mut self, arguments: &[Argument]) {
+        for argument in arguments {
+            let variable = argument.used.variable;
+            if let (Test::Code(test), false) =
+                (&argument.is_captured, self.bindings.variable(variable).is_pack)
+            {
+                let flag = self.out.local("captured", "bool", test);
+                self.regions
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|it| it.captured.push((variable, flag.clone())));
+            }
+        }
+    }
+
     /// Whether it can change, and is named in a lambda that is neither in nor around the construct.
     fn may_be_captured(&self, step: Step, used: Use) -> bool {
         let (variable, construct) =
@@ -60,6 +77,7 @@ impl Lowering<'_> {
         let later =
             self.bindings.lambdas.range(Extent::new(variable.declared_at, variable.declared_at)..);
         matches!(variable.kind, VariableKind::Local | VariableKind::Binding)
+            && (variable.ty.is_any_scalar() || variable.ty.is_dependent())
             && (variable.is_reference || !variable.ty.is_const)
             && (later.take_while(|lambda| lambda.start < owner.extent.end))
                 .any(|it| !it.covers(construct) && !construct.covers(*it) && names_it(it))

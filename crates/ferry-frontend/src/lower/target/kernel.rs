@@ -27,6 +27,7 @@ impl Lowering<'_> {
             let num_teams = this.out.local("teams", "const int", launch.num_teams);
             let thread_limit = this.out.local("threads", "const int", launch.thread_limit);
             let (arguments, object) = this.kernel_arguments(step)?;
+            this.flag_captured(&arguments);
             let constructed = this.constructed_copies(step, &arguments);
             launch.values.extend(constructed.iter().filter_map(|it| it.league.clone()));
 

@@ -23,7 +23,7 @@ pub(super) struct Environment {
     packs: Vec<(Code, Code)>,
     /// Constants that are declared again, since a copy would no longer be one.
     constants: Vec<Use>,
-    /// Variables of a dependent type, each with what holds its copy or else its address.
+    /// Variables that only an instantiation decides on, each with what holds its copy or else its address.
     undecided: Vec<(Use, Code)>,
 }
 
@@ -65,8 +65,10 @@ impl Lowering<'_> {
         let mut undecided = Vec::new();
         for used in self.undecided_variables(step) {
             let (variable, holder) = (self.spell(&used), self.out.fresh("holder"));
+            let is_mapped = self.captured_flag(used).cloned().unwrap_or(Code::new(false));
             let ty = Code::template("copy_if_scalar", [variable.type_of()]);
-            self.out.statement(format_args!("{ty} {}", call!(&holder, variable.address())));
+            self.out
+                .statement(format_args!("{ty} {}", call!(&holder, variable.address(), is_mapped)));
             carried.push(Copied::object(&holder));
             undecided.push((used, holder));
         }
@@ -116,6 +118,8 @@ impl Lowering<'_> {
         self.name_copies(&environment.data);
         for (used, holder) in &environment.undecided {
             self.stand_for(*used, &call!(holder.member("address")));
+            // It may be the original, so it is undecided for an inner task too.
+            self.privates.last_mut().into_iter().for_each(|it| it.depth = 0);
         }
         for &used in &environment.constants {
             let value = self.spell(&used);
@@ -218,7 +222,8 @@ impl Lowering<'_> {
         let construct = &self.tree.constructs[team.construct];
         if let Some(target) = self.kernel_around(team, used) {
             return copy.is_none_or(|copy| copy.depth <= self.depth_of(team) + 1)
-                && self.is_private_to_kernel(target, used) != Some(true);
+                && (self.captured_flag(used).is_some()
+                    || self.is_private_to_kernel(target, used) != Some(true));
         }
         copy.is_none_or(|copy| copy.depth <= self.depth_of(team))
             && !(is_automatic && construct.extent().contains(variable.declared_at))
@@ -237,7 +242,13 @@ impl Lowering<'_> {
         })
     }
 
-    /// The variables of a kernel that a task copies if they are scalars, and otherwise shares.
+    /// What says whether the kernel's lambdas have the variable mapped, if they may.
+    fn captured_flag(&self, used: Use) -> Option<&Code> {
+        let kernel = self.regions.iter().rfind(|it| it.leaf.kind == DirectiveKind::Target)?;
+        kernel.captured.iter().find(|it| it.0 == used.variable).map(|it| &it.1)
+    }
+
+    /// The variables of a kernel that a task copies if they are scalars that are not mapped, and otherwise shares.
     fn undecided_variables(&self, step: Step) -> Vec<Use> {
         use DirectiveKind::{Parallel, Target, Teams};
         let team = self.enclosing().find(|it| matches!(it.leaf.kind, Parallel | Teams | Target));
@@ -248,7 +259,10 @@ impl Lowering<'_> {
             !step.has(ClauseKind::Default)
                 && !self.may_be_function(used)
                 && self.is_shared_by_team(used)
-                && target.is_some_and(|it| self.is_private_to_kernel(it, used).is_none())
+                && target.is_some_and(|it| {
+                    self.captured_flag(used).is_some()
+                        || self.is_private_to_kernel(it, used).is_none()
+                })
         });
         uses
     }
