@@ -27,7 +27,16 @@ template <int Factor> int triangle(int count) {
   return total;
 }
 
+struct Grid {
+  int cells = 9;
+  int size() { return cells; }
+  int blocked() { return 2; }
+#pragma omp declare variant(blocked) match(user = {condition(size() > 4)})
+  int sweep() { return 1; }
+};
+
 int main() {
+  CHECK(Grid().sweep() == 2 && Grid{1}.sweep() == 1);
   std::vector<double> four(4), one(1);
   CHECK(sum(one, one, four)[0] == 1 && sum(four, four, one)[0] == 0);
   int plain = 0;

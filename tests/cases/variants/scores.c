@@ -36,7 +36,22 @@ int count(int n);
 int count(int n) { return n ? 1 + count(n - 1) : 0; }
 int count_tens(int n) { return n ? 10 + count(n - 1) : 0; }
 
+#pragma omp declare variant(one) match(construct={simd(simdlen(8), notinbranch)})
+int vector(void) { return 0; }
+
+static void simd_lengths(void) {
+  int narrow = 0, wide = 0;
+#pragma omp simd simdlen(4) reduction(+: narrow)
+  for (int i = 0; i < 16; i++)
+    narrow += vector();
+#pragma omp parallel for simd simdlen(16) reduction(+: wide)
+  for (int i = 0; i < 16; i++)
+    wide += vector();
+  assert(narrow == 0 && wide == 16);
+}
+
 int main(void) {
+  simd_lengths();
   assert(nowhere() == 3 && somewhere() == 1 && sometimes() == 1 && call_deeper() == 1 && count(3) == 3);
   is_large = 1;
   assert(sometimes() == 2);

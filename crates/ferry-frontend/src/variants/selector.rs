@@ -121,6 +121,14 @@ impl<'a> Selector<'a> {
         })
     }
 
+    /// The `N` of `simd(simdlen(N))`, which a loop's `simdlen` must be a multiple of.
+    pub fn simd_length(&self) -> Option<i64> {
+        let mut properties = self.properties(TraitSet::Construct);
+        properties.find_map(|(_, it)| {
+            it.strip_prefix("simdlen")?.trim_matches(['(', ')', ' ']).parse().ok()
+        })
+    }
+
     /// The score of its device traits, inside `depth` constructs.
     pub fn device_score(&self, depth: usize) -> u128 {
         let traits = self.of_set(TraitSet::Device).chain(self.of_set(TraitSet::TargetDevice));

@@ -17,7 +17,7 @@ use super::target::Test;
 use crate::emit::{Code, call};
 use crate::syntax::Construct;
 use crate::variants::{Devices, Selector};
-use ferry_directive::{Clause, DirectiveKind, Span, TraitSet};
+use ferry_directive::{Clause, ClauseKind, DirectiveKind, Span, TraitSet};
 
 /// Where a choice is made.
 #[derive(Clone)]
@@ -25,6 +25,8 @@ struct Context {
     offset: usize,
     /// From the innermost `target`, if there is one.
     constructs: Vec<DirectiveKind>,
+    /// The `simdlen` of the innermost `simd` construct, if it has one.
+    simd_length: Option<i64>,
     /// Where the code may run, and an expression for where it does.
     devices: Devices,
     device_kind: Code,
@@ -71,7 +73,17 @@ impl Lowering<'_> {
         constructs.retain(|kind| *kind != Dispatch);
         constructs.drain(..constructs.iter().rposition(|kind| *kind == Target).unwrap_or(0));
         let devices = self.variants.devices_at(offset, self.options);
-        Context { offset, constructs, devices, device_kind: call!("__ferry_device_kind") }
+        let simd_length = self.regions.iter().rev().find_map(|region| {
+            let length = region.leaf.clause(ClauseKind::Simdlen)?.expression()?;
+            self.known_value(&self.tree.constructs[region.construct], length)
+        });
+        Context {
+            offset,
+            constructs,
+            simd_length,
+            devices,
+            device_kind: call!("__ferry_device_kind"),
+        }
     }
 
     /// A variant's body is in the constructs that its selector asks for.
@@ -198,6 +210,10 @@ impl Lowering<'_> {
         context: &Context,
     ) -> Option<(Devices, u128)> {
         let (devices, constructs) = (selector.possible_devices(self.options), &context.constructs);
+        let lengths = context.simd_length.zip(selector.simd_length());
+        if lengths.is_some_and(|(own, wanted)| own.checked_rem(wanted) != Some(0)) {
+            return None;
+        }
         let mut score =
             selector.construct_score(constructs)? + selector.device_score(constructs.len());
         if !selector.requirements().iter().all(|clause| self.is_required(clause, context.offset)) {

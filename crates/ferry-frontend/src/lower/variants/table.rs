@@ -175,13 +175,16 @@ impl Lowering<'_> {
         let head = own.as_ref().and_then(|it| it.strip_suffix('>'));
         let head = head.map_or("template <".to_owned(), |it| format!("{it},"));
         let linkage = if base.is_member { "" } else { "extern \"C++\"" };
-        let is_const = self.has_this(base) && base.signature.contains(") const");
-        let qualifier = if is_const { "const" } else { "" };
+        let qualifier = self.qualifier_of(base);
         let call = format!("{instance}(((__Types (*)())0)()...)");
         Some([
             format!("{linkage} {head} class... __Types> auto"),
             format!("() {qualifier} -> __decltype({call});"),
         ])
+    }
+
+    fn qualifier_of(&self, function: &Symbol) -> &'static str {
+        if self.has_this(function) && function.signature.contains(") const") { "const" } else { "" }
     }
 
     fn has_this(&self, function: &Symbol) -> bool {
@@ -202,7 +205,8 @@ impl Lowering<'_> {
         }
         let (mut head, mut parameters) = (Code::new(""), Code::new("(void)"));
         let has_this = self.has_this(variant.base);
-        let (storage, qualifier) = if has_this { ("", "const") } else { ("static", "") };
+        let (storage, qualifier) =
+            (if has_this { "" } else { "static" }, self.qualifier_of(variant.base));
         if has_this || self.tests_parameters(variant) {
             head = self.template_head(variant.base).map_or(head, |it| self.tokens(it));
             parameters = self.parameter_list(variant.base).map_or(parameters, |it| self.tokens(it));
