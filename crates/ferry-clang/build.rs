@@ -7,13 +7,14 @@ use std::process::Command;
 /// The unversioned name is in a package of its own, which nothing else here needs.
 const LIBRARY: &str = "libclang-cpp.so.22.1";
 
-const SOURCES: [&str; 8] = [
+const SOURCES: [&str; 9] = [
     "src/shim.cpp",
     "src/alignment.cpp",
     "src/counterparts.cpp",
     "src/dispatch.cpp",
     "src/items.cpp",
     "src/mappers.cpp",
+    "src/pointers.cpp",
     "src/slots.cpp",
     "src/types.cpp",
 ];
@@ -44,6 +45,7 @@ fn main() -> Result<()> {
         "src/items.h",
         "src/mappers.h",
         "src/nodes.h",
+        "src/pointers.h",
         "src/queries.h",
         "src/slots.h",
     ]) {

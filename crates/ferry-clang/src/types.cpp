@@ -4,6 +4,7 @@
 #include "dispatch.h"
 #include "items.h"
 #include "mappers.h"
+#include "pointers.h"
 #include "queries.h"
 #include "slots.h"
 
@@ -292,6 +293,8 @@ public:
     ShouldWalkTypesOfTypeLocs = false;
   }
 
+  bool has_any() const { return !places.empty(); }
+
   bool TraverseDecl(Decl *declaration) override {
     if (!declaration || declaration->isTemplated())
       return true;
@@ -382,8 +385,11 @@ public:
     if (!questions)
       questions.emplace(compiler.getASTContext(), table);
     for (Decl *declaration : declarations)
-      if (!compiler.getDiagnostics().hasErrorOccurred())
+      if (!compiler.getDiagnostics().hasErrorOccurred()) {
         questions->TraverseDecl(declaration);
+        if (questions->has_any())
+          load_constant_pointers(declaration);
+      }
     return true;
   }
 
