@@ -18,8 +18,7 @@ const SPECIFIERS: &[&str] = &[
     "requires",
     "static_assert",
     "_Static_assert",
-    "void",
-    "int",
+    "_BitInt",
     "sizeof",
 ];
 
@@ -128,19 +127,51 @@ fn opens_scope(source: &Source, head: Range<usize>) -> bool {
 fn name_in(source: &Source, head: Range<usize>) -> Option<(usize, usize)> {
     let is_template =
         source.outermost(head.clone()).any(|token| source.spelling(token) == "template");
-    let mut words =
-        source.outermost(head).take_while(|&token| is_template || source.spelling(token) != "=");
-    let name = words.find(|&token| {
-        source.spelling(token) == "operator"
-            || (source.kind(token) == Some(TokenKind::Word)
-                && source.spelling(token + 1) == "("
-                && !SPECIFIERS.contains(&source.spelling(token)))
+    let tokens = source.outermost(head.clone());
+    let mut tokens = tokens.take_while(|&token| is_template || source.spelling(token) != "=");
+    let name = tokens.find(|&token| match source.spelling(token) {
+        "operator" => true,
+        "(" => {
+            let before = token.wrapping_sub(1);
+            let is_named = source.kind(before) == Some(TokenKind::Word);
+            (is_named || encloses_declarator(source, token))
+                && !SPECIFIERS.contains(&source.spelling(before))
+                && !is_in_angle_brackets(source, token..head.end)
+        }
+        _ => false,
     })?;
+    let name = match source.spelling(name) {
+        "operator" => name,
+        _ if !encloses_declarator(source, name) => name - 1,
+        _ if source.partner(name) == Some(name + 2) => return Some((name + 1, name + 1)),
+        _ => return name_in(source, name + 1..source.partner(name)?),
+    };
     let last = name + usize::from(source.spelling(name) == "operator");
     let is_plain = source.spelling(last + 1) == "("
         && (last == name || source.kind(last) == Some(TokenKind::Punctuation))
         && !matches!(source.spelling(name.wrapping_sub(1)), "::" | "~");
     is_plain.then_some((name, last))
+}
+
+/// Whether a parenthesis is that of `(*f(int))[3]` or `(f)(int)`, and opens no parameter list.
+fn encloses_declarator(source: &Source, open: usize) -> bool {
+    matches!(source.spelling(open + 1), "*" | "&" | "&&")
+        || (source.kind(open + 1) == Some(TokenKind::Word)
+            && [2, 3].map(|ahead| source.spelling(open + ahead)) == [")", "("])
+}
+
+/// Whether the rest of a declaration closes a template's arguments or parameters that it did not open.
+fn is_in_angle_brackets(source: &Source, rest: Range<usize>) -> bool {
+    let mut depth = 0;
+    source.outermost(rest).any(|token| {
+        depth += match source.spelling(token) {
+            "<" => 1,
+            ">" => -1,
+            ">>" => -2,
+            _ => 0,
+        };
+        depth < 0
+    })
 }
 
 impl Function {
