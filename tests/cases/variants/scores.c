@@ -19,7 +19,7 @@ int nowhere(void) { return 0; }
 int somewhere(void) { return 0; }
 
 #pragma omp declare variant(one) match(device={kind(host)})
-#pragma omp declare variant(two) match(device={kind(host)}, user={condition(is_large)})
+#pragma omp declare variant(two) match(device={kind("host")}, user={condition(is_large)})
 #pragma omp declare variant(three) match(implementation={vendor(llvm)})
 int sometimes(void) { return 0; }
 
@@ -61,6 +61,10 @@ int main(void) {
 #pragma omp masked
   threads = omp_get_num_threads();
   assert(threads == 2);
+#pragma omp metadirective when(user={condition(1)}:) when(implementation={vendor(llvm)}: parallel num_threads(3))
+#pragma omp masked
+  threads = omp_get_num_threads();
+  assert(threads == 3);
 #pragma omp target
   {
     results[0] = nowhere(), results[1] = somewhere(), results[2] = call_deeper(), results[3] = count(3);

@@ -49,12 +49,14 @@ impl Source {
             let selector = syntax::squeeze(&argument[..end]).replace('{', "(").replace('}', ")");
             matching.extend(context.matches(&selector)?.map(|found| (found, variant)));
         }
-        // A strict subset of another selector loses to it, and of equals the first wins.
+        // A strict subset of another selector loses to it, and of equals the first with a directive wins.
         let is_subset = |own: &Match| {
             let mut wider = matching.iter().filter(|(it, _)| it.facts.len() > own.facts.len());
             wider.any(|(it, _)| it.facts.is_superset(&own.facts))
         };
-        let best = matching.iter().min_by_key(|(it, _)| (is_subset(it), Reverse(it.score)));
+        let best = matching.iter().min_by_key(|(it, variant)| {
+            (is_subset(it), Reverse(it.score), variant.trim().is_empty())
+        });
         let otherwise = directive.argument("default").or(directive.argument("otherwise"));
         let mut variant = Directive::parse(best.map(|it| it.1).or(otherwise).unwrap_or_default())?;
         variant.remove("nothing");

@@ -49,7 +49,10 @@ impl<'a> Selector<'a> {
         let facts = |selector: &Self| -> Vec<_> {
             let facts = selector.traits.iter().flat_map(|(one, text)| {
                 let properties = one.properties.iter().map(|span| span.of(text)).chain([""]);
-                properties.map(|property| (one.set, one.name.of(text), property))
+                let words = |property: &str| {
+                    property.replace(|it: char| it.is_whitespace() || it == '"', "")
+                };
+                properties.map(move |property| (one.set, one.name.of(text), words(property)))
             });
             facts.collect()
         };

@@ -121,8 +121,12 @@ impl<'a> Lowering<'a> {
         construct: &'a Construct,
         context: &Context,
     ) -> Vec<(Test, Option<&'a Directive>)> {
-        let whens: Vec<_> =
+        let mut whens: Vec<_> =
             construct.directive.clauses_of(ClauseKind::When).map(|it| [(construct, it)]).collect();
+        // Of equal scores, one that names its directive goes first.
+        whens.sort_by_key(|[(_, when)]| {
+            variant_of(when).is_none_or(|it| it.name.of(&construct.text).is_empty())
+        });
         let ranked = self.rank(&whens.iter().map(|when| &when[..]).collect::<Vec<_>>(), context);
         let mut choices: Vec<_> =
             ranked.into_iter().map(|(test, at)| (test, variant_of(whens[at][0].1))).collect();
