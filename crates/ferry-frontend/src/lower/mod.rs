@@ -397,7 +397,10 @@ impl Lowering<'_> {
             let marker = construct.and_then(|it| this.context_marker(it.pragma.start));
             marker.into_iter().for_each(|marker| this.out.statement(marker));
             contents(this)
-        })
+        })?;
+        // Clang marks a captured constant as used at the next full expression, which must be in its scope.
+        self.out.statement("(void)0");
+        Ok(())
     }
 
     /// Writes a function of pointers that captures nothing, and gives its address.
