@@ -5,12 +5,15 @@ use crate::{setup, shell};
 use anyhow::{Context, Result, ensure};
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 /// The benchmark whose arguments matter.
 const TUNED: &str = "minkowski";
+/// The largest archive, in bytes, so that one fits an upload of 64 MiB.
 const SIZE_LIMIT: u64 = 60_000_000;
+/// A program packs to about 180 kB, most of it the runtime's relocated addresses.
+const CASES_PER_ARCHIVE: usize = 150;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -50,23 +53,46 @@ pub fn build(Arguments { filter, debug }: &Arguments) -> Result<()> {
     fs::copy("bench/bench.h", contents.join("bench/bench.h"))?;
     copy_libomp(&binaries, &contents.join("lib"))?;
 
-    // Every program has the same runtime in it, which a large dictionary stores once.
     let kit = shell::fresh_folder("gpu-kit")?;
-    let archive = kit.join("programs.tar.xz");
-    let mut pack = Command::new("tar");
-    pack.env("XZ_OPT", "--lzma2=preset=1,dict=16MiB").arg("-cJf").arg(&archive);
-    shell::run(pack.arg("-C").arg(&contents).arg("."))?;
+    let mut size = pack(&kit.join("bench.tar.xz"), &contents, &["bench".into()])?;
+    for (index, cases) in kept_cases(&contents)?.chunks(CASES_PER_ARCHIVE).enumerate() {
+        let archive = kit.join(format!("cases-{}.tar.xz", index + 1));
+        size += pack(&archive, &contents, cases.as_flattened())?;
+    }
     fs::remove_dir_all(contents)?;
     fs::write(kit.join("run.sh"), include_str!("gpu_kit.sh"))?;
     fs::set_permissions(kit.join("run.sh"), fs::Permissions::from_mode(0o755))?;
-    let size = fs::metadata(archive)?.len();
-    ensure!(size < SIZE_LIMIT, "the kit has {size} bytes, and the limit is {SIZE_LIMIT}");
     println!(
         "\nThe kit is {} ({:.1} MB). Run its run.sh on a GPU machine.",
         kit.display(),
         size as f64 / 1e6
     );
     Ok(())
+}
+
+/// Each case's program and its expected output, relative to `contents`, sorted by name.
+fn kept_cases(contents: &Path) -> Result<Vec<[PathBuf; 2]>> {
+    let mut cases = Vec::new();
+    for entry in fs::read_dir(contents.join("cases"))? {
+        let file = Path::new("cases").join(entry?.file_name());
+        if file.extension().is_some_and(|extension| extension == "expected") {
+            cases.push([file.with_extension(""), file]);
+        }
+    }
+    cases.sort();
+    Ok(cases)
+}
+
+/// Packs `members` with libomp, so that the archive runs without the others, and returns its size.
+fn pack(archive: &Path, contents: &Path, members: &[PathBuf]) -> Result<u64> {
+    // Every program has the same runtime in it, which a large dictionary stores once.
+    let mut tar = Command::new("tar");
+    tar.env("XZ_OPT", "--lzma2=preset=1,dict=16MiB").arg("-cJf").arg(archive);
+    shell::run(tar.arg("-C").arg(contents).arg("lib").args(members))?;
+    let size = fs::metadata(archive)?.len();
+    let name = archive.display();
+    ensure!(size < SIZE_LIMIT, "{name} has {size} bytes, and the limit is {SIZE_LIMIT}");
+    Ok(size)
 }
 
 fn copy_libomp(binaries: &Path, folder: &Path) -> Result<()> {

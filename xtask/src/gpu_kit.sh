@@ -1,11 +1,15 @@
 #!/bin/bash
 # Runs Ferry's cases and benchmarks on this machine's GPU, beside the CUDA versions, within 8 minutes.
-# Logs go to the folder given as the argument, if there is one.
+# It runs the archives that lie beside it. Logs go to the folder given as the argument, if there is one.
 set -u
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 logs=${1:-$work}
-tar -xJf "$(dirname "$0")/programs.tar.xz" -C "$work" || exit 1
+mkdir "$work/bench" && : >"$work/bench/sizes"
+for archive in "$(dirname "$0")"/*.tar.xz; do
+  tar -xJf "$archive" -C "$work" || exit 1
+done
+shopt -s nullglob
 export FERRY_DEVICE=cuda NO_COLOR=1 LD_LIBRARY_PATH=$work/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 nvidia-smi --query-gpu=name,driver_version --format=csv,noheader
 passed=0 failed=0
