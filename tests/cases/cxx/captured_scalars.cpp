@@ -79,6 +79,16 @@ static void tasks(bool offload) {
   assert(count == 111 && seen == 0);
 }
 
+// Each choice is a kernel of its own.
+static void chosen_kernels(bool has_teams) {
+  int count = 0;
+  auto add = [&] { count++; };
+#pragma omp target
+#pragma omp metadirective when(user = {condition(has_teams)}: teams num_teams(1)) otherwise(task)
+  count += 100, add();
+  assert(count == 101);
+}
+
 template <class Object> void nested_tasks(Object object) {
 #pragma omp target
 #pragma omp task
@@ -124,6 +134,7 @@ int main() {
   through_pointer();
   inside_lambdas();
   tasks(true), tasks(false);
+  chosen_kernels(true), chosen_kernels(false);
   nested_tasks(Holder<int>{1});
   still_private();
 }

@@ -52,17 +52,18 @@ impl Lowering<'_> {
 
     /// Tells the kernel's tasks, which share a mapped variable and copy a `firstprivate` one.
     pub(super) fn flag_captured(&mut self, arguments: &[Argument]) {
+        let mut flags = Vec::new();
         for argument in arguments {
             let variable = argument.used.variable;
-            if let (Test::Code(test), false) =
-                (&argument.is_captured, self.bindings.variable(variable).is_pack)
+            if let Test::Code(test) = &argument.is_captured
+                && !self.bindings.variable(variable).is_pack
             {
-                let flag = self.out.local("captured", "bool", test);
-                self.regions
-                    .last_mut()
-                    .into_iter()
-                    .for_each(|it| it.captured.push((variable, flag.clone())));
+                flags.push((variable, self.out.local("captured", "bool", test)));
             }
+        }
+        // Each choice of a metadirective may be a kernel of the same region, with flags of its own.
+        if let Some(region) = self.regions.last_mut() {
+            region.captured = flags;
         }
     }
 
