@@ -208,8 +208,11 @@ impl Lowering<'_> {
     }
 
     /// Whether the region has its own copy of a variable from outside it. `None` if it has one only
-    /// in the instances in which the variable is a scalar.
+    /// in the instances in which the variable is a scalar that no lambda has captured.
     pub(in crate::lower) fn is_private_to_kernel(&self, step: Step, used: Use) -> Option<bool> {
+        if self.captured_flag(used).is_some() {
+            return None;
+        }
         if let Some(clause) = self.clause_listing(step, used.variable) {
             return Some(clause.kind != ClauseKind::HasDeviceAddr);
         }

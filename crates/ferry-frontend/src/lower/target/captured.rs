@@ -10,7 +10,7 @@ use crate::binding::{Type, TypeKind, Use, VariableKind};
 use crate::emit::Code;
 use crate::lower::{Lowering, Step};
 use crate::syntax::Extent;
-use ferry_directive::ClauseKind;
+use ferry_directive::{ClauseKind, DirectiveKind};
 
 impl Lowering<'_> {
     /// Whether a lambda that goes to the kernel has captured the variable by reference.
@@ -65,6 +65,12 @@ impl Lowering<'_> {
         if let Some(region) = self.regions.last_mut() {
             region.captured = flags;
         }
+    }
+
+    /// What says whether the kernel's lambdas have the variable mapped, if they may.
+    pub(in crate::lower) fn captured_flag(&self, used: Use) -> Option<&Code> {
+        let kernel = self.regions.iter().rfind(|it| it.leaf.kind == DirectiveKind::Target)?;
+        kernel.captured.iter().find(|it| it.0 == used.variable).map(|it| &it.1)
     }
 
     /// Whether it can change, and is named in a lambda that is neither in nor around the construct.

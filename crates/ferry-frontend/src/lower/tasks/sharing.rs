@@ -222,8 +222,7 @@ impl Lowering<'_> {
         let construct = &self.tree.constructs[team.construct];
         if let Some(target) = self.kernel_around(team, used) {
             return copy.is_none_or(|copy| copy.depth <= self.depth_of(team) + 1)
-                && (self.captured_flag(used).is_some()
-                    || self.is_private_to_kernel(target, used) != Some(true));
+                && self.is_private_to_kernel(target, used) != Some(true);
         }
         copy.is_none_or(|copy| copy.depth <= self.depth_of(team))
             && !(is_automatic && construct.extent().contains(variable.declared_at))
@@ -242,12 +241,6 @@ impl Lowering<'_> {
         })
     }
 
-    /// What says whether the kernel's lambdas have the variable mapped, if they may.
-    fn captured_flag(&self, used: Use) -> Option<&Code> {
-        let kernel = self.regions.iter().rfind(|it| it.leaf.kind == DirectiveKind::Target)?;
-        kernel.captured.iter().find(|it| it.0 == used.variable).map(|it| &it.1)
-    }
-
     /// The variables of a kernel that a task copies if they are scalars that are not mapped, and otherwise shares.
     fn undecided_variables(&self, step: Step) -> Vec<Use> {
         use DirectiveKind::{Parallel, Target, Teams};
@@ -259,10 +252,7 @@ impl Lowering<'_> {
             !step.has(ClauseKind::Default)
                 && !self.may_be_function(used)
                 && self.is_shared_by_team(used)
-                && target.is_some_and(|it| {
-                    self.captured_flag(used).is_some()
-                        || self.is_private_to_kernel(it, used).is_none()
-                })
+                && target.is_some_and(|it| self.is_private_to_kernel(it, used).is_none())
         });
         uses
     }

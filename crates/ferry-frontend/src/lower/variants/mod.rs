@@ -25,7 +25,7 @@ struct Context {
     offset: usize,
     /// From the innermost `target`, if there is one.
     constructs: Vec<DirectiveKind>,
-    /// The `simdlen` of the innermost `simd` construct, if it has one.
+    /// The `simdlen` of the innermost `simd` construct that has a known one.
     simd_length: Option<i64>,
     /// Where the code may run, and an expression for where it does.
     devices: Devices,
