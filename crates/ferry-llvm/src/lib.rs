@@ -20,6 +20,7 @@ macro_rules! llvm {
 mod analysis;
 mod builder;
 mod constant;
+mod control_flow;
 mod debug;
 mod function;
 mod global;
