@@ -1,6 +1,7 @@
 //! The `PROGRAM-or-FILE... [-- ARGS]` that several commands take.
 
-use crate::driver::flags::{CommandLine, Input};
+use crate::driver::flags::CommandLine;
+use crate::driver::input::Input;
 use crate::elf::{self, Kind};
 use crate::failure::{Failure, Result};
 use crate::scratch::Scratch;

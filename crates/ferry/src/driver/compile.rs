@@ -4,7 +4,8 @@
 //! meets one. Then the file is preprocessed, rewritten, and compiled from the rewritten text.
 //! Either way the module passes through `ferry-builder` before Clang optimises it.
 
-use super::flags::{Goal, Input};
+use super::flags::Goal;
+use super::input::Input;
 use super::reports::{GeneratedErrors, Reports};
 use super::{LENIENCY, Session, succeeded};
 use crate::failure::{Failure, Result};

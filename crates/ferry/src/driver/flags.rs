@@ -3,6 +3,7 @@
 //! [`dialects`] splits it into Clang's options and inputs. [`RULES`] gives meaning to the options
 //! that concern Ferry, and all others go to Clang as they are.
 
+use super::input::Input;
 use super::{dialects, fortran};
 use crate::Language;
 use crate::failure::{Failure, Result};
@@ -71,13 +72,6 @@ pub enum Item {
     /// `-l`, or a word for the linker that may name a file.
     Library(Argument),
     Input(Input),
-}
-
-#[derive(Debug)]
-pub struct Input {
-    pub path: PathBuf,
-    /// As `-x` writes it, or `None` for what goes straight to the linker.
-    pub file_type: Option<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -167,22 +161,6 @@ const RULES: &[(&[&str], Rule)] = &[
     (&["--libomptarget-*", "-fgpu-*", "-fno-integrated-cc1"], Rule::Ignore),
 ];
 
-/// The types of file that are compiled, by extension.
-const FILE_TYPES: &[(&[&str], &str)] = &[
-    (&["c"], "c"),
-    (&["cc", "cp", "cpp", "cxx", "c++", "C", "CC", "CPP", "CXX"], "c++"),
-    (&["cppm", "ccm", "cxxm", "c++m"], "c++-module"),
-    (&["pcm"], "pcm"),
-    (&["i"], "cpp-output"),
-    (&["ii"], "c++-cpp-output"),
-    (&["h"], "c-header"),
-    (&["hh", "hpp", "hxx", "H"], "c++-header"),
-    (&["s"], "assembler"),
-    (&["S", "sx"], "assembler-with-cpp"),
-    (&["ll", "bc"], "ir"),
-    (&["cu"], "cuda"),
-];
-
 /// The value of `_OPENMP` for each version.
 const OPENMP_DATES: &[(u32, u32)] = &[
     (31, 201107),
@@ -238,7 +216,8 @@ impl CommandLine {
 
     fn apply(&mut self, argument: Argument) -> Result<()> {
         if argument.name == Argument::INPUT {
-            self.add_input(argument.value.into());
+            let input = Input::new(argument.value.into(), self.input_type.clone(), self.language);
+            self.items.push(Item::Input(input));
             return Ok(());
         }
         let word = argument.words[0].to_string_lossy().into_owned();
@@ -332,21 +311,6 @@ impl CommandLine {
             Some(_) => {}
         }
         Ok(())
-    }
-
-    fn add_input(&mut self, path: PathBuf) {
-        let extension = path.extension().and_then(|text| text.to_str()).unwrap_or_default();
-        let known = FILE_TYPES.iter().find(|(extensions, _)| extensions.contains(&extension));
-        let by_name = known.map(|&(_, name)| name).or((path == Path::new("-")).then_some("c"));
-        let by_name = fortran::flags::form_of(&path).map(|_| "f95").or(by_name);
-        let by_name = match (self.language, by_name) {
-            (Language::Cxx, Some("c")) => Some("c++"),
-            (Language::Cxx, Some("c-header")) => Some("c++-header"),
-            (Language::Cxx, Some("cpp-output")) => Some("c++-cpp-output"),
-            (_, name) => name,
-        };
-        let file_type = self.input_type.clone().or(by_name.map(str::to_owned));
-        self.items.push(Item::Input(Input { path, file_type }));
     }
 
     /// Every compiler has its own syntax for these, but the same few words matter in all.
@@ -460,39 +424,6 @@ impl CommandLine {
             }
         }
         Ok(())
-    }
-}
-
-impl Input {
-    pub fn is_for_linker(&self) -> bool {
-        self.file_type.is_none()
-    }
-
-    pub fn is_fortran(&self) -> bool {
-        self.file_type
-            .as_ref()
-            .is_some_and(|name| name.starts_with("f95") || name.starts_with("f77"))
-    }
-
-    pub fn is_header(&self) -> bool {
-        self.file_type.as_ref().is_some_and(|name| name.ends_with("-header"))
-    }
-
-    pub fn is_preprocessed(&self) -> bool {
-        self.file_type.as_ref().is_some_and(|name| name.ends_with("cpp-output"))
-    }
-
-    pub fn is_precompiled(&self) -> bool {
-        self.file_type.as_deref() == Some("pcm")
-    }
-
-    /// `None` unless it is a translation unit of C or C++.
-    pub fn language(&self) -> Option<Language> {
-        match self.file_type.as_deref()? {
-            "c" | "cpp-output" => Some(Language::C),
-            "c++" | "c++-cpp-output" | "c++-module" | "pcm" => Some(Language::Cxx),
-            _ => None,
-        }
     }
 }
 

@@ -7,6 +7,7 @@ pub mod foreign_link;
 pub mod fortran;
 pub mod image;
 mod image_cache;
+pub mod input;
 mod link;
 mod reports;
 
@@ -14,7 +15,8 @@ use crate::failure::{Failure, Result};
 use crate::scratch::{self, Scratch};
 use crate::{Language, assets, toolchain};
 use ferry_diagnostic::Diagnostic;
-use flags::{CommandLine, Goal, Input, Item};
+use flags::{CommandLine, Goal, Item};
+use input::Input;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 

@@ -9,7 +9,8 @@ mod messages;
 mod modules;
 mod passes;
 
-use super::flags::{Goal, Input};
+use super::flags::Goal;
+use super::input::Input;
 use super::{Session, compile};
 use crate::failure::{Failure, Result};
 use crate::{process, toolchain};
